@@ -1,0 +1,147 @@
+/* The generator: ops, shapes, spaces and variants, made by Lua from the files in templates/. */
+#ifndef GENERATOR_GENERATOR_H
+#define GENERATOR_GENERATOR_H
+
+#include <glib.h>
+#include <jansson.h>
+
+/* Errors in a user's words (an unknown op, field or parameter, a bad size) are G_OPTION_ERRORs. */
+#define GENERATOR_ERROR (generator_error_quark())
+GQuark generator_error_quark(void);
+
+typedef struct Generator Generator;
+
+/* Loads the built-in templates, then those under each of `folders` (null-terminated, or NULL). */
+Generator *generator_new(char *const *folders, GError **error);
+void generator_free(Generator *generator);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Generator, generator_free)
+
+/* Calls `function` of generator/lua/MODULE.lua with the elements of the array `arguments`, which
+ * it takes over. A nil result is JSON null, and an empty table an empty array. */
+json_t *generator_call(Generator *generator, const char *module, const char *function,
+                       json_t *arguments, GError **error);
+
+/* ---- Ops: owned by the generator ---- */
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *contract;  /* fragment text: describe, validate and bind */
+    const char *reference; /* fragment text: fill and check; follows the contract */
+    const char *signature; /* changes whenever stored variants of the op can no longer be called */
+    gboolean prepared;     /* whether some tensor is given at prepare */
+    const char *residence; /* where OpenCL timing keeps tensors by default: "host" or "device" */
+    const char *cache;     /* "hot", or "cold" when prepared data must not be timed in cache */
+    /* [{name, default, prepare: bool, argument: bool, choices: [name]?, min?, max?}]. An argument
+     * is passed by the caller; the other fields are read off the tensors. */
+    json_t *fields;
+    json_t *tensors; /* [{name, role: "prepare" | "in" | "out" | "inout", type, dims}] */
+    json_t *scalars; /* [{name, default}] */
+} Op;
+
+/* Every op (Op *), by name. */
+GPtrArray *generator_ops(Generator *generator, GError **error);
+const Op *generator_op(Generator *generator, const char *name, GError **error);
+
+/* ---- Shapes: reference counted ---- */
+
+enum { SHAPE_MAX_FIELDS = 8 };
+
+typedef struct {
+    const Op *op;
+    char *text;                      /* canonical: every field, in the op's order */
+    json_t *fields;                  /* {"n": 100000, "metric": "ip"} */
+    gint64 values[SHAPE_MAX_FIELDS]; /* as in tuned_call */
+    double flops;
+    double bytes;
+    int pattern; /* the kind of data, as in tuned_trial; 0 except in edge cases */
+} Shape;
+
+Shape *shape_ref(Shape *shape);
+void shape_unref(Shape *shape);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shape, shape_unref)
+
+/* Parses "n=5000,dim=32"; omitted fields take their defaults. */
+Shape *generator_shape(Generator *generator, const Op *op, const char *text, GError **error);
+
+/* The shapes (Shape *) that the op is tuned on when none is given. */
+GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError **error);
+
+/* A small problem with the choices of `shape`, for a first try and for self-checks. */
+Shape *generator_probe_shape(Generator *generator, const Shape *shape, GError **error);
+
+/* Tiny, ragged and empty problems and awkward data (Shape *), with the choices of `shape`. */
+GPtrArray *generator_edge_shapes(Generator *generator, const Shape *shape, GError **error);
+
+/* One shape (Shape *) for each combination of the op's choices, at its default sizes. */
+GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **error);
+
+/* ---- Variants: reference counted ---- */
+
+typedef struct {
+    char *op;
+    char *template_name;
+    char *backend;  /* "simd" or "opencl" */
+    json_t *params; /* every parameter, with "isa" naming the vocabulary */
+    char *text;
+    char *hash;        /* SHA-256 of the layout's text and its own */
+    char *layout_name; /* this and the next two are NULL for an op without prepare */
+    char *layout_text;
+    char *layout_hash;
+    char *arch;      /* "x86_64" or "aarch64", or NULL when it compiles anywhere */
+    char **features; /* the CPU features or OpenCL extensions that it needs */
+} Variant;
+
+/* Copies its arguments and works out the hashes. */
+Variant *variant_new(const Variant *fields);
+Variant *variant_ref(Variant *variant);
+void variant_unref(Variant *variant);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variant, variant_unref)
+
+/* Below, `device` is a device's facts (docs/internals.md). A variant accepts every shape that has
+ * the choices that its template specialises on, whatever the sizes. */
+
+Variant *generator_variant(Generator *generator, const Shape *shape, json_t *device,
+                           const char *template_name, json_t *params, GError **error);
+
+/* The untuned variant that the device gets for this shape. */
+Variant *generator_default_variant(Generator *generator, const Shape *shape, json_t *device,
+                                   GError **error);
+
+/* The op's SIMD defaults (Variant *) for every vocabulary and choice: best first, portable last. */
+GPtrArray *generator_default_variants(Generator *generator, const Op *op, GError **error);
+
+/* ---- Spaces ---- */
+
+typedef struct {
+    char *name;
+    json_t *values; /* at most 255 numbers or strings */
+} SpaceParam;
+
+/* The valid points of one template with one vocabulary. */
+typedef struct {
+    char *template_name;
+    SpaceParam *params; /* the first is "isa", with one value */
+    size_t param_count;
+    guint8 *points; /* a row of param_count indexes into the values for each point */
+    size_t point_count;
+    gboolean complete; /* FALSE when the points are a sample */
+    json_t *starts;    /* [params]: points worth trying first, the template's default foremost */
+    json_t *landmarks; /* {label: params}: points to report the gain over, such as "textbook" */
+} Space;
+
+void space_free(Space *space);
+
+/* The parameters of one point, as a new object. */
+json_t *space_params(const Space *space, size_t point);
+
+/* The point with these parameters, or -1. */
+gssize space_find(const Space *space, json_t *params);
+
+/* The spaces (Space *) of the op's templates that suit the device and shape, each with its best
+ * vocabulary, or with every usable one. `narrow` (or NULL) is the text of --params, where `isa`
+ * and `template` count as parameters. Fails, naming the cause, when no point is left. */
+GPtrArray *generator_spaces(Generator *generator, const Shape *shape, json_t *device,
+                            const char *narrow, gboolean every_vocabulary, GError **error);
+
+#endif

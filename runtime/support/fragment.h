@@ -1,0 +1,198 @@
+/* All that a fragment may use: the one interface between generated code and its surroundings.
+ *
+ * A fragment names its symbols through a macro that whoever compiles it defines:
+ *   op       TUNED_OP(x)  contract:  describe, validate, bind     reference:  fill, check
+ *   layout   TUNED_L(x)   int prepare(tuned_call *), void release(tuned_ctx *, void *prepared)
+ *   variant  TUNED_V(x)   int run(tuned_call *), int accepts(const int64_t *shape)
+ * All are static. A variant follows its layout in the same file and may use its TUNED_L names. */
+#ifndef TUNED_FRAGMENT_H
+#define TUNED_FRAGMENT_H
+
+#include "api.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Goes up with any change that could break stored fragments. */
+#define TUNED_SUPPORT_VERSION 1
+
+#define TUNED_MAX_FIELDS 8
+#define TUNED_MAX_TENSORS 8
+#define TUNED_MAX_SCALARS 4
+
+/* A baked header makes the support functions static; `tune` exports them to loaded variants. */
+#ifndef TUNED_PRIVATE
+#define TUNED_PRIVATE
+#endif
+#define TUNED_HELPER static inline __attribute__((unused))
+#define TUNED_INLINE static inline __attribute__((always_inline, unused))
+
+/* One call of an op. Arrays are in the order of op.lua, and a choice is its index in the list.
+ * `prepare` sees the prepared tensors, on the host, and the fields known at prepare. `run` sees
+ * the other tensors: all on the host for a SIMD variant, all on the device for an OpenCL one.
+ * It is not called when every output is empty. */
+typedef struct tuned_call {
+    tuned_ctx *ctx;
+    int64_t shape[TUNED_MAX_FIELDS];
+    const tuned_tensor *tensors[TUNED_MAX_TENSORS];
+    double scalars[TUNED_MAX_SCALARS];
+    void *prepared; /* set by `prepare`, which leaves nothing behind when it fails */
+    int may_borrow; /* the prepared tensors' `data` outlives `prepared` and will not change */
+} tuned_call;
+
+/* ---- The op's contract and reference ---- */
+
+typedef enum tuned_stage { TUNED_STAGE_PREPARE, TUNED_STAGE_RUN } tuned_stage;
+
+/* Sets the type, rank and dims that tensor `index` has at a valid `shape`. */
+typedef void tuned_describe_fn(const int64_t *shape, int index, tuned_tensor *tensor);
+
+/* Checks the fields known by `stage` against the op's limits. *reason is a static string. */
+typedef int tuned_validate_fn(const int64_t *shape, tuned_stage stage, const char **reason);
+
+/* Takes the sizes in call->shape from the valid, non-null tensors of `stage`, validates them, and
+ * checks those tensors' types, dims and overlap. The caller has set the fields that are its
+ * arguments, and for a prepared op at TUNED_STAGE_RUN those found at prepare. */
+typedef int tuned_bind_fn(tuned_call *call, tuned_stage stage, const char **reason);
+
+/* A call with every tensor on the host, for the reference to fill and then to judge. */
+typedef struct tuned_trial {
+    tuned_call call;
+    const tuned_tensor *initial[TUNED_MAX_TENSORS]; /* in-out tensors as they were filled */
+    uint64_t seed;
+    int pattern; /* 0 is the op's usual data; the others are its awkward kinds */
+    void *memo;  /* one tuned_alloc block that `check` may keep while the inputs stay the same */
+    char message[256]; /* the first wrong element, expected and got */
+} tuned_trial;
+
+/* Fills the inputs, the in-out tensors and the scalars. */
+typedef void tuned_fill_fn(tuned_trial *trial);
+
+/* Returns TUNED_OK, TUNED_ERROR_CHECK with the message set, or TUNED_ERROR_MEMORY. */
+typedef int tuned_check_fn(tuned_trial *trial);
+
+/* Whether two tensors share a byte. */
+TUNED_PRIVATE int tuned_overlap(const tuned_tensor *a, const tuned_tensor *b);
+
+/* Dimension `axis` of a tensor taken as having `rank`: a lower rank has leading ones. */
+TUNED_HELPER int64_t tuned_dim(const tuned_tensor *tensor, int rank, int axis) {
+    const int own = axis - (rank - tensor->rank);
+    return own < 0 ? 1 : tensor->dims[own];
+}
+
+TUNED_HELPER int64_t tuned_elements(const tuned_tensor *tensor) {
+    uint64_t count = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        count *= (uint64_t)tensor->dims[axis];
+    return (int64_t)count;
+}
+
+/* SplitMix64. */
+TUNED_HELPER uint64_t tuned_random(uint64_t *state) {
+    uint64_t bits = (*state += 0x9e3779b97f4a7c15u);
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebu;
+    return bits ^ (bits >> 31);
+}
+
+/* Uniform in [-1, 1). */
+TUNED_HELPER double tuned_uniform(uint64_t *state) {
+    return (double)(tuned_random(state) >> 11) / 4503599627370496.0 - 1.0;
+}
+
+/* ---- Sizes ---- */
+
+TUNED_HELPER int64_t tuned_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+TUNED_HELPER int64_t tuned_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+TUNED_HELPER int64_t tuned_div_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+TUNED_HELPER int64_t tuned_round_up(int64_t a, int64_t b) {
+    return tuned_div_up(a, b) * b;
+}
+
+/* ---- Host memory: 64-byte aligned and uninitialised; NULL only when there is none left ---- */
+
+TUNED_PRIVATE void *tuned_alloc(tuned_ctx *ctx, size_t bytes);
+TUNED_PRIVATE void tuned_dealloc(tuned_ctx *ctx, void *block);
+
+/* The context's one working block, valid until the next request. It only ever grows. */
+TUNED_PRIVATE void *tuned_scratch(tuned_ctx *ctx, size_t bytes);
+
+/* ---- Threads ---- */
+
+/* Keeps the current call on the CPUs in `mask` (bit i is CPU i), if the process may use any. */
+TUNED_PRIVATE void tuned_use_cores(tuned_ctx *ctx, uint64_t mask);
+
+/* How many threads the current call may use. */
+TUNED_PRIVATE int tuned_threads(const tuned_ctx *ctx);
+
+typedef void tuned_task_fn(void *job, int64_t task, int thread);
+
+/* Runs tasks 0 to count - 1, handed out in order, and returns when all are done. `thread` is below
+ * `threads` and unique among tasks that run at once. One thread may end up running them all, so a
+ * task never waits for another. */
+TUNED_PRIVATE void tuned_parallel(tuned_ctx *ctx, int threads, int64_t count, tuned_task_fn *task,
+                                  void *job);
+
+/* ---- OpenCL: one in-order queue. Failures are statuses, and the context keeps the reason ---- */
+
+typedef struct tuned_cl_limits {
+    int64_t compute_units;
+    int64_t max_group;    /* work-items */
+    int64_t local_memory; /* bytes */
+    int64_t max_alloc;    /* bytes in one buffer */
+    double launch_work;   /* the multiply-adds that stay well under the driver's job limit */
+    int shared_memory;    /* whether host and device use the same memory */
+} tuned_cl_limits;
+
+TUNED_PRIVATE const tuned_cl_limits *tuned_cl_device(const tuned_ctx *ctx);
+
+typedef struct tuned_cl_program {
+    uint64_t id; /* a hash of the text; builds are cached by it and their options */
+    const char *const *lines;
+    int line_count;
+} tuned_cl_program;
+
+typedef struct tuned_cl_launch {
+    const tuned_cl_program *program;
+    const char *options; /* for the compiler; each distinct text is built on first use */
+    const char *kernel;
+    size_t groups[2]; /* work-groups along each axis; none at all is a no-op */
+    size_t group_size[2];
+    /* Its multiply-adds, or 0. Above launch_work it goes out in slices with global offsets, so
+     * such a kernel finds its group from get_global_id and never asks for the launch's size. */
+    double work;
+} tuned_cl_launch;
+
+/* As for clSetKernelArg: a null value is that much local memory. */
+typedef struct tuned_cl_arg {
+    size_t size;
+    const void *value;
+} tuned_cl_arg;
+
+TUNED_PRIVATE int tuned_cl_run(tuned_ctx *ctx, const tuned_cl_launch *launch,
+                               const tuned_cl_arg *args, int count);
+
+TUNED_PRIVATE int tuned_cl_alloc(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer);
+TUNED_PRIVATE void tuned_cl_dealloc(tuned_ctx *ctx, struct _cl_mem *buffer);
+
+/* The context's one working buffer, like tuned_scratch. */
+TUNED_PRIVATE int tuned_cl_scratch(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer);
+
+/* Lets the host overwrite part of a buffer, until tuned_cl_unmap. */
+TUNED_PRIVATE int tuned_cl_map_to_write(tuned_ctx *ctx, struct _cl_mem *buffer, size_t offset,
+                                        size_t bytes, void **data);
+TUNED_PRIVATE int tuned_cl_unmap(tuned_ctx *ctx, struct _cl_mem *buffer, void *data);
+
+#endif

@@ -1,0 +1,81 @@
+#include "tests/support/process.h"
+
+#include <criterion/criterion.h>
+#include <glib/gstdio.h>
+#include <sys/wait.h>
+
+static char *scratch;
+static GStringChunk *outputs;
+
+void outcome_free(Outcome *outcome) {
+    g_free(outcome->out);
+    g_free(outcome->err);
+    g_free(outcome);
+}
+
+static Outcome *run_line(const char *line) {
+    const char *argv[] = {"/bin/sh", "-c", line, NULL};
+    Outcome *outcome = g_new0(Outcome, 1);
+    int status = 0;
+    cr_assert(g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, &outcome->out,
+                           &outcome->err, &status, NULL));
+    outcome->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return outcome;
+}
+
+void scratch_enter(void) {
+    scratch = g_dir_make_tmp("tune-test-XXXXXX", NULL);
+    cr_assert(scratch && g_chdir(scratch) == 0);
+    outputs = g_string_chunk_new(256);
+    g_autofree char *folder = g_path_get_dirname(TUNE_EXECUTABLE);
+    g_autofree char *path = g_strconcat(folder, ":", g_getenv("PATH"), NULL);
+    g_autofree char *cache = g_build_filename(scratch, ".cache", NULL);
+    g_setenv("PATH", path, TRUE);
+    g_setenv("XDG_CACHE_HOME", cache, TRUE);
+    g_setenv("TUNE_SOURCE", TUNE_SOURCE_DIR, TRUE);
+    g_setenv("TUNE_BUILD", TUNE_BINARY_DIR, TRUE);
+    g_unsetenv("TUNE_DB");
+    /* Tests assert no times, so they need not wait for one another's turn at the machine. */
+    g_autofree char *lock = g_build_filename(scratch, ".lock", NULL);
+    g_setenv("TUNE_LOCK", lock, TRUE);
+}
+
+void scratch_leave(void) {
+    g_autofree char *quoted = g_shell_quote(scratch);
+    outcome_free(shell("cd / && rm -rf %s", quoted));
+    g_clear_pointer(&scratch, g_free);
+    g_clear_pointer(&outputs, g_string_chunk_free);
+}
+
+Outcome *shell(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return run_line(line);
+}
+
+const char *shell_ok(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(Outcome) outcome = run_line(line);
+    cr_assert_eq(outcome->status, 0, "`%s` exited with %d:\n%s%s", line, outcome->status,
+                 outcome->out, outcome->err);
+    return g_string_chunk_insert(outputs, g_strstrip(outcome->out));
+}
+
+void shell_fails(int status, const char *message, const char *command) {
+    g_autoptr(Outcome) outcome = run_line(command);
+    cr_assert_eq(outcome->status, status, "`%s` exited with %d:\n%s", command, outcome->status,
+                 outcome->err);
+    cr_assert(strstr(outcome->err, message), "`%s` did not say \"%s\" but:\n%s", command, message,
+              outcome->err);
+}
+
+void write_file(const char *path, const char *text) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    cr_assert_eq(g_mkdir_with_parents(folder, 0700), 0);
+    cr_assert(g_file_set_contents(path, text, -1, NULL));
+}

@@ -1,0 +1,34 @@
+/* Runs programs as a user would, each test in a scratch folder of its own. */
+#ifndef TESTS_SUPPORT_PROCESS_H
+#define TESTS_SUPPORT_PROCESS_H
+
+#include <glib.h>
+
+typedef struct {
+    int status; /* the exit code, or 128 + the signal */
+    char *out;
+    char *err;
+} Outcome;
+
+void outcome_free(Outcome *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
+
+/* Suite fixtures: make a scratch folder the current one, and remove it. In between, the `tune`
+ * under test is first on PATH, $TUNE_SOURCE is the project's root and $TUNE_BUILD its build. */
+void scratch_enter(void);
+void scratch_leave(void);
+
+/* Runs a command line through sh. */
+Outcome *shell(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The same, but fails the test unless the command succeeds. Returns its trimmed stdout, which
+ * lives until scratch_leave. */
+const char *shell_ok(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Fails the test unless `command` exits with `status` and says `message` on stderr. */
+void shell_fails(int status, const char *message, const char *command);
+
+/* Writes a file, and the folders above it. */
+void write_file(const char *path, const char *text);
+
+#endif

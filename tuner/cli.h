@@ -1,0 +1,42 @@
+/* What the subcommands share: their table, the common options and the kinds of failure. */
+#ifndef TUNER_CLI_H
+#define TUNER_CLI_H
+
+#include <glib.h>
+
+typedef struct {
+    const char *name;
+    const char *arguments; /* for the usage line, such as "[OP...]" */
+    const char *summary;   /* NULL hides the command from the help */
+    /* argv[0] is the program. FALSE with *error set exits 1, or 2 for a G_OPTION_ERROR. */
+    gboolean (*run)(int argc, char **argv, GError **error);
+} Command;
+
+/* tuner/commands/NAME.c defines `const Command command_NAME`; the build lists them here. */
+extern const Command *const cli_commands[];
+
+typedef enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV } OutputFormat;
+
+/* The groups of common options that a command takes. */
+typedef enum { CLI_DB = 1, CLI_FORMAT = 2, CLI_TEMPLATES = 4 } CliGroups;
+
+typedef struct {
+    char *db; /* --db, else $TUNE_DB, else results/tune.db */
+    OutputFormat format;
+    char **templates; /* --templates DIR..., or NULL */
+    char **arguments; /* what is left after the options; never NULL */
+    int argument_count;
+} CliOptions;
+
+void cli_options_clear(CliOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliOptions, cli_options_clear)
+
+/* Parses the command's own `entries` (or NULL) and the common `groups` into zeroed `options`. */
+gboolean cli_parse(const Command *command, int argc, char **argv, const GOptionEntry *entries,
+                   CliGroups groups, CliOptions *options, GError **error);
+
+/* Set *error to wrong usage (exit 2) or to a failure (exit 1), and return FALSE. */
+gboolean cli_usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+gboolean cli_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+#endif
