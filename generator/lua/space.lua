@@ -1,0 +1,339 @@
+-- Lists the points of a parameter space that satisfy its constraints, or samples them.
+--
+-- A space is compiled to Lua: nested loops with the parameters as locals, and each constraint in
+-- the outermost loop that binds all of its parameters.
+
+local space = {}
+
+local DEFAULT_LIMIT = 1 << 20
+local MAX_VALUES = 255 -- an index is one byte
+local MAX_PARAMS = 32 -- a loop takes five of Lua's 200 locals
+local MAX_REJECTIONS = 30000000 -- about a second; past it, a listing gives way to a sample
+local SAMPLE_SIZE = 1 << 17
+local DRAWS = 1 << 20
+
+---@class SpaceParam
+---@field name string
+---@field values any[]
+
+---@class SpaceSpec
+---@field params SpaceParam[]
+---@field constraints? string[] Lua expressions over the parameters, `env` and `math`
+---@field env? table<string, any>
+---@field limit? integer the most points to list; a larger space is sampled
+---@field seed? integer
+
+---@class SpaceListing
+---@field points string a byte for each parameter of each point: the 0-based index of its value
+---@field count integer
+---@field complete boolean false when the points are a sample
+---@field emptied_by? string the constraint that left no point
+
+---@class SpaceLevel
+---@field param? integer the parameter that it binds; the first level binds none
+---@field checks string[]
+
+--- The globals of a constraint, where an unknown name is an error.
+---@param env table<string, any>?
+---@param params table<string, any>?
+---@return table
+local function scope(env, params)
+    return setmetatable({}, {
+        __index = function(known, name)
+            local value = params and params[name]
+            if value == nil and env then
+                value = env[name]
+            end
+            if value == nil and name == "math" then
+                value = math
+            end
+            if value == nil then
+                error(("unknown name '%s'"):format(name), 2)
+            end
+            known[name] = value
+            return value
+        end,
+    })
+end
+
+---@param constraint string
+---@param message any
+local function fail(constraint, message)
+    local cause = tostring(message):gsub("^constraint:%d+: ", "")
+    error(("constraint '%s': %s"):format(constraint, cause), 0)
+end
+
+---@param constraint string
+---@param globals table
+---@return function
+local function load_constraint(constraint, globals)
+    local test, message = load("return (" .. constraint .. "\n)", "=constraint", "t", globals)
+    if not test then
+        fail(constraint, message)
+    end
+    ---@cast test function
+    return test
+end
+
+--- The positions of the parameters that a constraint names. One too many only delays its check.
+---@param constraint string
+---@param params SpaceParam[]
+---@return integer[]
+local function named_params(constraint, params)
+    local named = {}
+    for position, param in ipairs(params) do
+        if constraint:find("%f[%w_]" .. param.name .. "%f[^%w_]") then
+            named[#named + 1] = position
+        end
+    end
+    return named
+end
+
+--- Orders the loops: next come the parameters of the constraint that takes the fewest combinations
+--- to reach. Unconstrained parameters are innermost, where they cost no checks.
+---@param params SpaceParam[]
+---@param constraints string[]
+---@return SpaceLevel[]
+local function plan(params, constraints)
+    local levels, bound, pending = { { checks = {} } }, {}, {}
+    local function bind(position)
+        if not bound[position] then
+            bound[position] = true
+            levels[#levels + 1] = { param = position, checks = {} }
+        end
+    end
+    for i, constraint in ipairs(constraints) do
+        pending[i] = { text = constraint, named = named_params(constraint, params) }
+    end
+    while #pending > 0 do
+        local cheapest, fewest = 1, math.huge
+        for i, constraint in ipairs(pending) do
+            local combinations = 1.0
+            for _, position in ipairs(constraint.named) do
+                combinations = combinations * (bound[position] and 1 or #params[position].values)
+            end
+            if combinations < fewest then
+                cheapest, fewest = i, combinations
+            end
+        end
+        local constraint = table.remove(pending, cheapest)
+        for _, position in ipairs(constraint.named) do
+            bind(position)
+        end
+        table.insert(levels[#levels].checks, constraint.text)
+    end
+    for position in ipairs(params) do
+        bind(position)
+    end
+    return levels
+end
+
+--- Generated code, which remembers the constraint on each line for error messages. Its own names
+--- start with an underscore, which those of parameters cannot.
+---@class SpaceProgram
+---@field spec SpaceSpec
+---@field lines string[]
+---@field constraint_at table<integer, string>
+local Program = {}
+Program.__index = Program
+
+---@param spec SpaceSpec
+---@return SpaceProgram
+local function new_program(spec)
+    local lines = { "local _values, _char, _limit, _budget, _state, _tries, _points = ..." }
+    return setmetatable({ spec = spec, lines = lines, constraint_at = {} }, Program)
+end
+
+---@param format string
+function Program:add(format, ...)
+    self.lines[#self.lines + 1] = format:format(...)
+end
+
+--- Adds code that runs `otherwise` unless every one of `constraints` holds.
+---@param constraints string[]
+---@param otherwise string
+function Program:require(constraints, otherwise)
+    for _, constraint in ipairs(constraints) do
+        self:add("if not (")
+        for line in constraint:gmatch("[^\r\n]+") do
+            self:add("%s", line)
+            self.constraint_at[#self.lines] = constraint
+        end
+        self:add(") then %s end", otherwise)
+    end
+end
+
+--- The expression for the bytes of the current point.
+---@return string
+function Program:point()
+    local indexes = {}
+    for position in ipairs(self.spec.params) do
+        indexes[position] = "_" .. position
+    end
+    return ("_char(%s)"):format(table.concat(indexes, ", "))
+end
+
+---@return any
+function Program:run(...)
+    local values = {}
+    for position, param in ipairs(self.spec.params) do
+        values[position] = table.move(param.values, 1, #param.values, 0, {})
+    end
+    local source = table.concat(self.lines, "\n")
+    local chunk = assert(load(source, "=constraint", "t", scope(self.spec.env)))
+    local ok, result = pcall(chunk, values, string.char, ...)
+    if not ok then
+        local constraint = self.constraint_at[tonumber(tostring(result):match("^constraint:(%d+)"))]
+        if constraint then
+            fail(constraint, result)
+        end
+        error(result, 0)
+    end
+    return result
+end
+
+--- Every valid point, or nil when there are over `limit` or they take too long to find.
+---@param spec SpaceSpec
+---@param levels SpaceLevel[]
+---@param limit integer
+---@return string[]?
+local function enumerate(spec, levels, limit)
+    local program = new_program(spec)
+    program:add("local _points, _count = {}, 0")
+    program:require(levels[1].checks, "return _points")
+    for depth = 2, #levels do
+        local position = levels[depth].param
+        local param = spec.params[position]
+        program:add("for _%d = 0, %d do", position, #param.values - 1)
+        program:add("local %s = _values[%d][_%d]", param.name, position, position)
+        local skip = "_budget = _budget - 1 if _budget < 0 then return nil end goto next" .. depth
+        program:require(levels[depth].checks, skip)
+    end
+    program:add("if _count >= _limit then return nil end")
+    program:add("_count = _count + 1 _points[_count] = %s", program:point())
+    for depth = #levels, 2, -1 do
+        program:add("::next%d:: end", depth)
+    end
+    program:add("return _points")
+    return program:run(limit, MAX_REJECTIONS)
+end
+
+--- Up to `size` distinct valid points. Starting afresh at each broken constraint makes the sample
+--- uniform. Where too few survive that, the rest come from redrawing only the latest parameter.
+---@param spec SpaceSpec
+---@param levels SpaceLevel[]
+---@param size integer
+---@return string[]
+local function sample(spec, levels, size)
+    local program = new_program(spec)
+    program:add("local _seen = {} for _i = 1, #_points do _seen[_points[_i]] = true end")
+    program:add("while #_points < _limit and _budget > 0 do do")
+    for depth = 2, #levels do
+        local position = levels[depth].param
+        local param = spec.params[position]
+        program:add("local _left, _%d, %s = _tries ::draw%d::", position, param.name, depth)
+        program:add("_state = _state * 6364136223846793005 + 1442695040888963407")
+        program:add("_%d = (_state >> 32) * %d >> 32", position, #param.values)
+        program:add("%s = _values[%d][_%d]", param.name, position, position)
+        local again = "_budget, _left = _budget - 1, _left - 1 "
+            .. ("if _left > 0 then goto draw%d end goto abandon"):format(depth)
+        program:require(levels[depth].checks, again)
+    end
+    program:add("local _point = %s", program:point())
+    program:add("if _seen[_point] then _budget = _budget - 1")
+    program:add("else _seen[_point], _points[#_points + 1] = true, _point end")
+    program:add("end ::abandon:: end")
+
+    local points, seed = {}, (spec.seed or 1) * 0x9E3779B97F4A7C15
+    program:run(size, DRAWS, seed, 1, points)
+    program:run(size, 4 * DRAWS, ~seed, 64, points)
+    return points
+end
+
+---@param spec SpaceSpec
+---@param constraints string[]
+---@param limit integer
+---@return string[] points
+---@return boolean complete
+local function find_points(spec, constraints, limit)
+    local levels = plan(spec.params, constraints)
+    local points = enumerate(spec, levels, limit)
+    if points then
+        return points, true
+    end
+    return sample(spec, levels, math.min(limit, SAMPLE_SIZE)), false
+end
+
+--- The first constraint that, with those before it, leaves no point.
+---@param spec SpaceSpec
+---@return string?
+local function emptying_constraint(spec)
+    local so_far = {}
+    for i, constraint in ipairs(spec.constraints) do
+        so_far[i] = constraint
+        if i == #spec.constraints or #find_points(spec, so_far, 1) == 0 then
+            return constraint
+        end
+    end
+end
+
+---@param spec SpaceSpec
+local function validate(spec)
+    if #spec.params > MAX_PARAMS then
+        error(("a space has at most %d parameters, not %d"):format(MAX_PARAMS, #spec.params), 0)
+    end
+    local seen = {}
+    for _, param in ipairs(spec.params) do
+        local name, problem = param.name, nil
+        if not name:find("^%a[%w_]*$") or not load("local " .. name) then
+            problem = "is not a Lua name that starts with a letter"
+        elseif seen[name] then
+            problem = "is declared twice"
+        elseif #param.values == 0 or #param.values > MAX_VALUES then
+            problem = ("needs 1 to %d values, not %d"):format(MAX_VALUES, #param.values)
+        end
+        if problem then
+            error(("parameter '%s' %s"):format(name, problem), 0)
+        end
+        seen[name] = true
+    end
+    for _, constraint in ipairs(spec.constraints or {}) do
+        load_constraint(constraint, {})
+    end
+end
+
+--- The valid points, in an order that depends only on `spec`. Constraints are checked in any
+--- order, so one cannot rely on another to keep it from, say, dividing by zero.
+---@param spec SpaceSpec
+---@return SpaceListing
+function space.build(spec)
+    validate(spec)
+    local points, complete = find_points(spec, spec.constraints or {}, spec.limit or DEFAULT_LIMIT)
+    return {
+        points = table.concat(points),
+        count = #points,
+        complete = complete,
+        emptied_by = #points == 0 and emptying_constraint(spec) or nil,
+    }
+end
+
+--- The first of `constraints` that the values in `params` break, or nil.
+---@param constraints string[]?
+---@param env table<string, any>?
+---@param params table<string, any>
+---@return string?
+function space.violated(constraints, env, params)
+    local globals = scope(env, params)
+    for _, constraint in ipairs(constraints or {}) do
+        local ok, holds = pcall(load_constraint(constraint, globals))
+        if not ok then
+            fail(constraint, holds)
+        end
+        if not holds then
+            return constraint
+        end
+    end
+    return nil
+end
+
+return space
