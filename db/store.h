@@ -1,0 +1,228 @@
+/* The results database: what a tuning run writes and what `bake` reads. See docs/database.md.
+ *
+ * Each call that writes is on disk when it returns, and one that fails changes nothing. Arguments
+ * are borrowed, and results belong to the caller. A store serves one thread at a time. */
+#ifndef DB_STORE_H
+#define DB_STORE_H
+
+#include <glib.h>
+#include <jansson.h>
+
+/* Messages name the file and the cause, and are fit to show as they are. */
+#define STORE_ERROR (store_error_quark())
+GQuark store_error_quark(void);
+
+typedef enum {
+    STORE_ERROR_FAILED,
+    STORE_ERROR_MISSING,
+    STORE_ERROR_FOREIGN, /* no database, or another program's */
+    STORE_ERROR_NEWER,
+    STORE_ERROR_DAMAGED,
+    STORE_ERROR_LOCKED,
+    STORE_ERROR_FULL
+} StoreError;
+
+typedef struct Store Store;
+
+typedef enum {
+    STORE_READ, /* creates nothing; the file may also be the text of `tune export` */
+    STORE_WRITE /* creates the file and its folders, or checks and migrates it */
+} StoreMode;
+
+Store *store_open(const char *path, StoreMode mode, GError **error);
+
+/* A store in memory that holds the exports built in from results/, for store_neighbours. */
+Store *store_open_seeds(GError **error);
+
+void store_close(Store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
+
+/* Makes the calls between them one transaction: one disk flush for writes, one snapshot for reads.
+ * Pairs nest. store_end commits if `ok`, else rolls back; it returns whether it committed. */
+gboolean store_begin(Store *store, GError **error);
+gboolean store_end(Store *store, gboolean ok, GError **error);
+
+/* A hash of the thing's key, so the same in every database. 0 is a failure. */
+typedef gint64 StoreId;
+
+/* ---- Runs and problems ---- */
+
+/* Where and how times are taken. Times of different setups never compete. A NULL string is "". */
+typedef struct {
+    const char *target;  /* the profile's name */
+    const char *backend; /* "simd" or "opencl" */
+    const char *device;
+    /* What the hardware is called under any driver, where the profile stands for one model
+     * ("mali-g610"). NULL means `device`. Models under one target are kept apart. */
+    const char *model;
+    const char *machine; /* the worker's, stable across reboots */
+    int threads;
+    /* A change in these, or in `device`, makes earlier rows of the target and model stale. */
+    const char *driver;
+    const char *compiler;
+    const char *flags;
+    const char *method; /* of timing */
+    int support_version;
+} StoreSetup;
+
+/* One command's work on one target. */
+typedef struct {
+    StoreSetup setup;
+    json_t *facts;       /* the device's */
+    json_t *profile;     /* what a header needs to match the device; any object, or NULL */
+    const char *command; /* the command line, for people */
+    const char *boot_id; /* of the worker's machine */
+    guint64 seed;
+} StoreRun;
+
+StoreId store_add_run(Store *store, const StoreRun *run, GError **error);
+
+typedef struct {
+    const char *op;
+    const char *signature; /* the op's; problems with an earlier one become stale */
+    const char *shape;     /* canonical */
+    json_t *fields;
+    const char *data;      /* the hash of the user's files, or NULL for generated inputs */
+    const char *cache;     /* "hot" or "cold" */
+    const char *residence; /* "host" or "device" */
+    /* The rest is not part of the key. */
+    double flops;
+    double bytes;
+    double weight; /* how often the workload makes this call; 0 means 1 */
+} StoreProblem;
+
+/* Notes that `run` works on the problem. The id is the same for every run of that setup. */
+StoreId store_add_problem(Store *store, StoreId run, const StoreProblem *problem, GError **error);
+
+/* ---- Results ---- */
+
+typedef struct {
+    const char *op;
+    const char *template_name;
+    json_t *params;
+    const char *text;
+    const char *hash;
+    const char *layout_name; /* this and the rest may be NULL */
+    const char *layout_text;
+    const char *layout_hash;
+    const char *arch;
+    char *const *features;
+    const char
+        *arithmetic; /* the peak that bounds it; NULL: "f64" if the shape's type is, else "f32" */
+} StoreVariant;
+
+/* Here and in StoreResult, 0 means not measured and is stored as NULL. */
+typedef struct {
+    double temperature; /* Celsius */
+    double cpu_mhz, gpu_mhz, memory_mhz;
+} StoreSensors;
+
+typedef struct {
+    const char *status; /* ok, compile, launch, wrong, crash, timeout or slow */
+    const char *log;    /* why it failed: any bytes, of which the first 16 KiB are kept */
+    double time_ms;     /* the whole call; needed for ok, and kept for slow */
+    double spread;      /* of the samples, as a fraction of time_ms */
+    int samples;
+    gboolean final; /* whether the time comes from interleaved rounds */
+    double prepare_ms, write_ms, kernel_ms, read_ms, compile_ms;
+    StoreSensors sensors;
+} StoreResult;
+
+/* Stores the variant's text and result in place of any earlier one, and ends its attempt. This is
+ * also how a winner's time on another shape is stored: under that shape's problem. */
+gboolean store_record(Store *store, StoreId run, StoreId problem, const StoreVariant *variant,
+                      const StoreResult *result, GError **error);
+
+/* Names a recorded variant "default", or a landmark such as "textbook". */
+gboolean store_label(Store *store, StoreId problem, const char *label, const char *hash,
+                     GError **error);
+
+/* Adds a re-timing of a recorded variant to the run's drift log. Its result stays as it is. */
+gboolean store_control(Store *store, StoreId run, StoreId problem, const char *hash, double time_ms,
+                       const StoreSensors *sensors, GError **error);
+
+typedef struct {
+    StoreId variant;
+    char *hash;
+    char *template_name;
+    json_t *params;
+    char *status;
+    double time_ms, spread;
+    gboolean final;
+    gboolean stale;    /* its template and params no longer generate its text */
+    gboolean barred;   /* it was wrong on some problem of this setup, so it cannot win */
+    gboolean champion; /* at most one row is */
+} StoreRow;
+
+/* Every result (StoreRow *) of the problem, oldest first: what a resumed run need not repeat. */
+GPtrArray *store_rows(Store *store, StoreId problem, GError **error);
+
+/* Saves the `stale` flags of `rows`, which the caller has set or cleared. */
+gboolean store_save_stale(Store *store, StoreId problem, const GPtrArray *rows, GError **error);
+
+/* Makes a variant whose result is ok the problem's champion, at its recorded time. `ties` (or
+ * NULL) lists the hashes that could not be told from it. Crown a holder again when a run confirms
+ * it: of the champions of one target, op and shape, the winner is the one that is not stale, then
+ * the one on the user's data, then the last crowned. A champion whose result later stops being ok
+ * gives way to the one before it. */
+gboolean store_crown(Store *store, StoreId run, StoreId problem, const char *hash,
+                     char *const *ties, GError **error);
+
+/* ---- Attempts: what was in flight when a run died ---- */
+
+/* Call before a variant runs; store_record or store_withdraw ends the attempt. */
+gboolean store_attempt(Store *store, StoreId run, StoreId problem, const StoreVariant *variant,
+                       GError **error);
+
+/* Ends the run's open attempts and holds nothing against their variants. */
+gboolean store_withdraw(Store *store, StoreId run, GError **error);
+
+/* Settles the open attempts of the run's setup; call it holding the machine's lock. Each counts as
+ * an interruption. A variant with no result yet gets the status `crash` at its second, or at once
+ * if `boot_id` differs from that of its attempt; NULL forgives a reboot. Returns how many got that
+ * status, or -1. */
+int store_settle(Store *store, StoreId run, const char *boot_id, GError **error);
+
+/* Forgets the problem's results with this status, and its interruptions. Returns how many results
+ * that was, or -1. */
+int store_retry(Store *store, StoreId problem, const char *status, GError **error);
+
+/* ---- Ceilings ---- */
+
+/* `kind` is "read" (GB/s), or a peak: "f32", "f64" or "int8" (Gop/s). `level` names a read's cache
+ * ("L2") and `capacity` gives the bytes that it holds; they are NULL and 0 for memory and peaks. */
+gboolean store_ceiling(Store *store, StoreId run, const char *kind, const char *level,
+                       double capacity, double rate, GError **error);
+
+/* The latest [{kind, level, capacity, rate}] for the run's device and thread count. */
+json_t *store_ceilings(Store *store, StoreId run, GError **error);
+
+/* ---- Warm starts ---- */
+
+/* Up to `max_problems` stored problems of the same op and back end, nearest first by shape and
+ * device. Stale ones count, and so do the stale rows of the problem itself; its current rows do
+ * not. Each has its fastest `max_rows` rows, and failures (time_ms null) while there is room:
+ * [{target, device, shape, fields, distance, rows: [{template, params, time_ms}]}]. */
+json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProblem *problem,
+                         int max_problems, int max_rows, GError **error);
+
+/* ---- For bake: in an order that depends on the contents alone ---- */
+
+/* The rows of the view `winners` that have source text, by target, model, op and shape:
+ * [{target, backend, device, model, machine, driver, compiler, flags, threads, support_version,
+ *   facts, profile, op, signature, shape, fields, data, cache, residence, weight, stale,
+ *   variant (its hash), template, params, time_ms, spread, prepare_ms, write_ms, kernel_ms,
+ *   read_ms, default_ms,
+ *   times: [{variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms}]}]
+ * `times` has the ok results, on this row's problem, of every winner of that target, model and op.
+ * What was not measured is null. The caller judges `support_version` and `signature`. */
+json_t *store_winners(Store *store, GError **error);
+
+/* The same rows, without `times`, for the defaults of problems that have no winner, such as the
+ * CPU's during a GPU run. */
+json_t *store_baselines(Store *store, GError **error);
+
+/* {op, template, params, text, hash, layout_name, layout_text, layout_hash, arch, features} */
+json_t *store_variant(Store *store, const char *hash, GError **error);
+
+#endif
