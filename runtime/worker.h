@@ -149,6 +149,9 @@ typedef struct {
 void worker_result_clear(WorkerResult *result);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WorkerResult, worker_result_clear)
 
+/* Fails with WORKER_ERROR_PROBLEM if the shape is invalid or too large. Makes no data. */
+gboolean worker_admit(Worker *worker, const WorkerProblem *problem, GError **error);
+
 /* Compiles variants ahead of use, on all cores: many to a file, or with `alone` each in its own,
  * as it will ship, replacing a batched build. Those already built are skipped. One that does not
  * compile gets its verdict when used. The calls below compile what is missing, alone. */
