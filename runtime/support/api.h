@@ -104,8 +104,9 @@ typedef struct tuned_tensor {
     unsigned flags;
 } tuned_tensor;
 
-/* These wrap the caller's memory without copying it. A pointer that is null or not aligned to its
- * type, a negative or overflowing size, or a buffer that is too short gives an invalid tensor. */
+/* These wrap the caller's memory without copying it. They give an invalid tensor for a pointer that
+ * is not aligned to its type or is null with elements, a negative or overflowing size, or a buffer
+ * that is too short or of another OpenCL context. */
 TUNED_API tuned_tensor tuned_borrow(const void *data, tuned_dtype type, int rank,
                                     const int64_t *dims);
 TUNED_API tuned_tensor tuned_vector(const void *data, tuned_dtype type, int64_t count);
@@ -128,7 +129,8 @@ TUNED_API int tuned_clone(tuned_ctx *ctx, tuned_tensor *out, tuned_place place,
                           const tuned_tensor *source);
 
 /* These share the storage of `source` and add a reference to it, unless `out` is `source`.
- * A view is `count` entries of the first axis. One of a reshape's dims may be -1, to be inferred. */
+ * A view is `count` entries of the first axis. One of a reshape's dims may be -1, to be inferred.
+ */
 TUNED_API tuned_tensor tuned_retain(const tuned_tensor *source);
 TUNED_API int tuned_view(tuned_tensor *out, const tuned_tensor *source, int64_t first,
                          int64_t count);

@@ -1,4 +1,4 @@
-/* What this machine has: its processor and its OpenCL devices. */
+/* The processor, and the share of it that this process may use. */
 #ifndef TUNED_SYSTEM_H
 #define TUNED_SYSTEM_H
 
@@ -21,15 +21,20 @@ TUNED_PRIVATE int tuned_cpu_threads(void);
 /* The tightest cgroup quota on this process in whole CPUs, or 0. `root` is "" outside tests. */
 TUNED_PRIVATE int tuned_cpu_quota(const char *root);
 
-struct _cl_device_id;
+typedef struct tuned_cpu_set {
+    uint64_t words[64];
+} tuned_cpu_set;
 
-/* An OpenCL function from the process itself, else from the loader; NULL when there is none. */
-TUNED_PRIVATE void *tuned_cl_symbol(const char *name);
+/* The calling thread's affinity mask. */
+TUNED_PRIVATE void tuned_get_affinity(tuned_cpu_set *set);
+TUNED_PRIVATE void tuned_set_affinity(const tuned_cpu_set *set);
 
-/* Lists the devices of all platforms in order, passing over empty platforms. Returns how many. */
-TUNED_PRIVATE int tuned_cl_devices(struct _cl_device_id **devices, int capacity);
-
-/* Gives a context that has no device yet an OpenCL context and queue on this one. */
-TUNED_PRIVATE int tuned_cl_attach(tuned_ctx *ctx, struct _cl_device_id *device);
+/* Strict C11 hides these declarations, and a header cannot choose its includer's feature macros. */
+int tuned_libc_getaffinity(int thread, size_t size, void *set) __asm__("sched_getaffinity");
+int tuned_libc_setaffinity(int thread, size_t size, const void *set) __asm__("sched_setaffinity");
+int tuned_libc_getcpu(void) __asm__("sched_getcpu");
+int tuned_libc_sigmask(int how, const void *set, void *old) __asm__("pthread_sigmask");
+int tuned_libc_memalign(void **block, size_t alignment, size_t bytes) __asm__("posix_memalign");
+int tuned_libc_madvise(void *block, size_t bytes, int advice) __asm__("madvise");
 
 #endif
