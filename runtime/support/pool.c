@@ -136,19 +136,19 @@ static void tuned_core_set(const tuned_ctx *ctx, uint64_t cores, tuned_cpu_set *
 /* Keeps to the job's cores, and off the caller's CPU: in a virtual machine Linux often wakes a
  * thread there rather than on an idle one, and takes milliseconds to part the two. */
 static void tuned_take_place(tuned_helper *helper, uint64_t cores, int callers_cpu) {
-    const int crowded = callers_cpu >= 0 && callers_cpu < (int)sizeof(tuned_cpu_set) * 8 &&
-                        tuned_libc_getcpu() == callers_cpu;
-    if (cores == helper->cores && !crowded)
-        return;
     tuned_cpu_set set;
-    tuned_core_set(helper->ctx, cores, &set);
-    if (crowded) {
-        tuned_cpu_set elsewhere = set;
-        elsewhere.words[callers_cpu / 64] &= ~((uint64_t)1 << callers_cpu % 64);
-        tuned_set_affinity(&elsewhere);
+    if (cores != helper->cores) {
+        tuned_core_set(helper->ctx, cores, &set);
+        tuned_set_affinity(&set);
+        helper->cores = cores;
     }
+    if ((unsigned)callers_cpu >= sizeof set * 8 || tuned_libc_getcpu() != callers_cpu)
+        return;
+    tuned_get_affinity(&set);
+    tuned_cpu_set elsewhere = set;
+    elsewhere.words[callers_cpu / 64] &= ~((uint64_t)1 << callers_cpu % 64);
+    tuned_set_affinity(&elsewhere);
     tuned_set_affinity(&set);
-    helper->cores = cores;
 }
 
 static void *tuned_help(void *argument) {
