@@ -83,6 +83,8 @@ TUNED_PRIVATE int tuned_cl_require(tuned_ctx *ctx);
 /* Turns the error code of an OpenCL function into a status and a reason. */
 TUNED_PRIVATE int tuned_cl_status(tuned_ctx *ctx, const char *function, int code);
 
+TUNED_PRIVATE int tuned_cl_is_processor(const tuned_cl_api *api, tuned_cl_device_id device);
+
 /* Both give "" where the driver has no answer. */
 TUNED_PRIVATE void tuned_cl_device_text(const tuned_cl_api *api, tuned_cl_device_id device,
                                         uint32_t name, char text[TUNED_TEXT_SIZE]);

@@ -92,6 +92,10 @@ void tuned_cl_platform_name(const tuned_cl_api *api, tuned_cl_device_id device,
         text[0] = '\0';
 }
 
+int tuned_cl_is_processor(const tuned_cl_api *api, tuned_cl_device_id device) {
+    return (tuned_cl_number(api, device, TUNED_CL_DEVICE_TYPE) & TUNED_CL_DEVICE_TYPE_CPU) != 0;
+}
+
 static void tuned_cl_read_limits(tuned_cl *cl) {
     const tuned_cl_api *api = &cl->api;
     tuned_cl_device_id device = cl->device;
@@ -105,10 +109,9 @@ static void tuned_cl_read_limits(tuned_cl *cl) {
 
     /* About 0.2 s: for an integrated GPU's core at a twentieth of a Mali-G610's peak, and for a
      * discrete one's at a fifth of a Hopper's. No watchdog times a CPU. */
-    const uint64_t type = tuned_cl_number(api, device, TUNED_CL_DEVICE_TYPE);
-    const double per_unit = type & TUNED_CL_DEVICE_TYPE_CPU ? 1e15
-                            : limits->shared_memory         ? 5e8
-                                                            : 1e10;
+    const double per_unit = tuned_cl_is_processor(api, device) ? 1e15
+                            : limits->shared_memory            ? 5e8
+                                                               : 1e10;
     limits->launch_work = per_unit * (double)limits->compute_units;
 
     /* Arm's driver has crashed with many kernels queued. */

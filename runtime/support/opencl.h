@@ -122,7 +122,7 @@ typedef struct tuned_cl {
     tuned_cl_limits limits;
     int queue_depth; /* the launches that may wait on the queue, or 0 for any number */
     int queued;
-    int64_t launches, buffers; /* how many there have been */
+    int64_t launches, buffers, deliveries; /* how many there have been */
     double unflushed_work;
     struct tuned_cl_kernel *kernels;
     tuned_cl_block scratch, staging[TUNED_MAX_TENSORS];

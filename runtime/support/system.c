@@ -109,6 +109,13 @@ int tuned_cpu_has(const char *feature) {
     return 0;
 }
 
+uint64_t tuned_cpu_features(void) {
+    uint64_t present = 0;
+    for (int index = 0; tuned_cpu_feature(index); index++)
+        present |= (uint64_t)tuned_feature_present(index) << index;
+    return present;
+}
+
 void tuned_get_affinity(tuned_cpu_set *set) {
     memset(set, 0, sizeof *set);
     tuned_libc_getaffinity(0, sizeof *set, set);

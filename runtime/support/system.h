@@ -12,6 +12,9 @@ TUNED_PRIVATE int tuned_cpu_has(const char *feature);
 /* The name of feature `index` of those that tuned_cpu_has knows here, or NULL past the last. */
 TUNED_PRIVATE const char *tuned_cpu_feature(int index);
 
+/* Bit i says whether feature i is allowed. */
+TUNED_PRIVATE uint64_t tuned_cpu_features(void);
+
 /* Text that is the same on two machines only if they have the same model of processor. */
 TUNED_PRIVATE void tuned_cpu_identity(char identity[TUNED_TEXT_SIZE]);
 

@@ -39,8 +39,10 @@ int tuned_cl_wait(tuned_ctx *ctx) {
     int status = tuned_cl_status(ctx, "clFinish", cl->api.Finish(cl->queue));
     for (int index = 0; index < cl->arrival_count; index++) {
         const tuned_cl_arrival *arrival = &cl->arrivals[index];
-        if (!status)
+        if (!status) {
             tuned_copy_bytes(ctx, arrival->to, arrival->from, arrival->bytes);
+            cl->deliveries++;
+        }
         const int unmapped =
             arrival->mapped ? tuned_cl_unmap(ctx, arrival->mapped, arrival->from) : TUNED_OK;
         status = status ? status : unmapped;
