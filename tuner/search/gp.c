@@ -231,7 +231,7 @@ typedef union {
 } Block;
 
 /* Unrolled, so that a block stays in registers. */
-#define EACH_VECTOR(v) _Pragma("GCC unroll 8") for (int v = 0; (v) < VECTORS; (v)++)
+#define EACH_VECTOR(v) _Pragma("GCC unroll 8") for (int(v) = 0; (v) < VECTORS; (v)++)
 
 typedef struct {
     const Gp *gp;

@@ -106,10 +106,8 @@ static void propose_offspring(Contest *contest, size_t parent, size_t other) {
     const Grid *grid = &contest->region->grid;
     size_t width = grid->space->param_count;
     guint8 *row = g_newa(guint8, width);
-    guint32 from_other = g_rand_int(contest->random);
-    from_other &= g_rand_int(contest->random) | g_rand_int(contest->random);
     for (size_t param = 0; param < width; param++)
-        row[param] = grid_row(grid, (from_other >> (param % 32)) & 1 ? other : parent)[param];
+        row[param] = grid_row(grid, g_rand_int(contest->random) % 3 == 0 ? other : parent)[param];
     propose(contest, grid_find(grid, row));
 }
 

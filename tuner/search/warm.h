@@ -11,7 +11,8 @@ typedef struct Warm Warm;
 Warm *warm_new(const Grid *grid);
 void warm_free(Warm *warm);
 
-void warm_add(Warm *warm, const char *source, json_t *params, double time);
+/* Adds a measurement to the source with this name. */
+void warm_add(Warm *warm, const char *name, json_t *params, double time);
 
 /* Ends the adding, and keeps the sources that measured the most. The rest is for after this. */
 void warm_finish(Warm *warm);
