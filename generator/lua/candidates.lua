@@ -1,0 +1,88 @@
+-- The spaces that a run searches, with the points worth trying first.
+local families = require "families"
+local ops = require "ops"
+local util = require "util"
+
+local candidates = {}
+
+---@param text string? such as "unroll=4:8,isa=avx2"
+---@return table<string, Value[]>
+local function parse_narrowing(text)
+    local wanted = {}
+    for name, values in pairs(util.parse_assignments(text, "--params")) do
+        wanted[name] = {}
+        for value in (values .. ":"):gmatch("%s*(.-)%s*:") do
+            table.insert(wanted[name], value)
+        end
+    end
+    return wanted
+end
+
+---@param family Family
+---@return Values[]
+local function starts(family)
+    local template, device = family.template, family.setting.device
+    local hints = { {} }
+    for _, start in ipairs(device.starts and device.starts[template.op.name] or {}) do
+        if (start.template or template.name) == template.name then
+            hints[#hints + 1] = start.params or {}
+        end
+    end
+    for _, start in ipairs(util.resolve(template.starts, family.setting) or {}) do
+        hints[#hints + 1] = start
+    end
+    local seen = {}
+    return util.map(hints, function(hint)
+        local point = family:nearest(hint) --[[@as Values]]
+        local key = util.assignments(point)
+        if not seen[key] then
+            seen[key] = true
+            return point
+        end
+    end)
+end
+
+---@param family Family
+---@return table<string, Values> landmarks those that the space holds exactly
+local function landmarks(family)
+    local found = {}
+    for label, params in pairs(family.template.landmarks or {}) do
+        local point = family:nearest(params) --[[@as Values]]
+        if util.assignments(point) == util.assignments(util.merge(point, params)) then
+            found[label] = point
+        end
+    end
+    return found
+end
+
+---@param name string of the op
+---@param shape Values
+---@param device Device
+---@param narrow string?
+---@param every_vocabulary boolean
+---@return table[]
+function candidates.spaces(name, shape, device, narrow, every_vocabulary)
+    local wanted = parse_narrowing(narrow)
+    local spaces, has_space, emptied = {}, {}, nil
+    for _, family in ipairs(families.select(ops.get(name), shape, device, wanted)) do
+        local template = family.template
+        if every_vocabulary or wanted.isa or not has_space[template] then
+            local built = family:build()
+            if built.count > 0 then
+                has_space[template] = true
+                spaces[#spaces + 1] = util.merge(built, { template = template.name,
+                    params = family.params, starts = starts(family), landmarks = landmarks(family) })
+            else
+                emptied = emptied or ("in template %s, no point meets `%s`"):format(
+                    template.name, built.emptied_by)
+            end
+        end
+    end
+    if #spaces == 0 then
+        (narrow and emptied and util.usage or util.fail)("%s has no variant for %s: %s", name,
+            device.name or "this device", emptied or "no template suits the device and shape")
+    end
+    return spaces
+end
+
+return candidates

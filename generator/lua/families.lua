@@ -1,0 +1,240 @@
+-- A family is one template with one vocabulary, for a device and a shape: the variants of a space.
+local files = require "files"
+local fragments = require "fragments"
+local host = require "host" --[[@as Host]]
+local space = require "space"
+local util = require "util"
+local vocabularies = require "vocabularies"
+
+local families = {}
+
+---@class Family
+---@field template Template
+---@field setting Setting
+---@field params {name: string, values: Value[]}[]
+---@field env table<string, any> what constraints see beside the parameters
+local Family = {}
+Family.__index = Family
+
+---@param op Op
+---@param backend Backend
+---@param name string
+---@return Template
+local function load_template(op, backend, name)
+    local path = ("%s/%s/%s.lua"):format(op.name, backend, name)
+    local template = files.load(path) --[[@as Template]]
+    if template.op then
+        return template
+    end
+    local _, place = files.find(path)
+    if op.prepared ~= (type(template.layout) == "function") then
+        util.fail("%s: a template has a `layout` function if and only if its op prepares", place)
+    end
+    for _, key in ipairs(template.specialise or {}) do
+        local field = fragments.field(op, key)
+        if not field or not field.choices or op.prepared and not field.prepare then
+            util.fail("%s: cannot specialise on %s, which is no choice%s", place, key,
+                op.prepared and " known at prepare" or "")
+        end
+    end
+    template.op, template.backend, template.name = op, backend, name
+    return template
+end
+
+---@param op Op
+---@param backend Backend
+---@return Template[] templates the op's defaults first
+function families.templates(op, backend)
+    local preferred = op.defaults and op.defaults[backend] or {}
+    local names = util.merge(type(preferred) == "string" and { preferred } or preferred --[[@as table]])
+    for _, name in ipairs(files.list(op.name .. "/" .. backend, ".lua")) do
+        if not util.find(names, name) then
+            names[#names + 1] = name
+        end
+    end
+    return util.map(names, function(name)
+        return load_template(op, backend, name)
+    end)
+end
+
+---@param template Template
+---@param setting Setting
+---@return Family
+local function new_family(template, setting)
+    local lists = util.merge(util.resolve(template.params, setting))
+    if #(setting.device.core_sets or {}) > 1 then
+        lists.cores = setting.device.core_sets
+    end
+    local params = { { name = "isa", values = { setting.isa.name } } }
+    for _, name in ipairs(util.keys(lists)) do
+        if type(lists[name]) ~= "table" or #lists[name] < 1 or #lists[name] > 255 then
+            util.fail("%s: parameter %s of %s needs a list of 1 to 255 values", template.op.name,
+                name, template.name)
+        end
+        params[#params + 1] = { name = name, values = lists[name] }
+    end
+    local env = util.merge({ math = math }, template.helpers, setting)
+    return setmetatable({ template = template, setting = setting, params = params, env = env },
+        Family)
+end
+
+---@param template Template
+---@param shape Values
+---@param device Device
+---@return Family[] families one for each vocabulary that will do, the best first
+function families.of(template, shape, device)
+    return util.map(vocabularies.all(template.backend), function(isa)
+        local setting = { isa = isa, device = device, shape = shape }
+        if vocabularies.runs_on(isa, device) and vocabularies.serves(isa, template) then
+            return (not template.suits or template.suits(setting))
+                and new_family(template, setting) or nil
+        end
+    end)
+end
+
+---@param wanted table<string, Value[]> the values to keep of some parameters
+---@return Family? narrowed nil when it lacks one of the parameters, or all their values
+function Family:narrow(wanted)
+    local params = util.merge(self.params)
+    for name, values in pairs(wanted) do
+        local index = util.find(util.names(params), name)
+        local kept = util.map(index and params[index].values or {}, function(value)
+            return util.spelled(values, value) and value
+        end)
+        if #kept == 0 then
+            return nil
+        end
+        params[index] = { name = name, values = kept }
+    end
+    return setmetatable(util.merge(self, { params = params }), Family)
+end
+
+---@return {points: string, count: integer, complete: boolean, emptied_by: string?}
+function Family:build()
+    -- `isa` in a constraint is the vocabulary, so its name is left out here and put back after.
+    local params = table.move(self.params, 2, #self.params, 1, {})
+    if #params == 0 then
+        local broken = self:violated({})
+        return { points = broken and "" or "\0", count = broken and 0 or 1, complete = true,
+            emptied_by = broken }
+    end
+    local built = host.unwatched(space.build,
+        { params = params, constraints = self.template.constraints or {}, env = self.env })
+    built.points = built.points:gsub(("."):rep(#params), "\0%0")
+    return built
+end
+
+---@param point Values
+---@return string? constraint the first that the point breaks
+function Family:violated(point)
+    local values = util.merge(point)
+    values.isa = nil
+    return space.violated(self.template.constraints or {}, self.env, values)
+end
+
+---The valid point with the fewest steps from `hint`, itself laid over the template's default.
+---@param hint Values?
+---@return Values? point
+---@return string? constraint the one that leaves no point
+function Family:nearest(hint)
+    hint = util.merge(util.resolve(self.template.default, self.setting), hint)
+    local point, indexes = {}, {}
+    for position, param in ipairs(self.params) do
+        local wanted, best = hint[param.name], 1
+        for index, value in ipairs(param.values) do
+            local numeric = type(wanted) == "number" and type(value) == "number"
+            if value == wanted
+                or numeric and math.abs(value - wanted) < math.abs(param.values[best] - wanted) then
+                best = index
+            end
+        end
+        point[param.name], indexes[position] = param.values[best], best
+    end
+    if not self:violated(point) then
+        return point
+    end
+
+    local built, width, least = self:build(), #self.params, math.huge
+    for first = 1, built.count * width, width do
+        local row, steps = { built.points:byte(first, first + width - 1) }, 0
+        for position, index in ipairs(row) do
+            steps = steps + math.abs(index + 1 - indexes[position])
+        end
+        if steps < least then
+            least = steps
+            for position, param in ipairs(self.params) do
+                point[param.name] = param.values[row[position] + 1]
+            end
+        end
+    end
+    return built.count > 0 and point or nil, built.emptied_by
+end
+
+---Says why no family has the wanted values.
+---@param op Op
+---@param all Family[]
+---@param wanted table<string, Value[]>
+local function explain(op, all, wanted)
+    local offered = {}
+    for _, family in ipairs(all) do
+        for _, param in ipairs(family.params) do
+            offered[param.name] = offered[param.name] or {}
+            for _, value in ipairs(param.values) do
+                if not util.find(offered[param.name], value) then
+                    table.insert(offered[param.name], value)
+                end
+            end
+        end
+    end
+    for _, name in ipairs(util.keys(wanted)) do
+        if not offered[name] then
+            util.usage("unknown parameter '%s'; here %s has template, %s", name, op.name,
+                table.concat(util.keys(offered), ", "))
+        end
+        for _, value in ipairs(wanted[name]) do
+            if not util.spelled(offered[name], value) then
+                util.usage("%s=%s: here %s takes %s", name, value, name,
+                    table.concat(offered[name], ", "))
+            end
+        end
+    end
+end
+
+---The families with the wanted values, by template and then by vocabulary. It is an error to want
+---what none has, and no error that the op has nothing for the device.
+---@param op Op
+---@param shape Values
+---@param device Device
+---@param wanted table<string, Value[]> `template` counts as a parameter
+---@return Family[]
+function families.select(op, shape, device, wanted)
+    local templates, all = families.templates(op, device.backend), {}
+    local names = wanted.template
+    wanted = util.merge(wanted)
+    wanted.template = nil
+    for _, name in ipairs(names or {}) do
+        if not util.spelled(util.names(templates), name) then
+            util.usage("unknown template '%s'; here %s has %s", name, op.name,
+                table.concat(util.names(templates), ", "))
+        end
+    end
+    for _, template in ipairs(templates) do
+        if not names or util.spelled(names, template.name) then
+            local found = families.of(template, shape, device)
+            table.move(found, 1, #found, #all + 1, all)
+        end
+    end
+    local kept = util.map(all, function(family)
+        return family:narrow(wanted)
+    end)
+    if #all > 0 then
+        explain(op, all, wanted)
+        if #kept == 0 then
+            util.usage("no template of %s has all of %s with those values", op.name,
+                table.concat(util.keys(wanted), ", "))
+        end
+    end
+    return kept
+end
+
+return families

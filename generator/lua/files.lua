@@ -1,0 +1,111 @@
+-- The tree of templates: the built-in files, with the user's folders laid over them.
+local host = require "host" --[[@as Host]]
+local util = require "util"
+
+local files = {}
+
+---Later mounts come first. `at` is where the folder appears in the tree.
+---@type {at: string, folder: string}[]
+local mounts = { { at = "", folder = host.built_in .. "/templates" } }
+
+---@type table<string, any>
+local loaded = {}
+
+---Adds a folder of ops, or the folder of one op.
+---@param folder string
+---@param name string its last component
+function files.mount(folder, name)
+    folder = folder:gsub("(.)/+$", "%1")
+    local is_op = host.read(folder .. "/op.lua")
+        or #host.list(folder .. "/simd") + #host.list(folder .. "/opencl") > 0
+    table.insert(mounts, 1, { at = is_op and name .. "/" or "", folder = folder })
+end
+
+---@param path string
+---@return string[] places where the file or folder may be, the one that counts first
+local function places(path)
+    return util.map(mounts, function(mount)
+        if path:sub(1, #mount.at) == mount.at then
+            return mount.folder .. "/" .. path:sub(#mount.at + 1)
+        end
+    end)
+end
+
+---@param folder string "" is the root
+---@param ending? string only the names with it, without it
+---@return string[] names sorted
+function files.list(folder, ending)
+    local names = {}
+    for _, place in ipairs(places(folder == "" and "" or folder .. "/")) do
+        for _, name in ipairs(host.list(place)) do
+            local stem_length = #name - #(ending or "")
+            if name:sub(1, 1) ~= "." and name:sub(stem_length + 1) == (ending or "") then
+                names[name:sub(1, stem_length)] = true
+            end
+        end
+    end
+    for _, mount in ipairs(folder == "" and mounts or {}) do
+        if mount.at ~= "" then
+            names[mount.at:sub(1, -2)] = true
+        end
+    end
+    return util.keys(names)
+end
+
+---@param path string
+---@return string? text without a byte order mark or carriage returns
+---@return string place where it was found, for messages
+function files.find(path)
+    for _, place in ipairs(places(path)) do
+        local text = host.read(place)
+        if text then
+            return (text:gsub("^\u{feff}", ""):gsub("\r\n", "\n")), place
+        end
+    end
+    return nil, path
+end
+
+---@param path string
+---@return string text
+---@return string place
+function files.read(path)
+    local text, place = files.find(path)
+    if not text then
+        util.fail("%s: no such file among the templates", path)
+    elseif not utf8.len(text) or text:find("%z") then
+        util.fail("%s: not UTF-8 text", place)
+    end
+    return text --[[@as string]], place
+end
+
+---Lua shortens long chunk names in its messages. This puts the whole path back.
+---@param place string
+---@param message any
+---@return any
+function files.restore_path(place, message)
+    local tail, rest = tostring(message):match("^%.%.%.(.-)(:%d+:.*)")
+    return tail and place:sub(-#tail) == tail and place .. rest or message
+end
+
+---Runs a Lua file once, and gives the table that it returns.
+---@param path string
+---@return table
+function files.load(path)
+    if not loaded[path] then
+        local text, place = files.read(path)
+        local chunk, problem = load(text, "@" .. place, "t", setmetatable({}, { __index = _G }))
+        local ok, result = false, problem --[[@as any]]
+        if chunk then
+            ok, result = pcall(chunk)
+        end
+        if not ok then
+            error(files.restore_path(place, result), 0)
+        elseif type(result) ~= "table" then
+            util.fail("%s: must return a table", place)
+        end
+        loaded[path] = result
+    end
+    return loaded[path]
+end
+
+return files

@@ -1,0 +1,143 @@
+-- Expands an op's template text into a fragment, with the names that reach the op's call.
+local expander = require "expander"
+local host = require "host" --[[@as Host]]
+local util = require "util"
+local vocabularies = require "vocabularies"
+
+local fragments = {}
+
+---@generic T
+---@param list T[]
+---@param name string?
+---@return T?, integer? index from 0, as in C
+local function named(list, name)
+    local index = util.find(util.names(list), name)
+    return list[index], index and index - 1
+end
+
+---@param op Op
+---@param name string?
+---@return Field?, integer?
+function fragments.field(op, name)
+    return named(op.fields, name)
+end
+
+---@param op Op
+---@param name string?
+---@return Tensor?, integer?
+function fragments.tensor(op, name)
+    return named(op.tensors, name)
+end
+
+---@param text string
+---@return string literal a C string, free of trigraphs
+function fragments.quote(text)
+    local escaped = text:gsub('[\\"]', "\\%0"):gsub("%?%?", "?\\?"):gsub("%c", function(control)
+        return control == "\n" and "\\n" or ("\\%03o"):format(control:byte())
+    end)
+    return '"' .. escaped .. '"'
+end
+
+---Defines a tuned_cl_program, with a string for each line as C limits the length of one.
+---@param symbol fun(name: string): string
+---@param name string
+---@param text string
+---@return string
+local function program(symbol, name, text)
+    local lines = {}
+    for line in (text .. "\n"):gmatch(".-\n") do
+        for from = 1, #line, 4000 do
+            lines[#lines + 1] = "    " .. fragments.quote(line:sub(from, from + 3999)) .. ","
+        end
+    end
+    local array = symbol(name .. "_lines")
+    return ("static const char *const %s[] = {\n%s\n};\n"):format(array, table.concat(lines, "\n"))
+        .. ("static const tuned_cl_program %s = {0x%su, %s, %d};"):format(
+            symbol(name), host.sha256(text):sub(1, 16), array, #lines)
+end
+
+---@param op Op
+---@param kind "fields"|"tensors"|"scalars"
+---@param member string of tuned_call
+---@return fun(name: string, call?: string): string
+local function accessor(op, kind, member)
+    return function(name, call)
+        local _, index = named(op[kind], name)
+        if not index then
+            error(("'%s' is not among the %s of %s"):format(name, kind, op.name), 2)
+        end
+        return ("%s->%s[%d]"):format(call or "call", member, index)
+    end
+end
+
+---@param op Op
+---@return table<string, any>
+local function call_names(op)
+    local names = {
+        op = op,
+        field = accessor(op, "fields", "shape"),
+        tensor = accessor(op, "tensors", "tensors"),
+        scalar = accessor(op, "scalars", "scalars"),
+    }
+
+    ---Declares a constant for each field named.
+    function names.fields(...)
+        local parts = util.map({ ... }, function(name)
+            return name .. " = " .. names.field(name)
+        end)
+        return "const int64_t " .. table.concat(parts, ", ") .. ";"
+    end
+
+    ---The C condition that a field has this choice.
+    function names.is(name, choice)
+        local field = fragments.field(op, name)
+        local index = util.find(field and field.choices, choice)
+        if not index then
+            error(("%s has no choice %s=%s"):format(op.name, name, choice), 2)
+        end
+        return ("%s == %d"):format(names.field(name), index - 1)
+    end
+
+    ---The members of a tuned_cl_arg for each variable named.
+    function names.arguments(...)
+        return table.concat(util.map({ ... }, function(variable)
+            return ("{sizeof %s, &%s}"):format(variable, variable)
+        end), ", ")
+    end
+    return names
+end
+
+---@param op Op
+---@param source string from the op's folder
+---@param prefix "TUNED_OP"|"TUNED_L"|"TUNED_V"
+---@param values table<string, any> more names; `isa` is the name of a vocabulary
+---@return string
+function fragments.expand(op, source, prefix, values)
+    local names = util.merge(call_names(op), values)
+    local vocabulary = values.isa and vocabularies.get(values.isa)
+
+    function names.symbol(name)
+        return ("%s(%s)"):format(prefix, name)
+    end
+
+    ---Expands a file with the vocabulary's words, after the definitions of those that it used.
+    local function expand(file, symbol, more)
+        local scope, preamble = util.merge(names, more), nil
+        if symbol then
+            scope.isa, preamble = vocabularies.bind(vocabulary, symbol)
+        end
+        local text = expander.expand(op.name .. "/" .. file, scope)
+        return (preamble and preamble() or "") .. text
+    end
+
+    ---Defines the tuned_cl_program `name` from a file of OpenCL C.
+    function names.program(name, file, more)
+        return program(names.symbol, name, expand(file, vocabulary and tostring, more))
+    end
+
+    -- An OpenCL vocabulary lends the host's text its facts; its words are for the programs.
+    names.isa = vocabulary
+    return expand(source, vocabulary and vocabulary.backend == "simd" and names.symbol) .. "\n"
+end
+
+return fragments

@@ -1,0 +1,140 @@
+-- Loads op.lua files, checks them and fills in what they imply.
+local contract = require "contract"
+local files = require "files"
+local fragments = require "fragments"
+local host = require "host" --[[@as Host]]
+local util = require "util"
+
+local ops = {}
+
+local LIMITS = { fields = 8, tensors = 8, scalars = 4 }
+local ROLES = { "prepare", "in", "out", "inout" }
+local TYPES = { "f32", "f64", "i64", "u8" }
+local IDENTIFIER = "^[%a][%w_]*$"
+
+---@return string[]
+function ops.names()
+    return util.map(files.list(""), function(name)
+        return files.find(name .. "/op.lua") and name or nil
+    end)
+end
+
+---@param op Op
+---@return string? problem
+local function find_problem(op)
+    local required = { summary = "string", fields = "table", tensors = "table", probe = "table",
+        flops = "function", bytes = "function" }
+    for _, key in ipairs(util.keys(required)) do
+        if type(op[key]) ~= required[key] then
+            return ("`%s` must be a %s"):format(key, required[key])
+        end
+    end
+    for _, key in ipairs(util.keys(LIMITS)) do
+        if #op[key] > LIMITS[key] then
+            return ("an op has at most %d %s"):format(LIMITS[key], key)
+        end
+        for index, item in ipairs(op[key]) do
+            if type(item) ~= "table" or not tostring(item.name or ""):match(IDENTIFIER) then
+                return ("%s[%d] needs a `name` that is a C identifier"):format(key, index)
+            end
+        end
+    end
+    for _, field in ipairs(op.fields) do
+        if not field.choices and math.type(field.default) ~= "integer" then
+            return ("field %s needs `choices` or a whole number as `default`"):format(field.name)
+        end
+    end
+    for _, tensor in ipairs(op.tensors) do
+        if not util.find(ROLES, tensor.role) then
+            return ("the role of %s must be one of %s"):format(tensor.name, table.concat(ROLES, " "))
+        elseif not util.find(TYPES, tensor.type) and not fragments.field(op, tensor.type) then
+            return ("the type of %s must be a field or one of %s"):format(
+                tensor.name, table.concat(TYPES, " "))
+        elseif type(tensor.dims) ~= "table" or #tensor.dims > 8 then
+            return ("%s needs `dims`, at most 8"):format(tensor.name)
+        end
+    end
+end
+
+---Finds the tensor that gives a field its value: a prepared one first, as it is seen first.
+---@param op Op
+---@param field Field
+local function trace_field(op, field)
+    for _, role in ipairs(ROLES) do
+        for _, tensor in ipairs(op.tensors) do
+            local axis = util.find(tensor.dims, field.name)
+            if tensor.role == role and not field.from and (axis or tensor.type == field.name) then
+                field.from = tensor.name .. (axis and ("[%d]"):format(axis - 1) or ".type")
+                field.prepare = role == "prepare"
+            end
+        end
+    end
+    field.prepare = field.prepare or false
+    field.argument = not field.from
+    field.default = field.default or field.choices[1]
+end
+
+---@param name string
+---@return Op
+function ops.get(name)
+    local found, place = files.find(name .. "/op.lua")
+    if not found or not name:match("^[^/.]+$") then
+        util.usage("unknown op '%s'; the ops are %s", name, table.concat(ops.names(), ", "))
+    end
+    local op = files.load(name .. "/op.lua") --[[@as Op]]
+    if op.name == name and op.prepared ~= nil then
+        return op
+    end
+    op.scalars = op.scalars or {}
+    local problem = not name:match(IDENTIFIER) and "the folder's name must be a C identifier"
+        or find_problem(op)
+    if problem then
+        util.fail("%s: %s", place, problem)
+    end
+    op.name, op.prepared = name, false
+    for _, tensor in ipairs(op.tensors) do
+        op.prepared = op.prepared or tensor.role == "prepare"
+    end
+    for _, field in ipairs(op.fields) do
+        trace_field(op, field)
+    end
+    return op
+end
+
+---A hash of all that stored fragments assume about the op.
+---@param op Op
+---@return string
+local function signature(op)
+    local parts = util.names(op.scalars)
+    for _, field in ipairs(op.fields) do
+        parts[#parts + 1] = ("%s %s %s"):format(
+            field.name, field.prepare, table.concat(field.choices or {}, " "))
+    end
+    for _, tensor in ipairs(op.tensors) do
+        parts[#parts + 1] = ("%s %s %s"):format(
+            tensor.role, tensor.type, table.concat(tensor.dims, ","))
+    end
+    return host.sha256(table.concat(parts, "\n")):sub(1, 16)
+end
+
+---The op as C sees it.
+---@param name string
+---@return table
+function ops.describe(name)
+    local op = ops.get(name)
+    return {
+        name = name,
+        summary = op.summary,
+        contract = contract.write(op),
+        reference = fragments.expand(op, "reference.c.in", "TUNED_OP", {}),
+        signature = signature(op),
+        prepared = op.prepared,
+        residence = op.residence or "host",
+        cache = op.cache or "hot",
+        fields = op.fields,
+        tensors = op.tensors,
+        scalars = op.scalars,
+    }
+end
+
+return ops

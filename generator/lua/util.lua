@@ -1,0 +1,123 @@
+-- Small helpers for tables and for errors in the user's words.
+local util = {}
+
+---Raises an error that is the user's to mend, on the command line.
+---@param format string
+---@param ... any
+function util.usage(format, ...)
+    error({ usage = format:format(...) })
+end
+
+---Raises an error with no Lua position before it.
+---@param format string
+---@param ... any
+function util.fail(format, ...)
+    error(format:format(...), 0)
+end
+
+---@param map table<string, any>
+---@return string[]
+function util.keys(map)
+    local keys = {}
+    for key in pairs(map) do
+        keys[#keys + 1] = key
+    end
+    table.sort(keys)
+    return keys
+end
+
+---@param list any[]?
+---@param wanted any
+---@return integer?
+function util.find(list, wanted)
+    for index, value in ipairs(list or {}) do
+        if value == wanted then
+            return index
+        end
+    end
+end
+
+---@param list any[]
+---@param change fun(item: any, index: integer): any nil leaves the item out
+---@return any[]
+function util.map(list, change)
+    local result = {}
+    for index, item in ipairs(list) do
+        result[#result + 1] = change(item, index)
+    end
+    return result
+end
+
+---@param list {name: string}[]
+---@return string[]
+function util.names(list)
+    return util.map(list, function(item)
+        return item.name
+    end)
+end
+
+---A new table with the members of all, the later winning.
+---@param ... table?
+---@return table
+function util.merge(...)
+    local result = {}
+    for index = 1, select("#", ...) do
+        for key, value in pairs(select(index, ...) or {}) do
+            result[key] = value
+        end
+    end
+    return result
+end
+
+---Many settings are either a value or a function that gives it.
+---@param setting any
+---@param ... any
+---@return any
+function util.resolve(setting, ...)
+    if type(setting) == "function" then
+        return setting(...)
+    end
+    return setting
+end
+
+---@param values Values
+---@param names? string[] the order; else by name
+---@return string text such as "a=1,b=2"
+function util.assignments(values, names)
+    local parts = util.map(names or util.keys(values), function(name)
+        return name .. "=" .. tostring(values[name])
+    end)
+    return table.concat(parts, ",")
+end
+
+---Reads "a=1, b=2". Spaces and a comma at the end mean nothing.
+---@param text string?
+---@param what string the kind of text, for messages
+---@return table<string, string>
+function util.parse_assignments(text, what)
+    local values = {}
+    for part in (text or ""):gmatch("%s*([^,%s][^,]*)") do
+        local name, value = part:match("^([%a_][%w_]*)%s*=%s*(.*%S)")
+        if not name then
+            util.usage("%s '%s': expected NAME=VALUE, not '%s'", what, text, part)
+        elseif values[name] then
+            util.usage("%s '%s' gives %s twice", what, text, name)
+        end
+        values[name] = value
+    end
+    return values
+end
+
+---The member of a list that is written as `text`, in any case.
+---@param list Value[]
+---@param text Value
+---@return Value?
+function util.spelled(list, text)
+    for _, value in ipairs(list) do
+        if tostring(value):lower() == tostring(text):lower() then
+            return value
+        end
+    end
+end
+
+return util

@@ -1,0 +1,53 @@
+#include "generator/interpreter.h"
+
+typedef struct {
+    Op op;
+    json_t *record; /* owns the op's members */
+} LoadedOp;
+
+void loaded_op_free(void *op) {
+    json_decref(((LoadedOp *)op)->record);
+    g_free(op);
+}
+
+const Op *generator_op(Generator *generator, const char *name, GError **error) {
+    LoadedOp *loaded = g_hash_table_lookup(generator->ops, name);
+    if (loaded)
+        return &loaded->op;
+    json_t *record = generator_call(generator, "ops", "describe", json_pack("[s]", name), error);
+    if (!record)
+        return NULL;
+    loaded = g_new(LoadedOp, 1);
+    loaded->record = record;
+    loaded->op = (Op){
+        .name = member_text(record, "name"),
+        .summary = member_text(record, "summary"),
+        .contract = member_text(record, "contract"),
+        .reference = member_text(record, "reference"),
+        .signature = member_text(record, "signature"),
+        .prepared = json_is_true(json_object_get(record, "prepared")),
+        .residence = member_text(record, "residence"),
+        .cache = member_text(record, "cache"),
+        .fields = json_object_get(record, "fields"),
+        .tensors = json_object_get(record, "tensors"),
+        .scalars = json_object_get(record, "scalars"),
+    };
+    g_hash_table_insert(generator->ops, (char *)loaded->op.name, loaded);
+    return &loaded->op;
+}
+
+GPtrArray *generator_ops(Generator *generator, GError **error) {
+    json_auto_t *names = generator_call(generator, "ops", "names", json_array(), error);
+    if (!names)
+        return NULL;
+    g_autoptr(GPtrArray) ops = g_ptr_array_new();
+    size_t index;
+    json_t *name;
+    json_array_foreach (names, index, name) {
+        const Op *op = generator_op(generator, json_string_value(name), error);
+        if (!op)
+            return NULL;
+        g_ptr_array_add(ops, (Op *)op);
+    }
+    return g_steal_pointer(&ops);
+}

@@ -1,0 +1,68 @@
+#include "generator/interpreter.h"
+
+void space_free(Space *space) {
+    for (size_t i = 0; i < space->param_count; i++) {
+        g_free(space->params[i].name);
+        json_decref(space->params[i].values);
+    }
+    g_free(space->template_name);
+    g_free(space->params);
+    g_free(space->points);
+    json_decref(space->starts);
+    json_decref(space->landmarks);
+    g_free(space);
+}
+
+json_t *space_params(const Space *space, size_t point) {
+    const guint8 *indexes = space->points + point * space->param_count;
+    json_t *params = json_object();
+    for (size_t i = 0; i < space->param_count; i++)
+        json_object_set(params, space->params[i].name,
+                        json_array_get(space->params[i].values, indexes[i]));
+    return params;
+}
+
+gssize space_find(const Space *space, json_t *params) {
+    g_autofree guint8 *wanted = g_malloc(space->param_count);
+    for (size_t i = 0; i < space->param_count; i++) {
+        const SpaceParam *param = &space->params[i];
+        json_t *value = json_object_get(params, param->name);
+        size_t index = 0;
+        while (!json_equal(value, json_array_get(param->values, index)))
+            if (++index >= json_array_size(param->values))
+                return -1;
+        wanted[i] = (guint8)index;
+    }
+    for (size_t point = 0; point < space->point_count; point++)
+        if (!memcmp(space->points + point * space->param_count, wanted, space->param_count))
+            return (gssize)point;
+    return -1;
+}
+
+static void *read_space(json_t *record, const void *unused) {
+    (void)unused;
+    json_t *params = json_object_get(record, "params"), *points = json_object_get(record, "points");
+    Space *space = g_new0(Space, 1);
+    space->template_name = g_strdup(member_text(record, "template"));
+    space->param_count = json_array_size(params);
+    space->params = g_new(SpaceParam, space->param_count);
+    for (size_t i = 0; i < space->param_count; i++) {
+        json_t *param = json_array_get(params, i);
+        space->params[i].name = g_strdup(member_text(param, "name"));
+        space->params[i].values = json_incref(json_object_get(param, "values"));
+    }
+    space->points = g_memdup2(json_string_value(points), json_string_length(points));
+    space->point_count = (size_t)json_integer_value(json_object_get(record, "count"));
+    space->complete = json_is_true(json_object_get(record, "complete"));
+    space->starts = json_incref(json_object_get(record, "starts"));
+    space->landmarks = member_object(record, "landmarks");
+    return space;
+}
+
+GPtrArray *generator_spaces(Generator *generator, const Shape *shape, json_t *device,
+                            const char *narrow, gboolean every_vocabulary, GError **error) {
+    json_t *arguments =
+        json_pack("[sOOs?b]", shape->op->name, shape->fields, device, narrow, every_vocabulary);
+    json_t *records = generator_call(generator, "candidates", "spaces", arguments, error);
+    return interpreter_collect(records, read_space, NULL, (GDestroyNotify)space_free);
+}

@@ -1,0 +1,38 @@
+local x86 = require("files").load("isa/shared/x86.lua")
+
+---@param scalar "float"|"double"
+---@return table<string, any>
+local function real(scalar)
+    local single = scalar == "float"
+    local first = single
+        and "_mm256_cmpgt_epi32(_mm256_set1_epi32((int)count),\n"
+            .. "                                             "
+            .. "_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))"
+        or "_mm256_cmpgt_epi64(_mm256_set1_epi64x(count), _mm256_setr_epi64x(0, 1, 2, 3))"
+    return x86.real(256, scalar, {
+        load_tail = { signature = "<vector> @(const <scalar> *from, int64_t count)", body =
+            "    const __m256i first = " .. first .. ";\n"
+            .. "    return _mm256_maskload_<p>(from, first);" },
+        store_tail = { signature = "void @(<scalar> *to, <vector> values, int64_t count)", body =
+            "    const __m256i first = " .. first .. ";\n"
+            .. "    _mm256_maskstore_<p>(to, first, values);" },
+        sum = { signature = "<scalar> @(<vector> values)", body = [[
+    values = _mm256_add_<p>(values, _mm256_permute2f128_<p>(values, values, 1));
+]] .. ("    values = _mm256_hadd_<p>(values, values);\n"):rep(single and 2 or 1)
+            .. "    return values[0];" },
+        mask_ge = "(unsigned)_mm256_movemask_<p>(_mm256_cmp_<p>($1, $2, _CMP_GE_OQ))",
+        pair_sums = "(<vector>)_mm256_permute4x64_pd((__m256d)_mm256_hadd_<p>($1, $2), 0xd8)",
+    })
+end
+
+return x86.vocabulary({ "avx2", "fma", "f16c" }, {
+    rank = 20,
+    registers = 16,
+    capabilities = { dot_i8 = true },
+    f32 = real("float"),
+    f64 = real("double"),
+    i32 = x86.i32(256, {
+        mask_gt = "(unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32($1, $2)))",
+    }),
+    i8 = x86.i8(256),
+})

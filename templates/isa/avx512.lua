@@ -1,0 +1,34 @@
+local x86 = require("files").load("isa/shared/x86.lua")
+
+---@param scalar "float"|"double"
+---@return table<string, any>
+local function real(scalar)
+    local lanes = scalar == "float" and 16 or 8
+    local first = ("(__mmask%d)((1u << (%%s)) - 1)"):format(lanes)
+    local evens = {}
+    for lane = 1, lanes do
+        evens[lane] = 2 * (lanes - lane)
+    end
+    local epi = "epi" .. 512 // lanes
+    return x86.real(512, scalar, {
+        load_tail = "_mm512_maskz_loadu_<p>(" .. first:format("$2") .. ", $1)",
+        store_tail = "_mm512_mask_storeu_<p>($1, " .. first:format("$3") .. ", $2)",
+        sum = "_mm512_reduce_add_<p>($1)",
+        mask_ge = "(unsigned)_mm512_cmp_<p>_mask($1, $2, _CMP_GE_OQ)",
+        pair_sums = { signature = "<vector> @(<vector> a, <vector> b)", body = ([[
+    const __m512i even = _mm512_set_%s(%s);
+    const __m512i odd = _mm512_add_%s(even, _mm512_set1_%s(1));
+    return _mm512_add_<p>(_mm512_permutex2var_<p>(a, even, b), _mm512_permutex2var_<p>(a, odd, b));
+]]):format(epi, table.concat(evens, ", "), epi, epi) },
+    })
+end
+
+return x86.vocabulary({ "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl" }, {
+    rank = 30,
+    registers = 32,
+    capabilities = { dot_i8 = true },
+    f32 = real("float"),
+    f64 = real("double"),
+    i32 = x86.i32(512, { mask_gt = "(unsigned)_mm512_cmpgt_epi32_mask($1, $2)" }),
+    i8 = x86.i8(512),
+})

@@ -1,0 +1,92 @@
+---NEON has no instruction that gathers a comparison into bits.
+---@param type string
+---@param compare string
+---@param bits integer of a lane
+---@return table<string, string>
+local function mask(type, compare, bits)
+    return { signature = ("unsigned @(%s a, %s b)"):format(type, type), body = ([[
+    const uint%dx%d_t weights = {%s};
+    return (unsigned)vaddvq_u%d(vandq_u%d(%s(a, b), weights));]]):format(
+        bits, 128 // bits, bits == 32 and "1, 2, 4, 8" or "1, 2", bits, bits, compare) }
+end
+
+---@param scalar string
+---@param bits integer
+---@return table<string, any>
+local function real(scalar, bits)
+    local type = ("float%dx%d_t"):format(bits, 128 // bits)
+    local f = "f" .. bits
+    return {
+        scalar = scalar,
+        type = type,
+        lanes = 128 // bits,
+        zero = "vdupq_n_" .. f .. "(0)",
+        splat = "vdupq_n_" .. f .. "($1)",
+        load = "vld1q_" .. f .. "($1)",
+        store = "vst1q_" .. f .. "($1, $2)",
+        load_tail = { signature = ("%s @(const %s *from, int64_t count)"):format(type, scalar),
+            body = ("    const %s values = {%s};\n    return values;"):format(type, bits == 32
+                and "count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0"
+                or "count > 0 ? from[0] : 0, 0") },
+        store_tail = { signature = ("void @(%s *to, %s values, int64_t count)"):format(scalar, type),
+            body = "    for (int64_t lane = 0; lane < count; lane++)\n"
+                .. "        to[lane] = values[lane];" },
+        add = "vaddq_" .. f .. "($1, $2)",
+        sub = "vsubq_" .. f .. "($1, $2)",
+        mul = "vmulq_" .. f .. "($1, $2)",
+        div = "vdivq_" .. f .. "($1, $2)",
+        fma = "vfmaq_" .. f .. "($3, $1, $2)",
+        fnma = "vfmsq_" .. f .. "($3, $1, $2)",
+        abs = "vabsq_" .. f .. "($1)",
+        sqrt = "vsqrtq_" .. f .. "($1)",
+        min = "vminnmq_" .. f .. "($1, $2)",
+        max = "vmaxnmq_" .. f .. "($1, $2)",
+        sum = "vaddvq_" .. f .. "($1)",
+        pair_sums = "vpaddq_" .. f .. "($1, $2)",
+        mask_ge = mask(type, "vcgeq_" .. f, bits),
+    }
+end
+
+---@type Vocabulary
+return {
+    backend = "simd",
+    arch = "aarch64",
+    features = { "neon" },
+    rank = 10,
+    registers = 32,
+    preamble = "#include <arm_neon.h>\n",
+    func = "static",
+    inline = "TUNED_INLINE",
+    capabilities = { dot_i8 = true },
+    f32 = real("float", 32),
+    f64 = real("double", 64),
+    i32 = {
+        scalar = "int32_t",
+        type = "int32x4_t",
+        lanes = 4,
+        zero = "vdupq_n_s32(0)",
+        splat = "vdupq_n_s32($1)",
+        load = "vld1q_s32($1)",
+        store = "vst1q_s32($1, $2)",
+        add = "vaddq_s32($1, $2)",
+        max = "vmaxq_s32($1, $2)",
+        mask_gt = mask("int32x4_t", "vcgtq_s32", 32),
+        to_f32 = "vcvtq_f32_s32($1)",
+        from_f32 = "vcvtq_s32_f32($1)",
+    },
+    i8 = {
+        type = "int8x16_t",
+        lanes = 16,
+        offset = 0,
+        limit = 127,
+        dot_registers = 2,
+        load = "vld1q_s8((const int8_t *)($1))",
+        splat4 = { signature = "int8x16_t @(const void *from)", body = [[
+    int32_t four;
+    memcpy(&four, from, sizeof four);
+    return vreinterpretq_s8_s32(vdupq_n_s32(four));]] },
+        dot = { signature = "int32x4_t @(int32x4_t sum, int8x16_t a, int8x16_t b)", body = [[
+    const int16x8_t low = vmull_s8(vget_low_s8(a), vget_low_s8(b));
+    return vpadalq_s16(sum, vpaddq_s16(low, vmull_high_s8(a, b)));]] },
+    },
+}

@@ -1,0 +1,15 @@
+-- OpenCL C 1.2 with no extensions. docs/templates.md says what each word means.
+
+---@type Vocabulary
+return {
+    backend = "opencl",
+    rank = 0,
+    inline = "static inline",
+    options = "",
+    capabilities = { dot_i8 = true },
+    i8 = {
+        dot = { signature = "int @(int sum, uint a, uint b)", body = [[
+    const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+    return sum + products.x + products.y + products.z + products.w;]] },
+    },
+}

@@ -1,0 +1,30 @@
+-- NVIDIA's OpenCL takes inline PTX. The int8 tensor core shape used here came with Ampere.
+
+---@type Vocabulary
+return {
+    extends = "portable",
+    rank = 30,
+    features = { "cl_nv_device_attribute_query" },
+    suits = function(device)
+        return (device.compute_capability or 0) >= 80
+    end,
+    capabilities = { dot_i8 = true, mma_i8 = true, shuffle = true },
+    i8 = {
+        dot = { signature = "int @(int sum, uint a, uint b)", body = [[
+    asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;]] },
+        mma = { signature = "int4 @(int4 sum, uint4 a, uint2 b)", body = [[
+    int s0 = sum.x, s1 = sum.y, s2 = sum.z, s3 = sum.w;
+    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3)
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+    return (int4)(s0, s1, s2, s3);]] },
+    },
+    subgroup = {
+        size = 32,
+        shuffle_xor = { signature = "uint @(uint value, uint mask)", body = [[
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(value) : "r"(mask));
+    return value;]] },
+    },
+}

@@ -1,0 +1,76 @@
+-- Portable C: a vector of one lane. docs/templates.md says what each word means.
+
+---@param scalar string
+---@param suffix string of libm's names
+---@return table<string, any>
+local function real(scalar, suffix)
+    return {
+        scalar = scalar,
+        type = scalar,
+        lanes = 1,
+        zero = "0",
+        splat = "($1)",
+        load = "*($1)",
+        load_tail = "((void)($1), (void)($2), (" .. scalar .. ")0)",
+        store = "*($1) = $2",
+        store_tail = "((void)($1), (void)($2), (void)($3))",
+        add = "($1 + $2)",
+        sub = "($1 - $2)",
+        mul = "($1 * $2)",
+        div = "($1 / $2)",
+        fma = "($1 * $2 + $3)",
+        fnma = "($3 - $1 * $2)",
+        abs = "fabs" .. suffix .. "($1)",
+        sqrt = "sqrt" .. suffix .. "($1)",
+        min = { signature = ("%s @(%s a, %s b)"):format(scalar, scalar, scalar),
+            body = "    return a < b ? a : b;" },
+        max = { signature = ("%s @(%s a, %s b)"):format(scalar, scalar, scalar),
+            body = "    return a > b ? a : b;" },
+        sum = "($1)",
+        pair_sums = "($1 + $2)",
+        mask_ge = "(unsigned)($1 >= $2)",
+    }
+end
+
+local load_four = { signature = "uint32_t @(const void *from)", body = [[
+    uint32_t four;
+    memcpy(&four, from, sizeof four);
+    return four;]] }
+
+---@type Vocabulary
+return {
+    backend = "simd",
+    rank = 0,
+    registers = 16,
+    func = "static",
+    inline = "TUNED_INLINE",
+    capabilities = { dot_i8 = true },
+    f32 = real("float", "f"),
+    f64 = real("double", ""),
+    i32 = {
+        scalar = "int32_t",
+        type = "int32_t",
+        lanes = 1,
+        zero = "0",
+        splat = "($1)",
+        load = "*($1)",
+        store = "*($1) = $2",
+        add = "($1 + $2)",
+        max = "(int32_t)tuned_max($1, $2)",
+        mask_gt = "(unsigned)($1 > $2)",
+        to_f32 = "(float)($1)",
+        from_f32 = "(int32_t)($1)",
+    },
+    i8 = {
+        type = "uint32_t",
+        lanes = 4,
+        offset = 0,
+        limit = 127,
+        dot_registers = 2,
+        load = load_four,
+        splat4 = load_four,
+        dot = { signature = "int32_t @(int32_t sum, uint32_t a, uint32_t b)", body = [[
+    return sum + (int8_t)a * (int8_t)b + (int8_t)(a >> 8) * (int8_t)(b >> 8) +
+           (int8_t)(a >> 16) * (int8_t)(b >> 16) + (int8_t)(a >> 24) * (int8_t)(b >> 24);]] },
+    },
+}

@@ -1,0 +1,49 @@
+-- The kinds of data that reference.c.in makes.
+local UNIT, DUPLICATES, FAR, NOT_FINITE, SCALES, NEAR_DUPLICATES, SPIKE, WORST_FIRST, SMALL_INTEGERS =
+    0, 1, 2, 3, 4, 5, 6, 7, 8
+
+---@type Op
+return {
+    summary = "Exact k nearest neighbours of each query, best first",
+    fields = {
+        { name = "n", default = 100000, max = (1 << 31) - 1 },
+        { name = "dim", default = 128, min = 1, max = 1 << 20 },
+        { name = "queries", default = 256 },
+        { name = "k", default = 32, max = 1024 },
+        { name = "metric", choices = { "ip", "l2", "cosine" }, prepare = true },
+    },
+    tensors = {
+        { name = "db", role = "prepare", type = "f32", dims = { "n", "dim" } },
+        { name = "queries", role = "in", type = "f32", dims = { "queries", "dim" } },
+        { name = "scores", role = "out", type = "f32", dims = { "queries", "k" } },
+        { name = "ids", role = "out", type = "i64", dims = { "queries", "k" } },
+    },
+    flops = function(shape)
+        return 2 * shape.n * shape.dim * shape.queries
+    end,
+    bytes = function(shape)
+        return 4 * (shape.n + shape.queries) * shape.dim + 12 * shape.queries * shape.k
+    end,
+    shapes = { "n=100000,dim=128,queries=256,k=32", "n=100000,dim=128,queries=1,k=32" },
+    defaults = { simd = "scan", opencl = "scan" },
+    probe = { n = 1500, dim = 40, queries = 21, k = 5 },
+    edges = {
+        { n = 0 },
+        { n = 1, dim = 1, queries = 1, k = 1 },
+        { n = 7, dim = 3, queries = 2, k = 12 },
+        { n = 64, dim = 32, queries = 16, k = 64, pattern = SMALL_INTEGERS },
+        { n = 1031, dim = 17, queries = 67, k = 1, pattern = UNIT },
+        { n = 1100, dim = 5, queries = 3, k = 1024 },
+        { n = 700, dim = 261, queries = 1, k = 3 },
+        { n = 9001, dim = 8, queries = 13, k = 67, pattern = SCALES },
+        { n = 900, dim = 6, queries = 290, k = 2, pattern = SMALL_INTEGERS },
+        { pattern = DUPLICATES },
+        { pattern = DUPLICATES, queries = 1 },
+        { pattern = FAR },
+        { pattern = NOT_FINITE },
+        { pattern = NOT_FINITE, n = 40, queries = 3, k = 40 },
+        { pattern = NEAR_DUPLICATES, n = 2500 },
+        { pattern = SPIKE },
+        { pattern = WORST_FIRST, n = 4200, dim = 12, k = 32 },
+    },
+}
