@@ -45,6 +45,13 @@ gboolean store_end(Store *store, gboolean ok, GError **error);
 /* A hash of the thing's key, so the same in every database. 0 is a failure. */
 typedef gint64 StoreId;
 
+/* Chooses results. A member that is NULL or empty lets all through. */
+typedef struct {
+    char **targets;
+    char **ops;
+    json_t *fields; /* some of a shape's, as strings: {"n": "5000"} */
+} StoreFilter;
+
 /* ---- Runs and problems ---- */
 
 /* Where and how times are taken. Times of different setups never compete. A NULL string is "". */
@@ -123,7 +130,8 @@ typedef struct {
     double time_ms;     /* the whole call; needed for ok, and kept for slow */
     double spread;      /* of the samples, as a fraction of time_ms */
     int samples;
-    gboolean final; /* whether the time comes from interleaved rounds */
+    gboolean final;    /* whether the time comes from interleaved rounds */
+    gboolean verified; /* whether it passed the edge shapes, compiled alone */
     double prepare_ms, write_ms, kernel_ms, read_ms, compile_ms;
     StoreSensors sensors;
 } StoreResult;
@@ -148,7 +156,7 @@ typedef struct {
     json_t *params;
     char *status;
     double time_ms, spread;
-    gboolean final;
+    gboolean final, verified;
     gboolean stale;    /* its template and params no longer generate its text */
     gboolean barred;   /* it was wrong on some problem of this setup, so it cannot win */
     gboolean champion; /* at most one row is */
@@ -164,7 +172,7 @@ gboolean store_save_stale(Store *store, StoreId problem, const GPtrArray *rows, 
  * NULL) lists the hashes that could not be told from it. Crown a holder again when a run confirms
  * it: of the champions of one target, op and shape, the winner is the one that is not stale, then
  * the one on the user's data, then the last crowned. A champion whose result later stops being ok
- * gives way to the one before it. */
+ * gives way to the one before it, and so does a barred one. */
 gboolean store_crown(Store *store, StoreId run, StoreId problem, const char *hash,
                      char *const *ties, GError **error);
 
@@ -178,9 +186,9 @@ gboolean store_attempt(Store *store, StoreId run, StoreId problem, const StoreVa
 gboolean store_withdraw(Store *store, StoreId run, GError **error);
 
 /* Settles the open attempts of the run's setup; call it holding the machine's lock. Each counts as
- * an interruption. A variant with no result yet gets the status `crash` at its second, or at once
- * if `boot_id` differs from that of its attempt; NULL forgives a reboot. Returns how many got that
- * status, or -1. */
+ * an interruption. A variant gets the status `crash` at its second if it has no result yet, or at
+ * once if `boot_id` differs from that of its attempt; NULL forgives a reboot. One that has won is
+ * never blamed. Returns how many got that status, or -1. */
 int store_settle(Store *store, StoreId run, const char *boot_id, GError **error);
 
 /* Forgets the problem's results with this status, and its interruptions. Returns how many results
@@ -213,9 +221,11 @@ json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProbl
  *   facts, profile, op, signature, shape, fields, data, cache, residence, weight, stale,
  *   variant (its hash), template, params, time_ms, spread, prepare_ms, write_ms, kernel_ms,
  *   read_ms, default_ms,
- *   times: [{variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms}]}]
- * `times` has the ok results, on this row's problem, of every winner of that target, model and op.
- * What was not measured is null. The caller judges `support_version` and `signature`. */
+ *   times: [{variant, status, verified, is_default, time_ms, prepare_ms, write_ms, kernel_ms,
+ *            read_ms}]}]
+ * `times` has the results, failures too, on this row's problem, of its default and of every winner
+ * of that target, model and op. What was not measured is null. The caller judges `support_version`
+ * and `signature`. */
 json_t *store_winners(Store *store, GError **error);
 
 /* The same rows, without `times`, for the defaults of problems that have no winner, such as the

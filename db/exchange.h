@@ -1,0 +1,51 @@
+/* Moves results between databases and text. Nothing here runs or compiles what it reads. */
+#ifndef DB_EXCHANGE_H
+#define DB_EXCHANGE_H
+
+#include "db/store.h"
+
+#include <gio/gio.h>
+#include <stdio.h>
+
+typedef gboolean StoreChange(Store *store, void *data, GError **error);
+
+/* Makes `change` to the database at `path` as one transaction. A database that is not there yet
+ * appears only when it is complete. */
+gboolean store_update(const char *path, StoreChange *change, void *data, GError **error);
+
+/* How many results there are, or -1. */
+gint64 store_count(Store *store, GError **error);
+
+/* Adds a snapshot of `other`, once it has passed an integrity check. */
+gboolean store_merge(Store *store, Store *other, GError **error);
+
+typedef enum { TEXT_NONE, TEXT_SHIPPED, TEXT_ALL } ExportText;
+
+typedef struct {
+    StoreFilter filter;
+    int top;         /* if not 0, keeps what bake needs and this many of each problem's fastest */
+    ExportText text; /* whose source goes along */
+} ExportOptions;
+
+/* JSON Lines, in an order that depends on the contents alone. The caller checks `out` for errors.
+ */
+gboolean exchange_write(Store *store, const ExportOptions *options, FILE *out, GError **error);
+
+/* Merges what exchange_write wrote. Messages call the stream `name`. */
+gboolean exchange_read(Store *store, GInputStream *stream, const char *name, GError **error);
+
+/* Whether text that starts like this is exchange_write's. */
+gboolean exchange_is_export(const char *start);
+
+/* Opens a file, or stdin for "-", past any gzip wrapping and byte-order mark. Its start is in the
+ * buffer. */
+GBufferedInputStream *exchange_open(const char *path, GError **error);
+
+/* The results that are not stale, in the T4 format. */
+gboolean t4_write(Store *store, const StoreFilter *filter, FILE *out, GError **error);
+
+/* Merges a T4 file as the target "t4". `op` and `device` may be NULL. */
+gboolean t4_read(Store *store, GInputStream *stream, const char *name, const char *op,
+                 const char *device, GError **error);
+
+#endif

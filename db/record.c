@@ -1,0 +1,267 @@
+/* What a run writes as it goes. */
+#include "db/sql.h"
+
+enum { MAX_LOG_BYTES = 16 << 10, INTERRUPTIONS_TO_BLAME = 2 };
+
+static StoreId add_setup(Store *store, const StoreSetup *setup, GError **error) {
+    StoreId id;
+    sql_integer(store, error, &id,
+                "INSERT INTO setup VALUES (key_id(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11),"
+                " ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)"
+                " ON CONFLICT DO UPDATE SET target = target RETURNING id",
+                "tttttnttttn", setup->target, setup->backend, setup->device,
+                setup->model ? setup->model : setup->device, setup->machine, setup->threads,
+                setup->driver, setup->compiler, setup->flags, setup->method,
+                setup->support_version);
+    return id;
+}
+
+static StoreId add_run(Store *store, const StoreRun *run, GError **error) {
+    const StoreId setup = add_setup(store, &run->setup, error);
+    gint64 latest;
+    if (!setup || !sql_integer(store, error, &latest, "SELECT max(stamp) FROM run", ""))
+        return 0;
+    store->stamp = MAX(store->stamp, latest);
+    const gint64 stamp = store_stamp(store);
+    g_autofree char *seed = g_strdup_printf("%" G_GUINT64_FORMAT, run->seed);
+    StoreId id;
+    const gboolean ok =
+        sql_integer(store, error, &id,
+                    "INSERT INTO run VALUES (key_id(?1, ?2, ?3), ?1, ?2, ?3, ?2, ?4, ?5,"
+                    " coalesce(?6, '{}'), ?7, NULL) RETURNING id",
+                    "iitttjj", setup, stamp, seed, run->command, run->boot_id, run->facts,
+                    run->profile) &&
+        store_refresh(store, error);
+    return ok ? id : 0;
+}
+
+StoreId store_add_run(Store *store, const StoreRun *run, GError **error) {
+    if (!store_begin(store, error))
+        return 0;
+    const StoreId id = add_run(store, run, error);
+    return store_end(store, id != 0, error) ? id : 0;
+}
+
+/* Starts a write of `run`, whose stamp is store->stamp. */
+static gboolean begin_write(Store *store, StoreId run, GError **error) {
+    return store_begin(store, error) &&
+           (sql_run(store, error, "UPDATE run SET stamp = ? WHERE id = ?", "ii", store_stamp(store),
+                    run) ||
+            store_end(store, FALSE, error));
+}
+
+static StoreId add_problem(Store *store, StoreId run, const StoreProblem *problem, GError **error) {
+    StoreId id;
+    gint64 signatures;
+    const gboolean ok =
+        sql_integer(
+            store, error, &id,
+            "INSERT INTO problem SELECT key_id(setup, ?1, ?2, ?3, ?4, ?5, ?6), setup,"
+            " ?1, ?2, ?3, ?4, ?5, ?6, coalesce(?7, '{}'), ?8, ?9, coalesce(?10, 1), stamp, 0"
+            " FROM run WHERE id = ?11 ON CONFLICT DO UPDATE SET (flops, bytes, weight, stamp) ="
+            " (excluded.flops, excluded.bytes, excluded.weight, excluded.stamp) RETURNING id",
+            "tttsttjdddi", problem->op, problem->signature, problem->shape, problem->data,
+            problem->cache, problem->residence, problem->fields, problem->flops, problem->bytes,
+            problem->weight, run) &&
+        (id || store_fail(store, error, STORE_ERROR_FAILED, "no such run")) &&
+        sql_integer(store, error, &signatures,
+                    "SELECT count(DISTINCT signature) FROM problem WHERE op = ?", "t",
+                    problem->op) &&
+        (signatures == 1 || store_refresh(store, error));
+    return ok ? id : 0;
+}
+
+StoreId store_add_problem(Store *store, StoreId run, const StoreProblem *problem, GError **error) {
+    if (!begin_write(store, run, error))
+        return 0;
+    const StoreId id = add_problem(store, run, problem, error);
+    return store_end(store, id != 0, error) ? id : 0;
+}
+
+static StoreId add_variant(Store *store, const StoreVariant *variant, GError **error) {
+    StoreId id, source, layout;
+    if (!sql_integer(store, error, &id, "SELECT key_id(?, ?, coalesce(?, '{}'), ?)", "ttjt",
+                     variant->op, variant->template_name, variant->params, variant->hash) ||
+        !sql_integer(store, error, &source, "SELECT source FROM variant WHERE id = ?", "i", id))
+        return 0;
+    const gboolean ok =
+        source ||
+        (source_add(store, variant->text, &source, error) &&
+         source_add(store, variant->layout_text, &layout, error) &&
+         sql_run(store, error,
+                 "INSERT INTO variant VALUES (?, ?, ?, coalesce(?, '{}'), ?, ?, ?, ?, ?, ?, ?, ?)"
+                 " ON CONFLICT DO UPDATE SET (source, layout_source) ="
+                 " (excluded.source, excluded.layout_source)",
+                 "ittjtsssvsii", id, variant->op, variant->template_name, variant->params,
+                 variant->hash, variant->layout_name, variant->layout_hash, variant->arch,
+                 variant->features, variant->arithmetic, source, layout));
+    return ok ? id : 0;
+}
+
+static gboolean add_result(Store *store, StoreId run, StoreId problem, StoreId variant,
+                           const StoreResult *result, GError **error) {
+    g_autofree char *log =
+        result->log && *result->log ? g_strndup(result->log, MAX_LOG_BYTES) : NULL;
+    const StoreSensors *sensors = &result->sensors;
+    return sql_run(store, error,
+                   "REPLACE INTO measurement VALUES (?1, ?2, ?3, coalesce((SELECT first_stamp FROM"
+                   " measurement WHERE problem = ?1 AND variant = ?2), ?4), ?4,"
+                   " ?, ?, ?, nullif(?, 0), ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                   "iiiismmnnnmmmmmmmmms", problem, variant, run, store->stamp, result->status,
+                   result->time_ms, result->spread, result->samples, result->final != FALSE,
+                   result->verified != FALSE, result->prepare_ms, result->write_ms,
+                   result->kernel_ms, result->read_ms, result->compile_ms, sensors->temperature,
+                   sensors->cpu_mhz, sensors->gpu_mhz, sensors->memory_mhz, log) &&
+           sql_run(store, error, "DELETE FROM attempt WHERE problem = ? AND variant = ?", "ii",
+                   problem, variant);
+}
+
+gboolean store_record(Store *store, StoreId run, StoreId problem, const StoreVariant *variant,
+                      const StoreResult *result, GError **error) {
+    if (!begin_write(store, run, error))
+        return FALSE;
+    const StoreId id = add_variant(store, variant, error);
+    return store_end(store, id && add_result(store, run, problem, id, result, error), error);
+}
+
+/* Several points of a space can have one text: this is the one that was measured last. */
+static StoreId find_recorded(Store *store, StoreId problem, const char *hash, GError **error) {
+    StoreId id;
+    if (!sql_integer(store, error, &id,
+                     "SELECT v.id FROM variant v CROSS JOIN measurement m WHERE v.hash = ?"
+                     " AND m.problem = ? AND m.variant = v.id ORDER BY m.stamp DESC LIMIT 1",
+                     "ti", hash, problem))
+        return 0;
+    if (!id)
+        store_fail(store, error, STORE_ERROR_FAILED, "variant %s has no result here", hash);
+    return id;
+}
+
+gboolean store_label(Store *store, StoreId problem, const char *label, const char *hash,
+                     GError **error) {
+    const StoreId variant = find_recorded(store, problem, hash, error);
+    return variant && sql_run(store, error, "REPLACE INTO label VALUES (?, ?, ?, ?)", "itii",
+                              problem, label, variant, store_stamp(store));
+}
+
+gboolean store_control(Store *store, StoreId run, StoreId problem, const char *hash, double time_ms,
+                       const StoreSensors *sensors, GError **error) {
+    const StoreId variant = find_recorded(store, problem, hash, error);
+    if (!variant || !begin_write(store, run, error))
+        return FALSE;
+    const gboolean ok =
+        sql_run(store, error, "INSERT INTO control VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiimmmmm",
+                run, store->stamp, problem, variant, time_ms, sensors->temperature,
+                sensors->cpu_mhz, sensors->gpu_mhz, sensors->memory_mhz);
+    return store_end(store, ok, error);
+}
+
+gboolean store_crown(Store *store, StoreId run, StoreId problem, const char *hash,
+                     char *const *ties, GError **error) {
+    const StoreId variant = find_recorded(store, problem, hash, error);
+    if (!variant || !begin_write(store, run, error))
+        return FALSE;
+    const gboolean ok =
+        sql_run(store, error,
+                "INSERT INTO crowning SELECT problem, ?, variant, ?, time_ms, spread, ?"
+                " FROM measurement WHERE problem = ? AND variant = ? AND status = 'ok'",
+                "iivii", store->stamp, run, ties, problem, variant) &&
+        (sqlite3_changes(store->db) == 1 ||
+         store_fail(store, error, STORE_ERROR_FAILED, "variant %s failed, so it cannot win", hash));
+    return store_end(store, ok, error);
+}
+
+gboolean store_save_stale(Store *store, StoreId problem, const GPtrArray *rows, GError **error) {
+    if (!store_begin(store, error))
+        return FALSE;
+    gboolean ok = TRUE;
+    for (guint i = 0; ok && i < rows->len; i++) {
+        const StoreRow *row = rows->pdata[i];
+        /* One tick outranks an older copy in a merge, and keeps the time of the measurement. */
+        ok = sql_run(store, error,
+                     "UPDATE measurement SET outdated = ?1, stamp = stamp + 1"
+                     " WHERE problem = ?2 AND variant = ?3 AND outdated <> ?1",
+                     "nii", row->stale != FALSE, problem, row->variant);
+    }
+    return store_end(store, ok, error);
+}
+
+gboolean store_ceiling(Store *store, StoreId run, const char *kind, const char *level,
+                       double capacity, double rate, GError **error) {
+    if (!begin_write(store, run, error))
+        return FALSE;
+    const gboolean ok = sql_run(store, error, "INSERT INTO ceiling VALUES (?, ?, ?, ?, ?, ?)",
+                                "iitsdm", run, store->stamp, kind, level, capacity, rate);
+    return store_end(store, ok, error);
+}
+
+gboolean store_attempt(Store *store, StoreId run, StoreId problem, const StoreVariant *variant,
+                       GError **error) {
+    if (!begin_write(store, run, error))
+        return FALSE;
+    const StoreId id = add_variant(store, variant, error);
+    const gboolean ok =
+        id && sql_run(store, error,
+                      "INSERT INTO attempt SELECT ?, ?, id, boot_id, 1, 0 FROM run WHERE id = ?"
+                      " ON CONFLICT DO UPDATE SET (run, boot_id, in_flight) ="
+                      " (excluded.run, excluded.boot_id, 1)",
+                      "iii", problem, id, run);
+    return store_end(store, ok, error);
+}
+
+gboolean store_withdraw(Store *store, StoreId run, GError **error) {
+    return sql_run(store, error, "UPDATE attempt SET in_flight = 0 WHERE run = ?", "i", run);
+}
+
+static gboolean settle_attempt(Store *store, StoreId run, json_t *attempt, const char *boot_id,
+                               int *blamed, GError **error) {
+    const StoreId problem = row_integer(attempt, "problem");
+    const StoreId variant = row_integer(attempt, "variant");
+    const gboolean rebooted = boot_id && !g_str_equal(boot_id, row_text(attempt, "boot_id"));
+    const gboolean again = row_integer(attempt, "interruptions") + 1 >= INTERRUPTIONS_TO_BLAME;
+    const gboolean guilty = rebooted || (again && !row_integer(attempt, "measured"));
+    if (!guilty || row_integer(attempt, "crowned"))
+        return sql_run(store, error,
+                       "UPDATE attempt SET in_flight = 0, interruptions = interruptions + 1"
+                       " WHERE problem = ? AND variant = ?",
+                       "ii", problem, variant);
+    const StoreResult crash = {
+        .status = "crash",
+        .log =
+            rebooted
+                ? "the machine went down while this variant ran; `--retry crash` tries it again"
+                : "two runs were cut off while this variant ran; `--retry crash` tries it again"};
+    ++*blamed;
+    return add_result(store, run, problem, variant, &crash, error);
+}
+
+int store_settle(Store *store, StoreId run, const char *boot_id, GError **error) {
+    if (!begin_write(store, run, error))
+        return -1;
+    json_auto_t *attempts = sql_rows(
+        store, error,
+        "SELECT a.*, m.status IS NOT NULL AS measured,"
+        " a.variant IN (SELECT variant FROM crowning) AS crowned FROM attempt a"
+        " JOIN problem p ON p.id = a.problem LEFT JOIN measurement m USING (problem, variant)"
+        " WHERE a.in_flight AND p.setup = (SELECT setup FROM run WHERE id = ?)",
+        "i", run);
+    int blamed = 0;
+    gboolean ok = attempts != NULL;
+    for (size_t i = 0; ok && i < json_array_size(attempts); i++)
+        ok = settle_attempt(store, run, json_array_get(attempts, i), boot_id, &blamed, error);
+    /* A run that outlives a reboot of its worker makes its next attempts under the new boot. */
+    ok = ok && sql_run(store, error, "UPDATE run SET boot_id = coalesce(?, boot_id) WHERE id = ?",
+                       "si", boot_id, run);
+    return store_end(store, ok, error) ? blamed : -1;
+}
+
+int store_retry(Store *store, StoreId problem, const char *status, GError **error) {
+    if (!store_begin(store, error))
+        return -1;
+    const gboolean ok =
+        sql_run(store, error, "DELETE FROM attempt WHERE problem = ?", "i", problem) &&
+        sql_run(store, error, "DELETE FROM measurement WHERE problem = ? AND status = ?", "it",
+                problem, status);
+    const int count = sqlite3_changes(store->db);
+    return store_end(store, ok, error) ? count : -1;
+}

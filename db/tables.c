@@ -1,0 +1,113 @@
+#include "db/tables.h"
+
+#define SENSORS "temperature cpu_mhz gpu_mhz memory_mhz"
+#define KEPT_RUNS "run IN (SELECT id FROM run WHERE setup IN kept_setup)"
+
+const Transfer transfers[TRANSFER_COUNT] = {
+    {"setup",
+     "id target backend device model machine threads driver compiler flags method support_version",
+     "id", 11, NULL, "id IN kept_setup"},
+    {"run", "id setup started seed stamp command boot_id facts profile", "id", 3, "stamp",
+     "setup IN kept_setup"},
+    {"ceiling", "run stamp kind level capacity rate", "run, stamp", 0, "stamp", KEPT_RUNS},
+    {"problem", "id setup op signature shape data cache residence fields flops bytes weight stamp",
+     "id", 7, "stamp", "id IN kept_problem"},
+    {"source", "id size data", "id", 0, NULL, "id IN kept_source"},
+    {"variant",
+     "id op template params hash layout layout_hash arch features arithmetic source layout_source",
+     "id", 4, "source", "id IN kept_variant"},
+    {"measurement",
+     "problem variant run first_stamp stamp status time_ms spread samples final verified outdated"
+     " prepare_ms write_ms kernel_ms read_ms compile_ms " SENSORS " log",
+     "problem, variant", 0, "stamp", "(problem, variant) IN kept_result"},
+    {"label", "problem name variant stamp", "problem, name", 0, "stamp", "problem IN kept_problem"},
+    {"crowning", "problem stamp variant run time_ms spread ties", "problem, stamp, variant", 0,
+     "stamp", "problem IN kept_problem"},
+    {"control", "run stamp problem variant time_ms " SENSORS, "run, stamp", 0, "stamp",
+     "problem IN kept_control"},
+};
+
+static gboolean is_reference(const char *column) {
+    static const char *const names[] = {"setup", "run", "problem", "variant", NULL};
+    return g_strv_contains(names, column);
+}
+
+gboolean column_is_id(const char *column) {
+    return is_reference(column) || g_str_equal(column, "id") || g_str_has_suffix(column, "source");
+}
+
+/* moved(GIVEN) is a row's id here; moved(GIVEN, HERE) says so, and returns HERE. */
+static void moved(sqlite3_context *context, int count, sqlite3_value **values) {
+    GHashTable *ids = sqlite3_user_data(context);
+    const gint64 pair[] = {sqlite3_value_int64(values[0]), sqlite3_value_int64(values[count - 1])};
+    if (pair[0] != pair[1])
+        g_hash_table_add(ids, g_memdup2(pair, sizeof pair));
+    else if (count == 2)
+        g_hash_table_remove(ids, pair);
+    const gint64 *found = g_hash_table_lookup(ids, pair);
+    sqlite3_result_int64(context, found ? found[1] : pair[0]);
+}
+
+static char *values_of(const Transfer *table, char **columns) {
+    g_auto(GStrv) values = g_new0(char *, g_strv_length(columns) + 1);
+    for (int i = 0; columns[i]; i++)
+        values[i] = g_strdup_printf(is_reference(columns[i]) ? "moved(?%d)" : "?%d", i + 1);
+    if (table->key_columns) {
+        GString *id = g_string_new("moved(?1, key_id(");
+        for (int i = 1; i <= table->key_columns; i++)
+            g_string_append_printf(id, "%s%s", values[i], i < table->key_columns ? ", " : "))");
+        g_free(values[0]);
+        values[0] = g_string_free(id, FALSE);
+    }
+    return g_strjoinv(", ", values);
+}
+
+/* Of two rows the greater stays: by rank, then by their text. So order and repeats do not matter.
+ */
+static char *insert_sql(const Transfer *table) {
+    g_auto(GStrv) columns = g_strsplit(table->columns, " ", -1);
+    g_autofree char *ours = g_strjoinv(", ", columns), *values = values_of(table, columns);
+    if (!table->rank)
+        return g_strdup_printf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT DO NOTHING",
+                               table->name, ours, values);
+    g_autofree char *theirs = g_strjoinv(", excluded.", columns);
+    return g_strdup_printf(
+        "INSERT INTO %1$s (%2$s) VALUES (%3$s) ON CONFLICT DO UPDATE SET (%2$s) = (excluded.%4$s)"
+        " WHERE (%2$s) IS NOT (excluded.%4$s) AND (coalesce(%5$s, 0), json_array(%2$s))"
+        " < (coalesce(excluded.%5$s, 0), json_array(excluded.%4$s))",
+        table->name, ours, values, theirs, table->rank);
+}
+
+Intake *intake_new(Store *store, GError **error) {
+    if (!store_begin(store, error))
+        return NULL;
+    Intake *intake = g_new0(Intake, 1);
+    intake->store = store;
+    intake->moved = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    sqlite3_create_function(store->db, "moved", -1, SQLITE_UTF8, intake->moved, moved, NULL, NULL);
+    for (int i = 0; i < TRANSFER_COUNT; i++) {
+        g_autofree char *sql = insert_sql(&transfers[i]);
+        if (sqlite3_prepare_v2(store->db, sql, -1, &intake->inserts[i], NULL) != SQLITE_OK) {
+            intake_finish(intake, sql_fail(store, error), error);
+            return NULL;
+        }
+    }
+    return intake;
+}
+
+gboolean intake_step(Intake *intake, sqlite3_stmt *insert, GError **error) {
+    const gboolean ok = sqlite3_step(insert) == SQLITE_DONE || sql_fail(intake->store, error);
+    sqlite3_reset(insert);
+    sqlite3_clear_bindings(insert);
+    return ok;
+}
+
+gboolean intake_finish(Intake *intake, gboolean ok, GError **error) {
+    Store *store = intake->store;
+    for (int i = 0; i < TRANSFER_COUNT; i++)
+        sqlite3_finalize(intake->inserts[i]);
+    sqlite3_create_function(store->db, "moved", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
+    g_hash_table_unref(intake->moved);
+    g_free(intake);
+    return store_end(store, ok && store_refresh(store, error), error);
+}
