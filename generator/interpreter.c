@@ -100,8 +100,7 @@ static gboolean add_folder(Generator *generator, const char *folder, GError **er
     }
     g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
     g_autofree char *name = g_path_get_basename(absolute);
-    json_t *arguments =
-        json_pack("[oo]", json_string_nocheck(folder), json_string_nocheck(name));
+    json_t *arguments = json_pack("[oo]", json_string_nocheck(folder), json_string_nocheck(name));
     json_auto_t *result = generator_call(generator, "files", "mount", arguments, error);
     return result != NULL;
 }

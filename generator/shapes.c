@@ -27,8 +27,8 @@ static void *read_shape(json_t *record, const void *op) {
     return shape;
 }
 
-static Shape *one_shape(Generator *generator, const Op *op, const char *function,
-                        json_t *arguments, GError **error) {
+static Shape *one_shape(Generator *generator, const Op *op, const char *function, json_t *arguments,
+                        GError **error) {
     json_auto_t *record = generator_call(generator, "shapes", function, arguments, error);
     return record ? read_shape(record, op) : NULL;
 }

@@ -7,7 +7,7 @@ static char *sha256(const char *text) {
 Variant *variant_new(const Variant *fields) {
     g_autofree char *whole =
         g_strconcat(fields->layout_text ? fields->layout_text : "", fields->text, NULL);
-    const Variant variant = {
+    Variant variant = {
         .op = g_strdup(fields->op),
         .template_name = g_strdup(fields->template_name),
         .backend = g_strdup(fields->backend),

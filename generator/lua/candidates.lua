@@ -55,6 +55,25 @@ local function landmarks(family)
     return found
 end
 
+---@param family Family
+---@param built SpaceListing
+---@return table space as C reads it
+local function describe(family, built)
+    local space = util.merge(built, { template = family.template.name, params = family.params,
+        starts = starts(family), landmarks = landmarks(family) })
+    -- A sample is all but sure to have missed them.
+    for _, points in ipairs(built.complete and {} or { space.starts, space.landmarks }) do
+        for _, point in pairs(points) do
+            for _, param in ipairs(family.params) do
+                space.points = space.points
+                    .. string.char(util.find(param.values, point[param.name]) - 1)
+            end
+            space.count = space.count + 1
+        end
+    end
+    return space
+end
+
 ---@param name string of the op
 ---@param shape Values
 ---@param device Device
@@ -70,8 +89,7 @@ function candidates.spaces(name, shape, device, narrow, every_vocabulary)
             local built = family:build()
             if built.count > 0 then
                 has_space[template] = true
-                spaces[#spaces + 1] = util.merge(built, { template = template.name,
-                    params = family.params, starts = starts(family), landmarks = landmarks(family) })
+                spaces[#spaces + 1] = describe(family, built)
             else
                 emptied = emptied or ("in template %s, no point meets `%s`"):format(
                     template.name, built.emptied_by)

@@ -109,7 +109,7 @@ function Family:narrow(wanted)
     return setmetatable(util.merge(self, { params = params }), Family)
 end
 
----@return {points: string, count: integer, complete: boolean, emptied_by: string?}
+---@return SpaceListing
 function Family:build()
     -- `isa` in a constraint is the vocabulary, so its name is left out here and put back after.
     local params = table.move(self.params, 2, #self.params, 1, {})
