@@ -22,8 +22,8 @@ typedef enum {
 
 typedef struct {
     char *host;    /* an OpenSSH destination, or NULL; $TUNE_SSH replaces the command `ssh` */
-    char *command; /* how to start `tune` there, such as "qemu-aarch64 arm/tune", or NULL */
-    char *cc;      /* else $CC, else cc. Given with `host` or `command`, it runs on this machine */
+    char *command; /* how to start `tune` there, such as "oclgrind tune"; else $TUNE_WORKER */
+    char *cc;      /* else $CC, else cc. Given with `host`, it runs on this machine */
     double compile_timeout; /* seconds for one variant; 0 for the default */
     double run_timeout;     /* seconds for one call; 0 to scale it with the problem */
     double patience;        /* seconds to wait for a lost host or device; 0 for the default */
@@ -178,14 +178,5 @@ gboolean worker_measure(Worker *worker, const WorkerProblem *problem, const Work
  * tensors under limits low enough to force chunks and slices. */
 gboolean worker_check(Worker *worker, const WorkerProblem *problems, size_t count,
                       const WorkerVariant *variant, WorkerResult *result, GError **error);
-
-/* ---- For `tune run` ---- */
-
-/* Compiles `source` after fragment.h into a library, cached by hash in the user's cache folder,
- * and has a fresh process pass it to apply_serve (runtime/apply.h) with `request` and `inputs`
- * (GBytes). Returns that function's answer and adds its blobs to `outputs`. Needs no device to be
- * selected. A crash is an error. */
-json_t *worker_apply(Worker *worker, const char *source, json_t *request, GPtrArray *inputs,
-                     GPtrArray *outputs, GError **error);
 
 #endif

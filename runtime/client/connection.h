@@ -1,0 +1,41 @@
+/* One worker process, here or over ssh, started again whenever it is needed after a drop. */
+#ifndef RUNTIME_CLIENT_CONNECTION_H
+#define RUNTIME_CLIENT_CONNECTION_H
+
+#include "runtime/protocol.h"
+
+typedef struct Connection Connection;
+
+/* Borrows `options`. With `local` it disregards their host and command. */
+Connection *connection_new(const WorkerOptions *options, gboolean local, GError **error);
+void connection_free(Connection *connection);
+
+/* {hostname, boot_id, arch}: one object for the connection's life, kept up to date. */
+json_t *connection_machine(const Connection *connection);
+
+/* Changes whenever the worker, and with it all that it was sent, has been lost. */
+unsigned connection_generation(const Connection *connection);
+
+/* Sends a request and returns its reply. With `dropped`, a connection that drops meanwhile sets
+ * that and no error; without, the request is sent again. */
+Message *connection_call(Connection *connection, const Message *request, gboolean *dropped,
+                         GError **error);
+
+void options_notice(const WorkerOptions *options, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Waits that grow from a moment to half a minute, for as long as the user's patience lasts. */
+typedef struct {
+    const WorkerOptions *options;
+    gint64 started;
+    double seconds;
+} Backoff;
+
+gboolean backoff_exhausted(const Backoff *backoff);
+
+/* Fails if cancelled. */
+gboolean backoff_wait(Backoff *backoff, GError **error);
+
+/* The command line that starts a worker. */
+char **launch_command(const WorkerOptions *options, gboolean may_prompt, GError **error);
+
+#endif

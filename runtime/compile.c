@@ -1,0 +1,265 @@
+#include "runtime/compile.h"
+
+#include "runtime/folder.h"
+#include "runtime/jobs.h"
+#include "runtime/protocol.h"
+#include "runtime/support/system.h"
+#include "runtime/system.h"
+
+#include <glib/gstdio.h>
+
+#define CODE_FLAGS "-O2 -std=c11"
+
+/* Parsing this header takes ten times as long as compiling a small variant. */
+#define INTRINSICS "<immintrin.h>"
+
+/* These bound what one compiler process holds, so that a small board can run one on each core. */
+enum { MAX_FILE_TEXT = 512 * 1024, MEMORY_PER_JOB = 512 << 20, SETUP_SECONDS = 120 };
+
+struct Compiler {
+    char **command;
+    char *folder;
+    char *identity;
+    char *target;
+    gboolean (*abandoned)(void);
+    int intrinsic_files; /* how many have needed the intrinsics */
+    gboolean precompiled;
+};
+
+/* The units of one library. */
+typedef struct {
+    size_t first, count;
+} Span;
+
+static gboolean write_text(const Compiler *compiler, const char *name, const char *text,
+                           GError **error) {
+    g_autofree char *path = g_build_filename(compiler->folder, name, NULL);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
+}
+
+static void remove_file(const Compiler *compiler, const char *name) {
+    g_autofree char *path = g_build_filename(compiler->folder, name, NULL);
+    g_unlink(path);
+}
+
+/* `arguments` are our own words, none with a space in it. */
+static Job *start(const Compiler *compiler, const char *arguments, double seconds, GError **error) {
+    g_auto(GStrv) words = g_strsplit(arguments, " ", -1);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)compiler->command);
+    g_strv_builder_addv(builder, (const char **)words);
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    return job_start(argv, compiler->folder, seconds, error);
+}
+
+/* The first line that the compiler prints. */
+static char *ask(const Compiler *compiler, const char *arguments, GError **error) {
+    Job *started = start(compiler, arguments, SETUP_SECONDS, error);
+    if (!started)
+        return NULL;
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
+    g_ptr_array_add(jobs, started);
+    g_autoptr(Job) job = jobs_wait(jobs, compiler->abandoned, error);
+    if (job && !job->succeeded)
+        worker_fail(error, WORKER_ERROR_SETUP, "it fails on %s: %s", arguments, job->log->str);
+    return job && job->succeeded ? g_strndup(job->log->str, strcspn(job->log->str, "\n")) : NULL;
+}
+
+static gboolean identify(Compiler *compiler, const char *cc, GError **error) {
+    if (!g_shell_parse_argv(cc, NULL, &compiler->command, error))
+        return FALSE;
+    if (strchr(compiler->command[0], '/')) {
+        g_autofree char *relative = compiler->command[0];
+        compiler->command[0] = g_canonicalize_filename(relative, NULL);
+    }
+    g_autofree char *version = ask(compiler, "--version", error);
+    if (!version || !(compiler->target = ask(compiler, "-dumpmachine", error)))
+        return FALSE;
+    /* gcc opens with whatever name it was called by. */
+    const char *after_name = version + strcspn(version, " ");
+    const gboolean is_gcc = g_str_has_prefix(after_name, " (");
+    g_autofree char *options = g_strjoinv(" ", compiler->command + 1);
+    compiler->identity = g_strdup_printf("%s%s, %s, %s%s" CODE_FLAGS, is_gcc ? "gcc" : "",
+                                         is_gcc ? after_name : version, compiler->target, options,
+                                         *options ? " " : "");
+    return TRUE;
+}
+
+Compiler *compiler_new(const char *cc, const char *folder, gboolean (*abandoned)(void),
+                       GError **error) {
+    if (!cc || !*cc)
+        cc = g_getenv("CC") && *g_getenv("CC") ? g_getenv("CC") : "cc";
+    g_autoptr(Compiler) compiler = g_new0(Compiler, 1);
+    compiler->folder = g_strdup(folder);
+    compiler->abandoned = abandoned;
+    g_autoptr(GError) cause = NULL;
+    if (!identify(compiler, cc, &cause)) {
+        worker_fail(error, WORKER_ERROR_SETUP,
+                    "cannot use the C compiler '%s': %s\nInstall gcc or clang, or name another "
+                    "with --cc.",
+                    cc, g_strchomp(cause->message));
+        return NULL;
+    }
+    const gboolean written =
+        write_text(compiler, "api.h", runtime_file("support/api.h"), error) &&
+        write_text(compiler, "fragment.h", runtime_file("support/fragment.h"), error) &&
+        write_text(compiler, "intrinsics.h", "#include \"fragment.h\"\n#include " INTRINSICS "\n",
+                   error);
+    return written ? g_steal_pointer(&compiler) : NULL;
+}
+
+void compiler_free(Compiler *compiler) {
+    g_strfreev(compiler->command);
+    g_free(compiler->folder);
+    g_free(compiler->identity);
+    g_free(compiler->target);
+    g_free(compiler);
+}
+
+const char *compiler_identity(const Compiler *compiler) {
+    return compiler->identity;
+}
+
+const char *compiler_target(const Compiler *compiler) {
+    return compiler->target;
+}
+
+static gboolean uses_intrinsics(const CompileUnit *units, Span span) {
+    for (const CompileUnit *unit = units + span.first; unit < units + span.first + span.count;
+         unit++)
+        if (strstr(unit->text, INTRINSICS) || (unit->shared && strstr(unit->shared, INTRINSICS)))
+            return TRUE;
+    return FALSE;
+}
+
+/* Both gcc and clang find intrinsics.h.gch by themselves, and do without when it is missing. */
+static void precompile_when_it_pays(Compiler *compiler, const CompileUnit *units, GArray *spans) {
+    for (guint i = 0; i < spans->len; i++)
+        compiler->intrinsic_files += uses_intrinsics(units, g_array_index(spans, Span, i));
+    if (compiler->precompiled || compiler->intrinsic_files < 2)
+        return;
+    compiler->precompiled = TRUE;
+    g_autofree char *answer =
+        ask(compiler, CODE_FLAGS " -fPIC -x c-header intrinsics.h -o intrinsics.h.gch", NULL);
+    if (!answer)
+        remove_file(compiler, "intrinsics.h.gch");
+}
+
+/* Cuts the units into runs of about equal text, one for each core or a multiple of that. */
+static GArray *plan_files(const CompileUnit *units, size_t count, gboolean alone, size_t cores) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += strlen(units[i].text);
+    const size_t files = cores * (1 + total / (cores * MAX_FILE_TEXT));
+    GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
+    size_t before = 0, current = SIZE_MAX;
+    for (size_t i = 0; i < count; i++) {
+        const size_t size = strlen(units[i].text);
+        const size_t file = alone ? i : (before + size / 2) * files / (total + 1);
+        if (file != current)
+            g_array_append_vals(spans, &(Span){i, 0}, 1);
+        g_array_index(spans, Span, spans->len - 1).count++;
+        current = file;
+        before += size;
+    }
+    return spans;
+}
+
+static char *file_name(const char *prefix, Span span, const char *extension) {
+    return g_strdup_printf("%s-%zu-%zu.%s", prefix, span.first, span.count, extension);
+}
+
+static Job *start_file(const Compiler *compiler, const CompileUnit *units, Span span,
+                       double seconds, const char *prefix, GError **error) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GHashTable) included = g_hash_table_new(NULL, NULL);
+    for (size_t i = span.first; i < span.first + span.count; i++) {
+        if (units[i].shared && g_hash_table_add(included, (void *)units[i].shared))
+            g_string_append(text, units[i].shared);
+        g_string_append(text, units[i].text);
+    }
+    g_autofree char *source = file_name(prefix, span, "c");
+    g_autofree char *library = file_name(prefix, span, "so");
+    g_autofree char *arguments = g_strdup_printf(
+        CODE_FLAGS " -fPIC -shared -pipe -Werror=implicit-function-declaration -include %s %s "
+                   "-o %s -lm",
+        uses_intrinsics(units, span) ? "intrinsics.h" : "fragment.h", source, library);
+    if (!write_text(compiler, source, text->str, error))
+        return NULL;
+    Job *job = start(compiler, arguments, seconds * (1 + (double)(span.count - 1) / 32), error);
+    if (job)
+        job->data = g_memdup2(&span, sizeof span);
+    return job;
+}
+
+/* Records a library or a unit's failure, or queues smaller files to find the unit at fault. */
+static gboolean settle_file(const Compiler *compiler, const Job *job, CompileUnit *units,
+                            const char *prefix, GArray *queue, GError **error) {
+    const Span span = *(const Span *)job->data;
+    g_autofree char *source = file_name(prefix, span, "c");
+    remove_file(compiler, source);
+    if (!job->succeeded && (strstr(job->log->str, "No space left on device") ||
+                            strstr(job->log->str, "Disk quota exceeded")))
+        return worker_fail(error, WORKER_ERROR_SETUP,
+                           "the disk that holds %s is full; free some space or set TMPDIR",
+                           compiler->folder);
+    const double elapsed = (double)(g_get_monotonic_time() - job->started);
+    for (size_t i = span.first; i < span.first + span.count; i++) {
+        units[i].milliseconds += elapsed / 1000 / (double)span.count;
+        if (job->succeeded)
+            units[i].library = file_name(prefix, span, "so");
+    }
+    if (job->succeeded)
+        return TRUE;
+    if (span.count == 1) {
+        units[span.first].log = job->timed_out
+                                    ? g_strdup_printf("not compiled after %.3g s", elapsed / 1e6)
+                                    : g_strchomp(g_strdup(job->log->str));
+        return TRUE;
+    }
+    /* A file with an error fails before code is generated, so halving is cheap. Waiting is not. */
+    const size_t step = job->timed_out ? 1 : (span.count + 1) / 2;
+    for (size_t done = 0; done < span.count; done += step)
+        g_array_append_vals(queue, &(Span){span.first + done, MIN(step, span.count - done)}, 1);
+    return TRUE;
+}
+
+gboolean compiler_build(Compiler *compiler, CompileUnit *units, size_t count, gboolean alone,
+                        double seconds, const char *prefix, GError **error) {
+    const size_t cores = (size_t)MAX(1, MIN(tuned_cpu_threads(), system_memory() / MEMORY_PER_JOB));
+    g_autoptr(GArray) queue = plan_files(units, count, alone, cores);
+    precompile_when_it_pays(compiler, units, queue);
+    g_autoptr(GPtrArray) running = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
+    for (guint next = 0; next < queue->len || running->len;) {
+        if (next < queue->len && running->len < cores) {
+            const Span span = g_array_index(queue, Span, next++);
+            Job *started = start_file(compiler, units, span, seconds, prefix, error);
+            if (!started)
+                return FALSE;
+            g_ptr_array_add(running, started);
+            continue;
+        }
+        g_autoptr(Job) job = jobs_wait(running, compiler->abandoned, error);
+        if (!job || !settle_file(compiler, job, units, prefix, queue, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean compile_library(const char *cc, const char *source, const char *path, GError **error) {
+    g_autoptr(Folder) folder = folder_new(error);
+    g_autoptr(Compiler) compiler = folder ? compiler_new(cc, folder->path, NULL, error) : NULL;
+    CompileUnit unit = {.text = source};
+    if (!compiler ||
+        !compiler_build(compiler, &unit, 1, TRUE, DEFAULT_COMPILE_SECONDS, "library", error))
+        return FALSE;
+    g_autofree char *log = unit.log;
+    g_autofree char *name = unit.library;
+    if (!name)
+        return worker_fail(error, WORKER_ERROR_PROBLEM, "the code does not compile:\n%s", log);
+    g_autofree char *built = g_build_filename(folder->path, name, NULL);
+    g_autofree char *bytes = NULL;
+    gsize size;
+    return g_file_get_contents(built, &bytes, &size, error) &&
+           g_file_set_contents(path, bytes, (gssize)size, error);
+}

@@ -1,0 +1,38 @@
+/* The worker. It loads neither drivers nor variants: those run in its runner, a child that it
+ * watches, kills and replaces. So it always lives to report a crash and to clean up. It has one
+ * thread, which is what lets it fork the runner and so work under an emulator. */
+#ifndef RUNTIME_SERVER_SERVER_H
+#define RUNTIME_SERVER_SERVER_H
+
+#include "runtime/protocol.h"
+
+/* Serves the client on stdin and stdout until it goes away. */
+void server_main(void);
+
+/* Whether the client has gone, or the worker has been told to end. Only for use in a request. */
+gboolean server_abandoned(void);
+
+/* Passes a line to the client's log; `printed` marks what a driver or variant wrote. */
+void server_notice(const char *line, gboolean printed);
+
+/* ---- lock.c: runs on one machine take turns. Compiling and checking share; timing does not ----
+ */
+
+gboolean machine_lock(gboolean exclusive, GError **error);
+void machine_unlock(void);
+
+/* ---- supervisor.c ---- */
+
+typedef struct Supervisor Supervisor;
+
+/* Borrows both. `data` reaches a runner as it is when that starts. */
+Supervisor *supervisor_new(const char *folder, GHashTable *data);
+void supervisor_free(Supervisor *supervisor);
+
+/* Kills the runner, if there is one. The next request starts another. */
+void supervisor_stop(Supervisor *supervisor);
+
+/* The runner's reply, or what its death or silence amounts to. */
+Message *supervisor_ask(Supervisor *supervisor, const Message *request, GError **error);
+
+#endif
