@@ -10,6 +10,15 @@
 #define TUNED_API
 #endif
 
+/* Initialises options or hints to their defaults, in C and in C++. */
+/* clang-format off */
+#ifdef __cplusplus
+#define TUNED_DEFAULTS {}
+#else
+#define TUNED_DEFAULTS {0}
+#endif
+/* clang-format on */
+
 #ifdef __cplusplus
 extern "C" {
 #endif

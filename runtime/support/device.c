@@ -43,13 +43,13 @@ int tuned_cl_prepare_api(tuned_ctx *ctx) {
 }
 
 int tuned_cl_devices(const tuned_cl_api *api, tuned_cl_device_id *devices, int capacity) {
-    enum { MAX_PLATFORMS = 16 };
-    tuned_cl_platform_id platforms[MAX_PLATFORMS];
+    enum { TUNED_MAX_PLATFORMS = 16 };
+    tuned_cl_platform_id platforms[TUNED_MAX_PLATFORMS];
     uint32_t platform_count = 0;
     int count = 0;
-    if (api->GetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count))
+    if (api->GetPlatformIDs(TUNED_MAX_PLATFORMS, platforms, &platform_count))
         return 0;
-    for (int index = 0; index < tuned_min(platform_count, MAX_PLATFORMS) && count < capacity;
+    for (int index = 0; index < tuned_min(platform_count, TUNED_MAX_PLATFORMS) && count < capacity;
          index++) {
         uint32_t found = 0;
         if (!api->GetDeviceIDs(platforms[index], UINT32_MAX, (uint32_t)(capacity - count),

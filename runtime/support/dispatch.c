@@ -24,10 +24,10 @@ TUNED_INLINE int tuned_check_arguments(tuned_call *call, const tuned_op *op, tun
             return status;
         *on_device |= (unsigned)(call->tensors[index]->buffer != NULL) << index;
     }
-    const char *reason = NULL;
+    const char *reason = "";
     const int status = op->bind(call, stage, &reason);
     if (status)
-        tuned_explain(call->ctx, "%s: %s", op->name, reason ? reason : tuned_strerror(status));
+        tuned_explain(call->ctx, "%s", reason);
     return status;
 }
 

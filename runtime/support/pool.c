@@ -9,6 +9,7 @@
 
 #define TUNED_SPIN_NANOSECONDS 200000 /* several times the cost of waking a thread */
 #define TUNED_SPINS_PER_YIELD 256
+#define TUNED_SIG_SETMASK 2
 #define TUNED_STACK_SIZE ((size_t)8 << 20)
 #define TUNED_OWN_LINE __attribute__((aligned(TUNED_ALIGNMENT)))
 
@@ -170,16 +171,16 @@ static void *tuned_help(void *argument) {
 
 /* Helpers inherit a mask that leaves the program's signals to the program's own threads. */
 static int tuned_start_helper(tuned_helper *helper) {
-    enum { ILL = 4, TRAP = 5, BUS = 7, FPE = 8, SEGV = 11, PROF = 27, SETMASK = 2 };
-    const uint64_t own = 1u << ILL | 1u << TRAP | 1u << BUS | 1u << FPE | 1u << SEGV | 1u << PROF;
+    /* SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGPROF concern the thread that gets them. */
+    const uint64_t own = 1u << 4 | 1u << 5 | 1u << 7 | 1u << 8 | 1u << 11 | 1u << 27;
     const uint64_t blocked[16] = {~(own >> 1)};
     uint64_t previous[16];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, TUNED_STACK_SIZE);
-    tuned_libc_sigmask(SETMASK, blocked, previous);
+    tuned_libc_sigmask(TUNED_SIG_SETMASK, blocked, previous);
     const int failed = pthread_create(&helper->thread, &attributes, tuned_help, helper);
-    tuned_libc_sigmask(SETMASK, previous, NULL);
+    tuned_libc_sigmask(TUNED_SIG_SETMASK, previous, NULL);
     pthread_attr_destroy(&attributes);
     return !failed;
 }

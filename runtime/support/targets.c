@@ -26,9 +26,14 @@ static int tuned_is_allowed(const tuned_router *router, const tuned_target *targ
            (!router->forced_name || !strcmp(router->forced_name, target->name));
 }
 
-static void tuned_rank_processor(tuned_router *router, const char *only_isa) {
+/* Forcing an instruction set leaves the defaults that a processor with just that set would get. */
+static void tuned_rank_processor(tuned_router *router, const tuned_variant *only_isa) {
     const tuned_catalog *catalog = router->catalog;
-    const uint64_t present = tuned_cpu_features();
+    uint64_t present = tuned_cpu_features();
+    if (only_isa && (!only_isa->run || tuned_feature_bits(only_isa->features) & ~present))
+        return;
+    if (only_isa)
+        present = tuned_feature_bits(only_isa->features);
     char identity[TUNED_TEXT_SIZE];
     tuned_cpu_identity(identity);
 
@@ -46,8 +51,7 @@ static void tuned_rank_processor(tuned_router *router, const char *only_isa) {
         const tuned_variant *variant = &catalog->variants[index];
         if (variant->place == TUNED_HOST && variant->run &&
             !(tuned_feature_bits(variant->features) & ~present) &&
-            (variant->target == TUNED_NONE ? !only_isa || !strcmp(only_isa, variant->isa)
-                                           : router->ranks[variant->target]))
+            (variant->target == TUNED_NONE || router->ranks[variant->target]))
             router->states[index] = TUNED_TRUSTED;
     }
 }
@@ -208,7 +212,7 @@ static int tuned_unknown_target(tuned_ctx *ctx, const char *name) {
 }
 
 /* Returns whether the name is known. */
-static int tuned_force(tuned_router *router, const char *name, const char **only_isa) {
+static int tuned_force(tuned_router *router, const char *name, const tuned_variant **only_isa) {
     const tuned_catalog *catalog = router->catalog;
     router->is_forced = 1;
     if (!strcmp(name, "cpu"))
@@ -225,7 +229,7 @@ static int tuned_force(tuned_router *router, const char *name, const char **only
     for (int index = 0; index < catalog->variant_count; index++)
         if (catalog->variants[index].target == TUNED_NONE &&
             !strcmp(name, catalog->variants[index].isa))
-            *only_isa = name;
+            *only_isa = &catalog->variants[index];
     return *only_isa != NULL;
 }
 
@@ -243,7 +247,7 @@ static int tuned_has_forced(const tuned_router *router) {
 
 static int tuned_find_targets(tuned_ctx *ctx, const char *forced) {
     tuned_router *router = ctx->router;
-    const char *only_isa = NULL;
+    const tuned_variant *only_isa = NULL;
     if (forced && !tuned_force(router, forced, &only_isa))
         return tuned_unknown_target(ctx, forced);
     tuned_rank_processor(router, only_isa);

@@ -1,0 +1,83 @@
+-- Joins the support code, stored variants and dispatch tables into one header.
+local catalog = require "header.catalog"
+local host = require "host" --[[@as Host]]
+local interface = require "header.interface"
+local manual = require "header.manual"
+local plan = require "header.plan"
+local text = require "header.text"
+local util = require "util"
+
+local header = {}
+
+local FRAME = [[
+%s
+#ifndef TUNED_H
+#define TUNED_H
+
+%s
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+%s
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TUNED_H */
+
+#if defined(TUNED_IMPLEMENTATION) && !defined(TUNED_IMPLEMENTED)
+#define TUNED_IMPLEMENTED
+
+%s
+#endif /* TUNED_IMPLEMENTATION */
+]]
+
+local WITHOUT_OPENCL = "#ifndef TUNED_NO_OPENCL\n#define TUNED_NO_OPENCL\n#endif\n\n"
+
+---@param contents Plan
+---@return string
+local function assemble(contents)
+    local declarations, definitions = interface.write(util.map(contents.ops, function(planned)
+        return planned.op
+    end))
+    local has_device = util.find(util.map(contents.targets, plan.is_device), true)
+    local implementation = table.concat({
+        (has_device and "" or WITHOUT_OPENCL) .. text.support(text.IMPLEMENTATION),
+        catalog.write(contents), definitions, text.support({ "epilogue.h" }),
+    }, "\n")
+    return FRAME:format(manual.write(contents), text.support({ "api.h" }), declarations,
+        implementation)
+end
+
+---@param names string[] of the ops
+---@param stored Stored
+---@param prefix string in place of "tuned"
+---@return {text: string, shapes: integer, variants: integer}
+function header.bake(names, stored, prefix)
+    local contents = host.unwatched(plan.make, names, stored) --[[@as Plan]]
+    local baked = { shapes = #stored.winners, variants = 0 }
+    for _, planned in ipairs(contents.ops) do
+        for _, entry in ipairs(planned.entries) do
+            baked.variants = baked.variants + (entry.is_default and 0 or 1)
+        end
+    end
+    baked.text = assemble(contents)
+    if prefix ~= "tuned" then
+        baked.text = baked.text:gsub("tuned_", prefix .. "_"):gsub("TUNED_", prefix:upper() .. "_")
+    end
+    return baked
+end
+
+---Source to follow fragment.h, for a library that gives `tune` itself the catalog of one op.
+---@param name string
+---@param stored Stored
+---@param occasion Occasion
+---@return string
+function header.library(name, stored, occasion)
+    return text.support({ "execute.h", "catalog.h" })
+        .. catalog.write(host.unwatched(plan.make, { name }, stored, occasion))
+        .. "\nconst tuned_catalog *const tuned_library = &tuned_baked;\n"
+end
+
+return header

@@ -1,0 +1,259 @@
+-- Writes a plan's fragments, and the tables of runtime/support/catalog.h that point to them.
+local fragments = require "fragments"
+local ops = require "ops"
+local plan = require "header.plan"
+local util = require "util"
+
+local catalog = {}
+
+local quote = fragments.quote
+local ARCHITECTURES = { x86_64 = "__x86_64__", aarch64 = "__aarch64__" }
+local IDENTITY = { "name", "platform", "vendor", "version", "driver" }
+
+---Each member is a list of C text.
+---@alias Tables table<string, string[]>
+
+---@param items any[]
+---@return string
+local function braces(items)
+    return "{" .. (#items > 0 and table.concat(items, ", ") or "0") .. "}"
+end
+
+---@param list string[]
+---@param items any[]
+---@return integer index of the new row, from 0
+local function add_row(list, items)
+    list[#list + 1] = "    " .. braces(items) .. ","
+    return #list - 1
+end
+
+---@param arch string?
+---@param value string
+---@return string
+local function on(arch, value)
+    return ARCHITECTURES[arch] and ("TUNED_ON_%s(%s)"):format(tostring(arch):upper(), value)
+        or value
+end
+
+---@param arch string?
+---@param macro string
+---@param prefix string
+---@param text string
+---@return string
+local function section(arch, macro, prefix, text)
+    text = ("#define %s(name) %s##name\n%s#undef %s\n"):format(macro, prefix, text, macro)
+    return ARCHITECTURES[arch] and ("#ifdef %s\n%s#endif\n"):format(ARCHITECTURES[arch], text)
+        or text
+end
+
+---The variants that read one layout, or all those of an op without prepare.
+---@class Kin
+---@field layout_text string?
+---@field arch string? where all of them have one
+---@field codes Code[]
+
+---@param planned PlannedOp
+---@return Kin[]
+local function group_by_layout(planned)
+    local groups, by_layout, seen = {}, {}, {}
+    for _, entry in ipairs(planned.entries) do
+        local code, key = entry.code, entry.code.layout_hash or ""
+        if not by_layout[key] then
+            by_layout[key] = { layout_text = code.layout_text, arch = code.arch, codes = {} }
+            groups[#groups + 1] = by_layout[key]
+        end
+        if not seen[code.hash] then
+            seen[code.hash] = true
+            table.insert(by_layout[key].codes, code)
+            by_layout[key].arch = by_layout[key].arch == code.arch and code.arch or nil
+        end
+    end
+    return groups
+end
+
+---@param tables Tables
+---@param planned PlannedOp
+---@return table<string, {prefix: string, layout: integer}> symbols by hash
+local function write_variants(tables, planned)
+    local symbols, count = {}, 0
+    for number, kin in ipairs(group_by_layout(planned)) do
+        local prefix = ("tuned_%s_layout%d_"):format(planned.op.name, number)
+        local layout = kin.layout_text and add_row(tables.layouts,
+            { on(kin.arch, prefix .. "prepare"), on(kin.arch, prefix .. "release") }) or -1
+        local texts = util.map(kin.codes, function(code)
+            count = count + 1
+            local own = ("tuned_%s_variant%d_"):format(planned.op.name, count)
+            symbols[code.hash] = { prefix = own, layout = layout }
+            return section(code.arch ~= kin.arch and code.arch or nil, "TUNED_V", own, code.text)
+        end)
+        table.insert(texts, 1, kin.layout_text or "")
+        table.insert(tables.code, section(kin.arch, "TUNED_L", prefix, table.concat(texts, "\n")))
+    end
+    return symbols
+end
+
+---@param milliseconds number?
+---@return string
+local function number(milliseconds)
+    return ("%.6g"):format(milliseconds or 0)
+end
+
+---A time with the tensors on the device, and what moving them from and to the host adds.
+---@param point Point
+---@param time Measured
+---@return number run_ms
+---@return number transfer_ms
+local function split(point, time)
+    if not plan.is_device(point.target) then
+        return time.time_ms, 0
+    end
+    local transfer = (time.write_ms or point.winner.write_ms or 0)
+        + (time.read_ms or point.winner.read_ms or 0)
+    if point.winner.residence == "device" then
+        return time.time_ms, transfer
+    end
+    local run = math.min(time.kernel_ms or math.max(time.time_ms - transfer, time.time_ms / 10),
+        time.time_ms)
+    return run, time.time_ms - run
+end
+
+---@param tables Tables
+---@param planned PlannedOp
+---@param indexes table<Entry, integer>
+local function write_points(tables, planned, indexes)
+    for _, point in ipairs(planned.points) do
+        local cpu = point.cpu or {}
+        add_row(tables.points, { braces(point.values), point.target.index, #tables.timings,
+            #point.timings, number(cpu.time_ms), number(cpu.prepare_ms) })
+        for _, timing in ipairs(point.timings) do
+            local run, transfer = split(point, timing.time)
+            add_row(tables.timings, { indexes[timing.entry], number(run), number(transfer),
+                number(timing.time.prepare_ms) })
+        end
+    end
+end
+
+---@param op Op
+---@param test fun(field: Field): any
+---@return string
+local function field_bits(op, test)
+    local bits = 0
+    for index, field in ipairs(op.fields) do
+        bits = bits | (test(field) and 1 << (index - 1) or 0)
+    end
+    return ("0x%x"):format(bits)
+end
+
+---@param op Op
+---@param prefix string
+---@param checks_itself boolean
+---@return any[] members of its tuned_op, up to the ranges
+local function describe_op(op, prefix, checks_itself)
+    return {
+        quote(op.name),
+        braces(util.map(op.tensors, function(tensor)
+            return "TUNED_ROLE_" .. tensor.role:upper()
+        end)),
+        braces(util.map(util.names(op.tensors), quote)),
+        field_bits(op, function(field) return not field.choices end),
+        field_bits(op, function(field) return field.choices end),
+        field_bits(op, function(field) return field.prepare end),
+        prefix .. "describe",
+        prefix .. "bind",
+        checks_itself and prefix .. "fill" or "NULL",
+        checks_itself and prefix .. "check" or "NULL",
+    }
+end
+
+---@param tables Tables
+---@param planned PlannedOp
+local function write_op(tables, planned)
+    local op, described = planned.op, ops.describe(planned.op.name)
+    local prefix = ("tuned_%s_op_"):format(op.name)
+    local checks_itself = false
+    for _, entry in ipairs(planned.entries) do
+        checks_itself = checks_itself or entry.probe ~= nil
+    end
+    table.insert(tables.code, ("/* ==== %s ==== */\n\n#define TUNED_OP(name) %s##name\n%s%s"):format(
+        op.name, prefix, described.contract, checks_itself and "\n" .. described.reference or ""))
+    local symbols = write_variants(tables, planned)
+    table.insert(tables.code, "#undef TUNED_OP\n")
+
+    local row = describe_op(op, prefix, checks_itself)
+    table.move({ #tables.variants, #planned.entries, #tables.points, #planned.points }, 1, 4,
+        #row + 1, row)
+    add_row(tables.ops, row)
+
+    local indexes = {}
+    for _, entry in ipairs(planned.entries) do
+        local code, own = entry.code, symbols[entry.code.hash]
+        indexes[entry] = add_row(tables.variants, {
+            quote(plan.label(entry)), on(code.arch, own.prefix .. "run"),
+            on(code.arch, own.prefix .. "accepts"), own.layout,
+            entry.target and entry.target.index or -1,
+            entry.probe and "TUNED_DEVICE" or "TUNED_HOST", entry.is_default and 1 or 0,
+            quote(tostring(code.params.isa)), quote(table.concat(code.features or {}, " ")),
+            braces(entry.probe or {}),
+        })
+    end
+    write_points(tables, planned, indexes)
+end
+
+---@param facts table<string, any>
+---@param absent string
+---@return string
+local function identity(facts, absent)
+    return braces(util.map(IDENTITY, function(key)
+        return facts[key] and quote(tostring(facts[key])) or absent
+    end))
+end
+
+---@param tables Tables
+---@param target PlannedTarget
+local function write_target(tables, target)
+    local facts, is_device = target.facts, plan.is_device(target)
+    local patterns = is_device and target.match or {}
+    local first = #patterns > 0 and "tuned_baked_patterns + " .. #tables.patterns or "NULL"
+    for _, pattern in ipairs(patterns) do
+        table.insert(tables.patterns, "    " .. identity(pattern, "NULL") .. ",")
+    end
+    add_row(tables.targets, {
+        quote(target.name), is_device and "TUNED_DEVICE" or "TUNED_HOST",
+        on(not is_device and facts.arch or nil, "1"),
+        quote(is_device and "" or table.concat(facts.features or {}, " ")),
+        identity(is_device and facts or { name = facts.identity }, '""'), first, #patterns,
+    })
+end
+
+local TABLES = { { "patterns", "identity" }, { "ops", "op" }, { "targets", "target" },
+    { "layouts", "layout" }, { "variants", "variant" }, { "points", "point" },
+    { "timings", "timing" } }
+
+---@param contents Plan
+---@return string text that ends by defining `tuned_baked`
+function catalog.write(contents)
+    local tables = { code = {} }
+    for _, kind in ipairs(TABLES) do
+        tables[kind[1]] = {}
+    end
+    for _, target in ipairs(contents.targets) do
+        write_target(tables, target)
+    end
+    for _, planned in ipairs(contents.ops) do
+        write_op(tables, planned)
+    end
+
+    local parts, members = tables.code, {}
+    parts[#parts + 1] = "/* ==== What was tuned ==== */\n"
+    for _, kind in ipairs(TABLES) do
+        local rows, name = tables[kind[1]], "tuned_baked_" .. kind[1]
+        members[#members + 1] = #rows > 0 and name or "NULL"
+        parts[#parts + 1] = #rows > 0 and ("static const tuned_%s %s[] = {\n%s\n};\n"):format(
+            kind[2], name, table.concat(rows, "\n")) or nil
+    end
+    parts[#parts + 1] = ("static const tuned_catalog tuned_baked = {\n    %s,\n    %d, %d, %d};\n")
+        :format(table.concat(members, ", ", 2), #tables.targets, #tables.variants, #tables.points)
+    return table.concat(parts, "\n")
+end
+
+return catalog

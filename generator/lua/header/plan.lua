@@ -1,0 +1,289 @@
+-- Decides what a header holds: its targets, and for each op its variants and tuned shapes.
+local host = require "host" --[[@as Host]]
+local ops = require "ops"
+local prune = require "header.prune"
+local shapes = require "shapes"
+local util = require "util"
+local variants = require "variants"
+
+local plan = {}
+
+---What the database has.
+---@class Stored
+---@field winners Winner[] those to ship
+---@field processors Winner[] every winner and baseline of a CPU, to compare devices with
+---@field variants table<string, Code> by hash
+
+---@class Code
+---@field hash? string
+---@field text string
+---@field template string
+---@field params Values
+---@field layout_text? string
+---@field layout_hash? string
+---@field arch? string
+---@field features? string[]
+
+---@class PlannedTarget
+---@field index integer from 0
+---@field name string
+---@field facts Device
+---@field match table<string, string>[]
+---@field row? Winner any of its winners
+
+---A variant as one target uses it.
+---@class Entry
+---@field code Code
+---@field target PlannedTarget? none for the processor's defaults
+---@field is_default boolean
+---@field probe? integer[]
+
+---@class Point
+---@field winner Winner
+---@field values integer[]
+---@field target PlannedTarget
+---@field timings {entry: Entry, time: Measured}[]
+---@field cpu? {time_ms: number, prepare_ms: number?}
+
+---@class PlannedOp
+---@field op Op
+---@field entries Entry[] the defaults last
+---@field points Point[]
+
+---@class Plan
+---@field targets PlannedTarget[]
+---@field ops PlannedOp[]
+
+---@param target {facts: Device}
+---@return boolean
+function plan.is_device(target)
+    return target.facts.backend == "opencl"
+end
+
+---@param name string
+---@param facts Device
+---@return string
+local function target_key(name, facts)
+    return table.concat({ name, facts.name or "", facts.identity or "", facts.platform or "",
+        facts.version or "", facts.driver or "" }, "\n")
+end
+
+---@param code Code
+---@return Code
+local function hashed(code)
+    code.hash = host.sha256((code.layout_text or "") .. code.text)
+    code.layout_hash = code.layout_text and host.sha256(code.layout_text)
+    return code
+end
+
+---What the processor beside a device takes for the shape, with the variants that the header has.
+---@param stored Stored
+---@return fun(winner: Winner): {time_ms: number, prepare_ms: number?}?
+local function processor_times(stored)
+    local shipped, models, best = {}, {}, {}
+    for _, winner in ipairs(stored.winners) do
+        shipped[winner.target .. "\n" .. winner.op] = true
+    end
+    for _, row in ipairs(stored.processors) do
+        local model = row.facts.identity or row.device
+        local key = table.concat({ model, row.op, row.shape }, "\n")
+        local time = row --[[@as Measured?]]
+        if row.times and not shipped[row.target .. "\n" .. row.op] then
+            time = util.map(row.times, function(other)
+                return other.is_default and other.status == "ok" and other or nil
+            end)[1]
+        end
+        models[row.machine] = model
+        if time and (not best[key] or time.time_ms < best[key].time_ms) then
+            best[key] = time
+        end
+    end
+    return function(winner)
+        return best[table.concat({ models[winner.machine] or "", winner.op, winner.shape }, "\n")]
+    end
+end
+
+---@param target PlannedTarget
+---@param op Op
+---@param code Code
+---@param fields Values
+---@param is_default boolean
+---@return Entry
+local function entry_for(target, op, code, fields, is_default)
+    local probe = plan.is_device(target) and shapes.probe(op.name, fields).values or nil
+    return { code = code, target = target, is_default = is_default, probe = probe }
+end
+
+---The default, where it is slower than the variants that serve a shape but quicker to prepare.
+---@param point Point
+---@param defaults table<string, Entry>
+local function add_quick_start(point, defaults)
+    for _, time in ipairs(point.winner.times or {}) do
+        local entry = time.status == "ok" and time.prepare_ms and defaults[time.variant]
+        for _, timing in ipairs(point.timings) do
+            local other = timing.time
+            entry = entry and entry.code.layout_hash ~= timing.entry.code.layout_hash
+                and time.time_ms > other.time_ms
+                and time.time_ms + time.prepare_ms < other.time_ms + (other.prepare_ms or 0)
+                and entry
+        end
+        point.timings[#point.timings + 1] = entry and { entry = entry, time = time } or nil
+    end
+end
+
+---@param planned PlannedOp
+---@param target PlannedTarget
+---@param winners Winner[]
+---@param stored Stored
+local function add_winners(planned, target, winners, stored)
+    local op, entries = planned.op, {}
+    for index, served in ipairs(prune.choose(op, winners, stored.variants)) do
+        local winner = winners[index]
+        local timings = util.map(served, function(time)
+            if not entries[time.variant] then
+                local code = stored.variants[time.variant]
+                entries[time.variant] = entry_for(target, op, code, winner.fields, false)
+                table.insert(planned.entries, entries[time.variant])
+            end
+            return { entry = entries[time.variant], time = time }
+        end)
+        table.insert(planned.points, { winner = winner, target = target, timings = timings,
+            values = shapes.parse(op.name, winner.shape).values })
+    end
+end
+
+---@param op Op
+---@param fields Values
+---@return string
+local function choices_of(op, fields)
+    return util.assignments(fields, util.map(op.fields, function(field)
+        return field.choices and field.name or nil
+    end))
+end
+
+---A device's defaults, for the choices that it was not tuned on and can run.
+---@param op Op
+---@param target PlannedTarget
+---@param winners Winner[]
+---@param wanted Shape[]
+---@return Entry[]
+local function device_defaults(op, target, winners, wanted)
+    local seen = {}
+    for _, winner in ipairs(winners) do
+        seen[choices_of(op, winner.fields)] = true
+    end
+    return util.map(wanted, function(shape)
+        local exists, code = false, nil
+        if not seen[choices_of(op, shape.fields)] then
+            exists, code = pcall(variants.generate, op.name, shape.fields, target.facts)
+        end
+        if exists and code and not seen[code.text] then
+            seen[code.text] = true
+            return entry_for(target, op, hashed(code), shape.fields, true)
+        end
+    end)
+end
+
+---One call to make on this machine, which needs no defaults but its own.
+---@class Occasion
+---@field shape string
+---@field processor Device
+---@field target? {name: string, facts: Device}
+
+---@param op Op
+---@param occasion Occasion?
+---@return Code[] processor_defaults
+---@return Shape[] choices that devices get defaults for
+local function defaults_for(op, occasion)
+    local choices = shapes.choices(op.name)
+    if not occasion then
+        return variants.defaults(op.name), choices
+    end
+    local wanted = choices_of(op, shapes.parse(op.name, occasion.shape).fields)
+    choices = util.map(choices, function(shape)
+        return choices_of(op, shape.fields) == wanted and shape or nil
+    end)
+    local any_such = util.merge(occasion.processor, { threads = 1, l1 = 0, l2 = 0, l3 = 0 })
+    any_such.core_sets, any_such.starts = nil, nil
+    local exists, code = pcall(variants.generate, op.name, choices[1].fields, any_such)
+    local needed = not (occasion.target and plan.is_device(occasion.target))
+    if needed and not exists then
+        error(code, 0)
+    end
+    return needed and { code } or {}, choices
+end
+
+---@param op Op
+---@param targets PlannedTarget[]
+---@param winners table<PlannedTarget, Winner[]>
+---@param stored Stored
+---@param occasion Occasion?
+---@return PlannedOp
+local function plan_op(op, targets, winners, stored, occasion)
+    local planned = { op = op, entries = {}, points = {} }
+    for _, target in ipairs(targets) do
+        add_winners(planned, target, winners[target] or {}, stored)
+    end
+
+    local codes, choices = defaults_for(op, occasion)
+    local defaults = {}
+    for _, code in ipairs(codes) do
+        defaults[hashed(code).hash] = { code = code, is_default = true }
+        table.insert(planned.entries, defaults[code.hash])
+    end
+    for _, target in ipairs(targets) do
+        local entries = plan.is_device(target)
+            and device_defaults(op, target, winners[target] or {}, choices) or {}
+        table.move(entries, 1, #entries, #planned.entries + 1, planned.entries)
+    end
+    for _, point in ipairs(op.prepared and planned.points or {}) do
+        add_quick_start(point, defaults)
+    end
+    return planned
+end
+
+---@param names string[] of the ops
+---@param stored Stored
+---@param occasion Occasion?
+---@return Plan
+function plan.make(names, stored, occasion)
+    local targets, by_key, winners = {}, {}, {}
+    local function target_of(name, facts, row)
+        local key = target_key(name, facts)
+        if not by_key[key] then
+            by_key[key] = { index = #targets, name = name, facts = facts, row = row,
+                match = row and row.profile and row.profile.match or {} }
+            targets[#targets + 1] = by_key[key]
+        end
+        return by_key[key]
+    end
+    for _, winner in ipairs(stored.winners) do
+        local target = target_of(winner.target, winner.facts, winner)
+        winners[winner.op] = winners[winner.op] or {}
+        winners[winner.op][target] = winners[winner.op][target] or {}
+        table.insert(winners[winner.op][target], winner)
+    end
+    if occasion and occasion.target then
+        target_of(occasion.target.name, occasion.target.facts)
+    end
+
+    local processor_time = processor_times(stored)
+    local planned_ops = util.map(names, function(name)
+        local planned = plan_op(ops.get(name), targets, winners[name] or {}, stored, occasion)
+        for _, point in ipairs(planned.points) do
+            point.cpu = plan.is_device(point.target) and processor_time(point.winner) or nil
+        end
+        return planned
+    end)
+    return { targets = targets, ops = planned_ops }
+end
+
+---How a call names the variant that it ran.
+---@param entry Entry
+---@return string
+function plan.label(entry)
+    return ("%s %s %s%s"):format(entry.target and entry.target.name or "cpu", entry.code.template,
+        util.assignments(entry.code.params), entry.is_default and " (untuned)" or "")
+end
+
+return plan

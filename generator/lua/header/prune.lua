@@ -1,0 +1,136 @@
+-- Which of one target's winners of one op to ship, and which of them serves each tuned shape.
+local cover = require "header.cover"
+local util = require "util"
+
+local prune = {}
+
+local TOLERANCE = 1.03
+
+---As in dispatch: the presumed slowdown of a layout on a shape where it was never timed.
+local UNTIMED_FACTOR = 4
+
+---A row of store_winners.
+---@class Winner : Measured
+---@field target string
+---@field backend Backend
+---@field op string
+---@field shape string
+---@field fields Values
+---@field times Measured[]
+---@field [string] any
+
+---@class Measured
+---@field variant string its hash
+---@field status? string
+---@field time_ms number
+---@field prepare_ms? number
+---@field write_ms? number
+---@field kernel_ms? number
+---@field read_ms? number
+
+---The shape's winner, then the other winners as they ran on it, the fastest first. Those times
+---were not taken side by side with the winner's, so none of them counts as beating it.
+---@param winner Winner
+---@param crowned table<string, boolean>
+---@return Measured[]
+local function contenders(winner, crowned)
+    local others = util.map(winner.times or {}, function(time)
+        local usable = time.status == "ok" and crowned[time.variant]
+        return usable and time.variant ~= winner.variant and time or nil
+    end)
+    table.sort(others, function(a, b)
+        return a.time_ms < b.time_ms or a.time_ms == b.time_ms and a.variant < b.variant
+    end)
+    table.insert(others, 1, winner)
+    return others
+end
+
+---@param list Measured[]
+---@return string[] hashes of those that are about as fast as the first
+local function near_first(list)
+    return util.map(list, function(time)
+        return time.time_ms <= list[1].time_ms * TOLERANCE and time.variant or nil
+    end)
+end
+
+---The layout that a handle without hints gets: the best over all the shapes that it may serve.
+---@param lists Measured[][]
+---@param layout_of fun(time: Measured): string
+---@return string
+local function main_layout(lists, layout_of)
+    local gains = {}
+    for _, list in ipairs(lists) do
+        local seen = {}
+        for _, time in ipairs(list) do
+            local layout = layout_of(time)
+            if not seen[layout] then
+                seen[layout] = true
+                gains[layout] = (gains[layout] or 0)
+                    + math.log(UNTIMED_FACTOR * list[1].time_ms / time.time_ms)
+            end
+        end
+    end
+    local best
+    for _, layout in ipairs(util.keys(gains)) do
+        best = (not best or gains[layout] > gains[best]) and layout or best
+    end
+    return best
+end
+
+---Each shape needs a variant near its winner, and one near the best of its handle's main layout.
+---@param op Op
+---@param winners Winner[]
+---@param lists Measured[][]
+---@param layout_of fun(time: Measured): string
+---@return string[][]
+local function needs_of(op, winners, lists, layout_of)
+    local needs, handles = util.map(lists, near_first), {}
+    local prepare_fields = util.map(op.fields, function(field)
+        return field.prepare and field.name or nil
+    end)
+    for index, winner in ipairs(op.prepared and winners or {}) do
+        local key = util.assignments(winner.fields, prepare_fields)
+        handles[key] = handles[key] or {}
+        table.insert(handles[key], lists[index])
+    end
+    for _, key in ipairs(util.keys(handles)) do
+        local layout = main_layout(handles[key], layout_of)
+        for _, list in ipairs(handles[key]) do
+            local need = near_first(util.map(list, function(time)
+                return layout_of(time) == layout and time or nil
+            end))
+            needs[#needs + 1] = #need > 0 and need or nil
+        end
+    end
+    return needs
+end
+
+---@param op Op
+---@param winners Winner[]
+---@param variants table<string, {layout_hash: string?}> by hash
+---@return Measured[][] served for each winner, the best kept variant of each layout, fastest first
+function prune.choose(op, winners, variants)
+    local function layout_of(time)
+        return variants[time.variant].layout_hash or ""
+    end
+    local crowned = {}
+    for _, winner in ipairs(winners) do
+        crowned[winner.variant] = true
+    end
+    local lists = util.map(winners, function(winner)
+        return contenders(winner, crowned)
+    end)
+    local kept = cover.smallest(needs_of(op, winners, lists, layout_of))
+
+    return util.map(lists, function(list)
+        local seen = {}
+        return util.map(list, function(time)
+            if kept[time.variant] and not seen[layout_of(time)] then
+                seen[layout_of(time)] = true
+                return time
+            end
+        end)
+    end)
+end
+
+return prune

@@ -1,0 +1,292 @@
+#include "tuner/arrays.h"
+
+#include "tuner/cli.h"
+#include "tuner/output.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <math.h>
+#include <string.h>
+
+#define NPY_MAGIC "\x93NUMPY"
+enum { MAGIC_SIZE = 6, MAX_HEADER = 1 << 16, NPY_ALIGNMENT = 64 };
+
+/* How the elements lie in a file. */
+typedef struct {
+    char kind; /* 'f', 'i' or 'u' */
+    size_t size;
+    gboolean big_endian;
+    int rank;
+    int64_t dims[TUNED_MAX_RANK];
+    size_t strides[TUNED_MAX_RANK]; /* in bytes */
+    size_t start, count;
+} Elements;
+
+static const struct {
+    const char *name;
+    char kind;
+    size_t size;
+} types[] = {[TUNED_F32] = {"float32", 'f', 4},
+             [TUNED_F64] = {"float64", 'f', 8},
+             [TUNED_I64] = {"int64", 'i', 8},
+             [TUNED_U8] = {"uint8", 'u', 1}};
+
+void array_free(Array *array) {
+    g_bytes_unref(array->bytes);
+    g_free(array);
+}
+
+static guint64 read_unsigned(const guint8 *bytes, size_t size, gboolean big_endian) {
+    guint64 value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | bytes[big_endian ? i : size - 1 - i];
+    return value;
+}
+
+/* The text of one entry of the header's Python dictionary, or NULL. */
+static char *header_entry(const char *header, const char *key, const char *value_pattern) {
+    g_autofree char *pattern = g_strdup_printf("['\"]%s['\"]\\s*:\\s*%s", key, value_pattern);
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, header, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
+static gboolean parse_type(const char *header, Elements *elements, GError **error) {
+    g_autofree char *descr = header_entry(header, "descr", "['\"]([ -&(-~]{1,32}?)['\"]");
+    if (!descr || !g_regex_match_simple("^[<>|=]?(f[248]|[iu][1248]|b1)$", descr, 0, 0))
+        return cli_failure(error, "its elements (%s) are not real numbers",
+                           descr ? descr : "records, or not stated");
+    const char *code = descr + strlen(descr) - 2;
+    elements->kind = (char)(code[0] == 'b' ? 'u' : code[0]);
+    elements->size = (size_t)(code[1] - '0');
+    elements->big_endian = descr[0] == '>' && elements->size > 1;
+    return TRUE;
+}
+
+static gboolean parse_shape(const char *header, Elements *elements, GError **error) {
+    g_autofree char *tuple = header_entry(header, "shape", "\\(([-0-9L,\\s]*)\\)");
+    g_autofree char *order = header_entry(header, "fortran_order", "(True|False)");
+    if (!tuple || !order)
+        return cli_failure(error, "its header gives no shape or order");
+    g_auto(GStrv) sizes = g_strsplit(g_strdelimit(tuple, "L", ' '), ",", -1);
+    for (char **size = sizes; *size && (*g_strstrip(*size) || size[1]); size++) {
+        if (elements->rank == TUNED_MAX_RANK)
+            return cli_failure(error, "it has more than %d dimensions", TUNED_MAX_RANK);
+        if (!g_ascii_string_to_signed(*size, 10, 0, G_MAXINT64, &elements->dims[elements->rank++],
+                                      NULL))
+            return cli_failure(error, "'%.40s' in its shape is not a size", *size);
+    }
+
+    /* The widest type must fit too, for conversion. */
+    guint64 stride = 1, bound = sizeof(double);
+    for (int step = 0; step < elements->rank; step++) {
+        const int axis = *order == 'T' ? step : elements->rank - 1 - step;
+        elements->strides[axis] = stride * elements->size;
+        stride *= (guint64)elements->dims[axis];
+        if (!g_uint64_checked_mul(&bound, bound, (guint64)MAX(elements->dims[axis], 1)) ||
+            bound > G_MAXINT64)
+            return cli_failure(error, "its shape overflows");
+    }
+    elements->count = stride;
+    return TRUE;
+}
+
+static gboolean parse_npy(const guint8 *bytes, size_t size, Elements *elements, GError **error) {
+    if (size >= 2 && memcmp(bytes, "PK", 2) == 0)
+        return cli_failure(error, "it is an .npz archive; save one array with numpy.save");
+    if (size && memcmp(bytes, NPY_MAGIC, MIN(size, MAGIC_SIZE)) != 0)
+        return cli_failure(error, "it is not a .npy file");
+    if (size < MAGIC_SIZE + 6)
+        return cli_failure(error, size ? "it is truncated inside its header" : "it is empty");
+    const int version = bytes[MAGIC_SIZE];
+    if (version < 1 || version > 3)
+        return cli_failure(error, "its format version, %d, is unknown", version);
+    const size_t length_size = version == 1 ? 2 : 4, header_start = MAGIC_SIZE + 2 + length_size;
+    const size_t length = read_unsigned(bytes + MAGIC_SIZE + 2, length_size, FALSE);
+    if (length > size - header_start)
+        return cli_failure(error, "it is truncated inside its header");
+    if (length > MAX_HEADER)
+        return cli_failure(error, "its header is longer than %d bytes", MAX_HEADER);
+
+    g_autofree char *header = g_strndup((const char *)bytes + header_start, length);
+    if (!parse_type(header, elements, error) || !parse_shape(header, elements, error))
+        return FALSE;
+    elements->start = header_start + length;
+    const size_t needed = elements->count * elements->size;
+    return needed <= size - elements->start ||
+           cli_failure(error, "it is truncated: its shape needs %zu bytes of data, and it has %zu",
+                       needed, size - elements->start);
+}
+
+/* Each vector is its length as 32 bits, then that many floats. */
+static gboolean parse_fvecs(const guint8 *bytes, size_t size, Elements *elements, GError **error) {
+    const size_t dim = size < 4 ? 0 : read_unsigned(bytes, 4, FALSE), row = 4 * (dim + 1);
+    if (!dim || row > size)
+        return cli_failure(error, "it does not begin with a whole vector");
+    for (size_t at = 0; at + 4 <= size; at += row)
+        if (read_unsigned(bytes + at, 4, FALSE) != dim)
+            return cli_failure(error, "vector %zu does not have the %zu elements of the first",
+                               at / row, dim);
+    if (size % row)
+        return cli_failure(error, "it is truncated inside vector %zu", size / row);
+    *elements = (Elements){.kind = 'f',
+                           .size = 4,
+                           .rank = 2,
+                           .dims = {(int64_t)(size / row), (int64_t)dim},
+                           .strides = {row, 4},
+                           .start = 4,
+                           .count = size / row * dim};
+    return TRUE;
+}
+
+static double half_value(guint64 bits) {
+    const int exponent = (int)(bits >> 10 & 31);
+    const double fraction = (double)(bits & 1023);
+    const double size = exponent == 31  ? (fraction > 0 ? NAN : INFINITY)
+                        : exponent == 0 ? ldexp(fraction, -24)
+                                        : ldexp(fraction + 1024, exponent - 25);
+    return bits >> 15 ? -size : size;
+}
+
+/* Returns whether `type` can hold the element. */
+static gboolean convert_element(const Elements *elements, const guint8 *from, tuned_dtype type,
+                                void *to, size_t index) {
+    union {
+        guint64 bits;
+        double f64;
+        float f32;
+    } raw = {read_unsigned(from, elements->size, elements->big_endian)};
+    const int spare = 64 - 8 * (int)elements->size;
+    gint64 whole = elements->kind == 'i' ? (gint64)(raw.bits << spare) >> spare : (gint64)raw.bits;
+    const double real = elements->kind == 'i'   ? (double)whole
+                        : elements->kind == 'u' ? (double)raw.bits
+                        : elements->size == 8   ? raw.f64
+                        : elements->size == 4   ? raw.f32
+                                                : half_value(raw.bits);
+    if (type == TUNED_F64) {
+        ((double *)to)[index] = real;
+        return TRUE;
+    }
+    if (type == TUNED_F32)
+        return !isinf(((float *)to)[index] = (float)real) || isinf(real);
+
+    if (elements->kind == 'f') {
+        if (!(real >= -0x1p63 && real < 0x1p63) || real != floor(real))
+            return FALSE;
+        whole = (gint64)real;
+    }
+    if (type == TUNED_I64)
+        ((gint64 *)to)[index] = whole;
+    else
+        ((guint8 *)to)[index] = (guint8)whole;
+    return type == TUNED_I64 ? whole >= 0 || real < 0 : whole >= 0 && whole <= G_MAXUINT8;
+}
+
+static GBytes *convert(const Elements *elements, const guint8 *from, tuned_dtype type,
+                       GError **error) {
+    const size_t size = elements->count * types[type].size;
+    g_autofree void *to = g_try_malloc(size + 1);
+    if (!to) {
+        cli_failure(error, "it is too large for memory as %s", types[type].name);
+        return NULL;
+    }
+    int64_t position[TUNED_MAX_RANK] = {0};
+    size_t offset = elements->start;
+    for (size_t index = 0; index < elements->count; index++) {
+        if (!convert_element(elements, from + offset, type, to, index)) {
+            cli_failure(error, "%s cannot hold its element %zu", types[type].name, index);
+            return NULL;
+        }
+        for (int axis = elements->rank - 1; axis >= 0; axis--) {
+            offset += elements->strides[axis];
+            if (++position[axis] < elements->dims[axis])
+                break;
+            offset -= elements->strides[axis] * (size_t)position[axis];
+            position[axis] = 0;
+        }
+    }
+    return g_bytes_new_take(g_steal_pointer(&to), size);
+}
+
+static gboolean is_usable_in_place(const Elements *elements, const guint8 *bytes,
+                                   tuned_dtype type) {
+    size_t stride = elements->size;
+    for (int axis = elements->rank - 1; axis >= 0; stride *= (size_t)elements->dims[axis--])
+        if (elements->dims[axis] > 1 && elements->strides[axis] != stride)
+            return FALSE;
+    return elements->kind == types[type].kind && elements->size == types[type].size &&
+           !elements->big_endian && (guintptr)(bytes + elements->start) % types[type].size == 0;
+}
+
+static tuned_dtype nearest_type(const Elements *elements) {
+    if (elements->kind == 'f')
+        return elements->size == 8 ? TUNED_F64 : TUNED_F32;
+    return elements->kind == 'u' && elements->size == 1 ? TUNED_U8 : TUNED_I64;
+}
+
+Array *array_parse(GBytes *contents, const char *path, tuned_dtype type, GError **error) {
+    gsize size;
+    const guint8 *bytes = g_bytes_get_data(contents, &size);
+    Elements elements = {0};
+    GBytes *data = NULL;
+    if ((g_str_has_suffix(path, ".fvecs") ? parse_fvecs : parse_npy)(bytes, size, &elements,
+                                                                     error)) {
+        type = type ? type : nearest_type(&elements);
+        data =
+            is_usable_in_place(&elements, bytes, type)
+                ? g_bytes_new_from_bytes(contents, elements.start, elements.count * elements.size)
+                : convert(&elements, bytes, type, error);
+    }
+    if (!data) {
+        g_prefix_error(error, "cannot read %s: ", path);
+        return NULL;
+    }
+    Array *array = g_new(Array, 1);
+    array->bytes = data;
+    array->tensor = tuned_borrow(elements.count ? g_bytes_get_data(data, NULL) : NULL, type,
+                                 elements.rank, elements.dims);
+    array->tensor.flags = TUNED_READ_ONLY;
+    return array;
+}
+
+static GBytes *read_contents(const char *path, GError **error) {
+    GStatBuf file;
+    if (g_stat(path, &file) != 0) {
+        cli_failure(error, "cannot read %s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    if (S_ISFIFO(file.st_mode)) {
+        char *text;
+        gsize size;
+        return g_file_get_contents(path, &text, &size, error) ? g_bytes_new_take(text, size) : NULL;
+    }
+    if (!S_ISREG(file.st_mode)) {
+        cli_failure(error, "cannot read %s: it is not a file", path);
+        return NULL;
+    }
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, FALSE, error);
+    return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
+}
+
+Array *array_read(const char *path, tuned_dtype type, GError **error) {
+    g_autoptr(GBytes) contents = read_contents(path, error);
+    return contents ? array_parse(contents, path, type, error) : NULL;
+}
+
+gboolean array_write(const char *path, const tuned_tensor *tensor, GError **error) {
+    g_autoptr(GString) file = g_string_new_len(NPY_MAGIC "\1\0\0\0", MAGIC_SIZE + 4);
+    g_string_append_printf(file, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+                           tensor->type == TUNED_U8 ? '|' : '<', types[tensor->type].kind,
+                           types[tensor->type].size);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        g_string_append_printf(file, "%s%" G_GINT64_FORMAT, axis ? ", " : "", tensor->dims[axis]);
+    g_string_append(file, tensor->rank == 1 ? ",), }" : "), }");
+    while ((file->len + 1) % NPY_ALIGNMENT)
+        g_string_append_c(file, ' ');
+    g_string_append_c(file, '\n');
+    const guint16 length = GUINT16_TO_LE(file->len - MAGIC_SIZE - 4);
+    memcpy(file->str + MAGIC_SIZE + 2, &length, sizeof length);
+    if (tuned_bytes(tensor))
+        g_string_append_len(file, tensor->data, (gssize)tuned_bytes(tensor));
+    return output_replace(path, file->str, file->len, error);
+}

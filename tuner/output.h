@@ -1,0 +1,13 @@
+/* Writing a file that the user named. */
+#ifndef TUNER_OUTPUT_H
+#define TUNER_OUTPUT_H
+
+#include <glib.h>
+
+/* Replaces the file, or the one that it links to, whole or not at all. A device or pipe is simply
+ * written to. */
+gboolean output_replace(const char *path, const void *bytes, size_t size, GError **error);
+
+gboolean output_is_same_file(const char *a, const char *b);
+
+#endif
