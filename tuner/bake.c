@@ -1,0 +1,73 @@
+#include "tuner/bake.h"
+
+#include "runtime/support/fragment.h"
+#include "tuner/cli.h"
+
+const char *winner_text(json_t *row, const char *key) {
+    return json_string_value(json_object_get(row, key));
+}
+
+static gboolean check_usable(Generator *generator, json_t *winner, GError **error) {
+    const char *name = winner_text(winner, "op"), *target = winner_text(winner, "target");
+    const char *shape = winner_text(winner, "shape");
+    g_autoptr(GError) unknown = NULL;
+    const Op *op = generator_op(generator, name, &unknown);
+    if (!op)
+        return cli_failure(error,
+                           "the database has winners for %s, which cannot be loaded: %s\n"
+                           "Add its folder with --templates DIR, or name the ops that you want.",
+                           name, unknown->message);
+    const gboolean same_support =
+        json_integer_value(json_object_get(winner, "support_version")) == TUNED_SUPPORT_VERSION;
+    if (same_support && g_strcmp0(winner_text(winner, "signature"), op->signature) == 0)
+        return TRUE;
+    return cli_failure(error,
+                       "the winner of %s %s on %s can no longer be used: %s\n"
+                       "Tune it again: tune --target %s %s --shape %s",
+                       name, shape, target,
+                       same_support ? "the op's tensors or fields have changed"
+                                    : "another version of tune made it",
+                       target, name, shape);
+}
+
+static gboolean add_variant(Store *store, json_t *variants, const char *hash, GError **error) {
+    if (json_object_get(variants, hash))
+        return TRUE;
+    json_t *variant = store_variant(store, hash, error);
+    return variant && json_object_set_new(variants, hash, variant) == 0;
+}
+
+static gboolean gather(Store *store, Generator *generator, WinnerFilter filter, gconstpointer data,
+                       json_t *stored, GError **error) {
+    json_auto_t *rows = store_winners(store, error);
+    json_auto_t *baselines = rows ? store_baselines(store, error) : NULL;
+    if (!baselines)
+        return FALSE;
+    const size_t winner_count = json_array_size(rows);
+    json_array_extend(rows, baselines);
+
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        if (g_strcmp0(winner_text(row, "backend"), "simd") == 0)
+            json_array_append(json_object_get(stored, "processors"), row);
+        if (index >= winner_count || !filter(row, data))
+            continue;
+        if (!check_usable(generator, row, error) ||
+            !add_variant(store, json_object_get(stored, "variants"), winner_text(row, "variant"),
+                         error))
+            return FALSE;
+        json_array_append(json_object_get(stored, "winners"), row);
+    }
+    return TRUE;
+}
+
+json_t *bake_gather(Store *store, Generator *generator, WinnerFilter filter, gconstpointer data,
+                    GError **error) {
+    json_auto_t *stored = json_pack("{s[]s[]s{}}", "winners", "processors", "variants");
+    if (store && !store_begin(store, error))
+        return NULL;
+    if (store && !store_end(store, gather(store, generator, filter, data, stored, error), error))
+        return NULL;
+    return json_incref(stored);
+}
