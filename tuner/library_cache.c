@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <gio/gio.h>
 #include <glib/gstdio.h>
+#include <stdint.h>
 #include <unistd.h>
 
 enum { MAX_LIBRARIES = 64 };
