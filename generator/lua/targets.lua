@@ -1,0 +1,137 @@
+-- Target profiles: which device a name stands for, and what to tune on it.
+local files = require "files"
+local util = require "util"
+
+local targets = {}
+
+---What a file in templates/targets/ returns.
+---@class TargetProfile
+---@field summary string
+---@field backend Backend
+---@field match? table<string, string>[] alternatives, each of facts and text that they must contain
+---@field one_model? boolean whether all that it matches is the same hardware under other names
+---@field shapes? table<string, string[]> by op, tuned when none is given; else the op's own
+---@field starts? table<string, {template?: string, params: Values}[]> by op, points to try early
+---@field stand_ins? Device[] the device's facts under each driver, for checks without it
+---@field name? string set on loading: the file's
+---@field index? integer set on loading: the N of opencl:N
+
+---@param value any
+---@param kind string of its members
+---@return boolean
+local function is_table_of(value, kind)
+    for _, member in pairs(type(value) == "table" and value or {}) do
+        if type(member) ~= kind then
+            return false
+        end
+    end
+    return type(value) == "table"
+end
+
+---@param profile TargetProfile
+---@return string? problem
+local function find_problem(profile)
+    if type(profile.summary) ~= "string" then
+        return "`summary` must be a string"
+    elseif profile.backend ~= "simd" and profile.backend ~= "opencl" then
+        return '`backend` must be "simd" or "opencl"'
+    end
+    for _, key in ipairs({ "match", "shapes", "starts", "stand_ins" }) do
+        if not is_table_of(profile[key] or {}, "table") then
+            return ("`%s` must be a table of tables"):format(key)
+        end
+    end
+    for _, key in ipairs({ "match", "shapes" }) do
+        for _, member in pairs(profile[key] or {}) do
+            if not is_table_of(member, "string") then
+                return ("the tables in `%s` must hold strings"):format(key)
+            end
+        end
+    end
+end
+
+---@param name string
+---@return TargetProfile
+function targets.get(name)
+    local index = name:match("^opencl:(%d%d?%d?)$")
+    if index then
+        return { name = name, summary = "OpenCL device " .. index, backend = "opencl",
+            index = math.tointeger(tonumber(index)) }
+    end
+    local names = files.list("targets", ".lua")
+    if not util.find(names, name) then
+        util.usage("unknown target '%s'; the targets are %s and opencl:N", name,
+            table.concat(names, ", "))
+    end
+    local path = "targets/" .. name .. ".lua"
+    local profile = files.load(path) --[[@as TargetProfile]]
+    local problem = find_problem(profile)
+    if problem then
+        util.fail("%s: %s", select(2, files.find(path)), problem)
+    end
+    return util.merge(profile, { name = name })
+end
+
+---@param profile TargetProfile
+---@param device Device
+---@return boolean
+local function matches(profile, device)
+    if device.backend ~= profile.backend or profile.index and device.index ~= profile.index then
+        return false
+    end
+    for _, alternative in ipairs(profile.match or { {} }) do
+        local holds = true
+        for fact, text in pairs(alternative) do
+            holds = holds and tostring(device[fact] or ""):lower():find(text:lower(), 1, true) ~= nil
+        end
+        if holds then
+            return true
+        end
+    end
+    return false
+end
+
+---@param profile TargetProfile
+---@param devices Device[]
+---@return Device? device the first GPU that matches, else the first device that does
+local function choose(profile, devices)
+    local chosen
+    for _, device in ipairs(devices) do
+        if matches(profile, device) and (not chosen or device.type == "gpu" and chosen.type ~= "gpu") then
+            chosen = device
+        end
+    end
+    return chosen
+end
+
+---@param name string
+---@param devices Device[]
+---@return Device? device with the profile's starting points
+function targets.resolve(name, devices)
+    local profile = targets.get(name)
+    local device, starts = choose(profile, devices), profile.starts
+    -- `opencl` on a Mali should start where `mali-g610` does.
+    for _, other in ipairs(util.map(files.list("targets", ".lua"), targets.get)) do
+        if device and not starts and other.match and matches(other, device) then
+            starts = other.starts
+        end
+    end
+    return device and util.merge(device, { starts = starts })
+end
+
+---Every profile and then each opencl:N, with the device that it stands for here, if any.
+---@param devices Device[]
+---@return {target: string, summary: string, backend: Backend, facts: Device?}[]
+function targets.survey(devices)
+    local names = files.list("targets", ".lua")
+    for _, device in ipairs(devices) do
+        names[#names + 1] = device.index and "opencl:" .. device.index
+    end
+    return util.map(names, function(name)
+        local profile = targets.get(name)
+        return { target = name, summary = profile.summary, backend = profile.backend,
+            facts = choose(profile, devices) }
+    end)
+end
+
+return targets

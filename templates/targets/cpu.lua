@@ -1,0 +1,5 @@
+---@type TargetProfile
+return {
+    summary = "This machine's processor",
+    backend = "simd",
+}

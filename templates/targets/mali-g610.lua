@@ -1,0 +1,78 @@
+--- What one of the GPU's drivers reports, so that `tune check` can stand in for the board.
+---@param facts table
+---@return table
+local function driver(facts)
+    facts.backend, facts.type = "opencl", "gpu"
+    facts.compute_units, facts.local_memory = 4, 32768
+    facts.memory, facts.max_alloc = 4 << 30, 1 << 30
+    facts.shared_memory, facts.fp64 = true, false
+    table.insert(facts.features, "cl_khr_fp16")
+    return facts
+end
+
+---@type TargetProfile
+return {
+    summary = "The GPU of an RK3588, under libmali or Mesa's Rusticl",
+    backend = "opencl",
+    one_model = true,
+    -- libmali g6p0 calls it by a code name.
+    match = { { name = "Mali-G610" }, { name = "Mali-LODX" } },
+
+    -- Each fits a 4 GB board together with the variant's copy and the reference's.
+    shapes = {
+        knn = {
+            "n=100000,dim=128,queries=256,k=32",
+            "n=100000,dim=128,queries=1,k=32",
+            "n=50000,dim=768,queries=32,k=10",
+            "n=100000,dim=128,queries=256,k=32,metric=l2",
+            "n=100000,dim=384,queries=16,k=10,metric=cosine",
+        },
+    },
+
+    stand_ins = {
+        driver({
+            name = "Mali-LODX r0p0",
+            vendor = "ARM",
+            platform = "ARM Platform",
+            version = "OpenCL 2.1 v1.g6p0",
+            driver = "2.1",
+            max_group = 1024,
+            subgroup_size = 16,
+            features = {
+                "cl_khr_subgroups",
+                "cl_khr_subgroup_ballot",
+                "cl_arm_integer_dot_product_int8",
+                "cl_arm_integer_dot_product_accumulate_int8",
+                "cl_arm_scheduling_controls",
+            },
+        }),
+        driver({
+            name = "Mali-G610 r0p0",
+            vendor = "ARM",
+            platform = "ARM Platform",
+            version = "OpenCL 3.0 v1.g13p0",
+            driver = "3.0",
+            max_group = 1024,
+            subgroup_size = 16,
+            features = {
+                "cl_khr_subgroups",
+                "cl_khr_subgroup_ballot",
+                "cl_khr_subgroup_shuffle",
+                "cl_arm_integer_dot_product_int8",
+                "cl_arm_integer_dot_product_accumulate_int8",
+                "cl_khr_integer_dot_product",
+                "cl_arm_scheduling_controls",
+            },
+        }),
+        driver({
+            name = "Mali-G610 (Panfrost)",
+            vendor = "Arm",
+            platform = "rusticl",
+            version = "OpenCL 3.0",
+            driver = "Mesa",
+            max_group = 256,
+            subgroup_size = 0,
+            features = { "cl_khr_integer_dot_product" },
+        }),
+    },
+}

@@ -1,0 +1,83 @@
+#include "tuner/target.h"
+
+#include "tuner/json.h"
+
+#include <gio/gio.h>
+
+json_t *target_profile(Generator *generator, const char *name, GError **error) {
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    return generator_call(generator, "targets", "get", json_pack("[s]", valid), error);
+}
+
+gboolean target_is_opencl(json_t *profile_or_device) {
+    return g_strcmp0(member_text(profile_or_device, "backend"), "opencl") == 0;
+}
+
+void target_free(Target *target) {
+    g_free(target->name);
+    json_decref(target->profile);
+    json_decref(target->device);
+    g_free(target);
+}
+
+static void report_absence(const char *name, json_t *profile, json_t *found, GError **error) {
+    g_autoptr(GString) message = g_string_new(NULL);
+    g_string_printf(message, "no device here matches the target '%s' (%s). Found:", name,
+                    member_text(profile, "summary"));
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(found, "devices"), index, item) {
+        if (target_is_opencl(item))
+            g_string_append_printf(message, "\n  opencl:%d  %s", (int)member_number(item, "index"),
+                                   member_text(item, "name"));
+        else
+            g_string_append_printf(message, "\n  cpu       %s", member_text(item, "name"));
+    }
+    json_array_foreach (json_object_get(found, "problems"), index, item)
+        g_string_append_printf(message, "\n  %s", json_string_value(item));
+    g_string_append(message, "\nRun `tune doctor` to learn why a device is missing.");
+    g_set_error_literal(error, G_IO_ERROR, G_IO_ERROR_NOT_FOUND, message->str);
+}
+
+Target *target_resolve(Generator *generator, Worker *worker, const char *name, GError **error) {
+    json_auto_t *profile = target_profile(generator, name, error);
+    json_auto_t *found = profile ? worker_devices(worker, target_is_opencl(profile), error) : NULL;
+    if (!found)
+        return NULL;
+    json_auto_t *device =
+        generator_call(generator, "targets", "resolve",
+                       json_pack("[sO]", name, json_object_get(found, "devices")), error);
+    if (!device)
+        return NULL;
+    if (json_is_null(device)) {
+        report_absence(name, profile, found, error);
+        return NULL;
+    }
+    Target *target = g_new(Target, 1);
+    *target = (Target){g_strdup(name), json_incref(profile), json_incref(device)};
+    return target;
+}
+
+json_t *target_stand_ins(json_t *profile, const GError *failure) {
+    json_t *stand_ins = json_object_get(profile, "stand_ins");
+    const gboolean absent = g_error_matches(failure, G_IO_ERROR, G_IO_ERROR_NOT_FOUND);
+    return absent && json_array_size(stand_ins) > 0 ? stand_ins : NULL;
+}
+
+GPtrArray *target_shapes(Generator *generator, json_t *profile, const Op *op, GError **error) {
+    json_t *texts = json_object_get(json_object_get(profile, "shapes"), op->name);
+    if (!texts)
+        return generator_default_shapes(generator, op, error);
+    g_autoptr(GPtrArray) shapes = g_ptr_array_new_with_free_func((GDestroyNotify)shape_unref);
+    size_t index;
+    json_t *text;
+    json_array_foreach (texts, index, text) {
+        Shape *shape = generator_shape(generator, op, json_string_value(text), error);
+        if (!shape) {
+            g_prefix_error(error, "in the profile '%s': ", member_text(profile, "name"));
+            return NULL;
+        }
+        g_ptr_array_add(shapes, shape);
+    }
+    return g_steal_pointer(&shapes);
+}

@@ -1,0 +1,33 @@
+/* Targets: the profiles in templates/targets/, and the devices that they stand for. */
+#ifndef TUNER_TARGET_H
+#define TUNER_TARGET_H
+
+#include "generator/generator.h"
+#include "runtime/worker.h"
+
+/* A profile as generator/lua/targets.lua describes it, with its `name`. */
+json_t *target_profile(Generator *generator, const char *name, GError **error);
+
+/* Whether the profile, or the device with these facts, has the OpenCL back end. */
+gboolean target_is_opencl(json_t *profile_or_device);
+
+typedef struct {
+    char *name;
+    json_t *profile;
+    json_t *device; /* its facts, with the profile's starting points */
+} Target;
+
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* Finds the profile's device on the worker's machine. If it is absent the error, a
+ * G_IO_ERROR_NOT_FOUND, lists what is there. */
+Target *target_resolve(Generator *generator, Worker *worker, const char *name, GError **error);
+
+/* The facts that the profile has for its device, if `failure` says that it is absent; or NULL. */
+json_t *target_stand_ins(json_t *profile, const GError *failure);
+
+/* The shapes (Shape *) that a profile tunes `op` on when none is given. */
+GPtrArray *target_shapes(Generator *generator, json_t *profile, const Op *op, GError **error);
+
+#endif
