@@ -1,0 +1,347 @@
+/* Verifies variants on the edge shapes, and takes no times. */
+#include "tuner/json.h"
+#include "tuner/progress.h"
+#include "tuner/requests.h"
+#include "tuner/table.h"
+#include "tuner/target.h"
+#include "tuner/workload.h"
+
+extern const Command command_check;
+
+enum { DEFAULT_SAMPLE = 3, BATCH = 16 };
+
+typedef struct {
+    Generator *generator;
+    Worker *worker;
+    Progress *progress;
+    const CliOptions *options;
+    const char *narrow;
+    int sample;
+    guint64 seed;
+    GRand *random;
+    GHashTable *seen; /* the variants and shapes that this target has been through */
+    json_t *rows;
+    int passed, failed;
+
+    const char *target;
+    json_t *device;  /* that runs the variants */
+    json_t *subject; /* whose variants they are: `device`, or a stand-in */
+    double done;     /* the fraction of the subject's shapes */
+} Check;
+
+/* The row that counts a kind of variant. */
+static json_t *find_row(Check *check, const Variant *variant) {
+    json_auto_t *key =
+        json_pack("{sssssssO}", "target", check->target, "op", variant->op, "template",
+                  variant->template_name, "isa", json_object_get(variant->params, "isa"));
+    size_t index;
+    json_t *row;
+    json_array_foreach (check->rows, index, row)
+        if (json_equal(json_object_get(row, "key"), key))
+            return row;
+    row = json_pack("{sOsisisisi}", "key", key, "native", 0, "emulated", 0, "skipped", 0, "failed",
+                    0);
+    json_object_update(row, key);
+    json_array_append_new(check->rows, row);
+    return row;
+}
+
+static void count(Check *check, const Variant *variant, const char *column) {
+    json_t *cell = json_object_get(find_row(check, variant), column);
+    json_integer_set(cell, json_integer_value(cell) + 1);
+}
+
+static gboolean has_feature(json_t *device, const char *feature) {
+    size_t index;
+    json_t *name;
+    json_array_foreach (json_object_get(device, "features"), index, name)
+        if (g_str_equal(json_string_value(name), feature))
+            return TRUE;
+    return FALSE;
+}
+
+/* "native", "emulated" or "skipped". */
+static const char *how_it_runs(const Check *check, const Variant *variant) {
+    const char *how = "native";
+    for (char **feature = variant->features; *feature; feature++) {
+        if (has_feature(check->device, *feature))
+            continue;
+        if (!worker_emulates(*feature))
+            return "skipped";
+        how = "emulated";
+    }
+    return how;
+}
+
+static void report_failure(Check *check, const Shape *shape, const Variant *variant,
+                           const WorkerResult *result) {
+    g_autofree char *params = request_params_text(variant->template_name, variant->params);
+    g_autofree char *quoted = request_shell_word(params);
+    g_autoptr(GString) folders = g_string_new(NULL);
+    for (char **folder = check->options->templates; folder && *folder; folder++) {
+        g_autofree char *word = request_shell_word(*folder);
+        g_string_append_printf(folders, " --templates %s", word);
+    }
+    progress_say(check->progress, "%s: %s %s: %s", verdict_name(result->verdict), variant->op,
+                 params, result->log ? result->log : "");
+    progress_say(check->progress,
+                 "  to reproduce: tune check --target %s %s --shape %s --params %s --seed "
+                 "%" G_GUINT64_FORMAT "%s",
+                 check->target, variant->op, shape->text, quoted, check->seed, folders->str);
+    count(check, variant, "failed");
+    check->failed++;
+}
+
+static gboolean check_batch(Check *check, const Shape *shape, const GPtrArray *problems,
+                            GPtrArray *batch, GError **error) {
+    if (!request_compile(check->worker, batch, FALSE, error))
+        return FALSE;
+    for (guint i = 0; i < batch->len; i++) {
+        const Variant *variant = batch->pdata[i];
+        if (progress_due(check->progress)) {
+            g_autofree char *status =
+                g_strdup_printf("%d passed, %d failed: %s %s %s", check->passed, check->failed,
+                                member_text(check->subject, "name"), variant->op, shape->text);
+            progress_show(check->progress, check->done, status);
+        }
+        g_auto(WorkerResult) result = {0};
+        if (!request_check(check->worker, problems, check->seed, variant, &result, error))
+            return FALSE;
+        count(check, variant, how_it_runs(check, variant));
+        if (result.verdict == VERDICT_OK)
+            check->passed++;
+        else
+            report_failure(check, shape, variant, &result);
+    }
+    g_ptr_array_set_size(batch, 0);
+    return TRUE;
+}
+
+/* The parameters of the space's default and landmarks, and of random points, `sample` in all. */
+static json_t *sample_space(Check *check, const Space *space) {
+    json_t *points = json_pack("[O]", json_array_get(space->starts, 0)), *params;
+    g_autofree guint8 *taken = g_malloc0(space->point_count);
+    const size_t wanted = MIN((size_t)check->sample, space->point_count);
+    const char *label;
+    json_object_foreach (space->landmarks, label, params)
+        if (json_array_size(points) < wanted && !json_equal(params, json_array_get(points, 0)))
+            json_array_append(points, params);
+    size_t index;
+    json_array_foreach (points, index, params)
+        taken[MAX(space_find(space, params), 0)] = TRUE;
+    while (json_array_size(points) < wanted) {
+        const size_t point = (size_t)g_rand_int_range(check->random, 0, (gint32)space->point_count);
+        if (!taken[point])
+            json_array_append_new(points, space_params(space, point));
+        taken[point] = TRUE;
+    }
+    return points;
+}
+
+static gboolean check_space(Check *check, const WorkItem *item, const GPtrArray *problems,
+                            const Space *space, GError **error) {
+    g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
+    json_auto_t *points = sample_space(check, space);
+    size_t index;
+    json_t *params;
+    json_array_foreach (points, index, params) {
+        g_autoptr(Variant) variant = generator_variant(
+            check->generator, item->shape, check->subject, space->template_name, params, error);
+        if (!variant)
+            return FALSE;
+        if (!g_hash_table_add(check->seen, g_strconcat(variant->hash, item->shape->text, NULL)))
+            continue;
+        if (g_str_equal(how_it_runs(check, variant), "skipped"))
+            count(check, variant, "skipped");
+        else
+            g_ptr_array_add(batch, g_steal_pointer(&variant));
+        if (batch->len == BATCH && !check_batch(check, item->shape, problems, batch, error))
+            return FALSE;
+    }
+    return check_batch(check, item->shape, problems, batch, error);
+}
+
+/* Sets *refusal, and succeeds, if the subject has no variant for the shape. */
+static gboolean check_item(Check *check, const WorkItem *item, GError **refusal, GError **error) {
+    Shape *shape = item->shape;
+    g_autoptr(GPtrArray) spaces =
+        generator_spaces(check->generator, shape, check->subject, check->narrow, TRUE, refusal);
+    if (!spaces)
+        return TRUE;
+    g_autoptr(GPtrArray) problems = generator_edge_shapes(check->generator, shape, error);
+    Shape *probe = problems ? generator_probe_shape(check->generator, shape, error) : NULL;
+    if (!probe)
+        return FALSE;
+    g_ptr_array_insert(problems, 0, probe);
+    if (!item->optional)
+        g_ptr_array_add(problems, shape_ref(shape));
+    for (guint i = 0; i < spaces->len; i++)
+        if (!check_space(check, item, problems, spaces->pdata[i], error))
+            return FALSE;
+    return TRUE;
+}
+
+/* Finds the device to run on, and returns the facts of those whose variants are checked. */
+static json_t *find_subjects(Check *check, GError **error) {
+    json_auto_t *profile = target_profile(check->generator, check->target, error);
+    if (!profile)
+        return NULL;
+    g_autoptr(GError) absence = NULL;
+    g_autoptr(Target) target =
+        target_resolve(check->generator, check->worker, check->target, &absence);
+    if (target) {
+        check->device = json_incref(target->device);
+        return json_pack("[O]", target->device);
+    }
+    json_t *stand_ins = target_is_opencl(profile) ? target_stand_ins(profile, absence) : NULL;
+    target = stand_ins ? target_resolve(check->generator, check->worker, "opencl", NULL) : NULL;
+    if (!target) {
+        g_propagate_error(error, g_steal_pointer(&absence));
+        return NULL;
+    }
+    check->device = json_incref(target->device);
+    progress_say(check->progress, "%s is not here: checking its variants, under its limits, on %s",
+                 check->target, member_text(check->device, "name"));
+    return json_incref(stand_ins);
+}
+
+static gboolean check_target(Check *check, const GPtrArray *workload, GError **error) {
+    json_auto_t *subjects = find_subjects(check, error);
+    if (!subjects)
+        return FALSE;
+    g_hash_table_remove_all(check->seen);
+    /* A shape may have no variant under one driver, and an op none for one of its choices. */
+    g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) refusals =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_error_free);
+    size_t index;
+    json_array_foreach (subjects, index, check->subject) {
+        json_t *imitated = check->subject == check->device ? NULL : check->subject;
+        if (!worker_select(check->worker, check->device, 0, imitated, error))
+            return FALSE;
+        for (guint i = 0; i < workload->len; i++) {
+            const WorkItem *item = workload->pdata[i];
+            check->done =
+                ((double)index + (double)i / workload->len) / (double)json_array_size(subjects);
+            GError *refusal = NULL;
+            if (!check_item(check, item, &refusal, error))
+                return FALSE;
+            if (refusal)
+                g_hash_table_insert(refusals, (void *)item->shape->op, refusal);
+            else
+                g_hash_table_add(covered, (void *)item->shape->op);
+        }
+    }
+    for (guint i = 0; i < workload->len; i++) {
+        const Op *op = ((WorkItem *)workload->pdata[i])->shape->op;
+        const GError *refusal = g_hash_table_lookup(refusals, op);
+        if (!refusal || g_hash_table_contains(covered, op))
+            continue;
+        if (check->options->argument_count || g_hash_table_size(covered) == 0) {
+            g_propagate_error(error, g_error_copy(refusal));
+            return FALSE;
+        }
+        progress_say(check->progress, "skipping %s: %s", op->name, refusal->message);
+        g_hash_table_remove(refusals, op);
+    }
+    return TRUE;
+}
+
+/* The given shapes, or one for each combination of each op's choices. */
+static GPtrArray *list_work(Generator *generator, char **names, char **shapes, GError **error) {
+    g_autoptr(GPtrArray) ops = workload_ops(generator, names, error);
+    g_autoptr(GPtrArray) workload = workload_new();
+    if (!ops || !workload_add_shapes(workload, generator, ops, shapes, error))
+        return NULL;
+    for (guint i = 0; i < ops->len && !shapes; i++) {
+        g_autoptr(GPtrArray) choices = generator_choice_shapes(generator, ops->pdata[i], error);
+        if (!choices)
+            return NULL;
+        for (guint at = 0; at < choices->len; at++)
+            workload_add(workload, choices->pdata[at], 0)->optional = TRUE;
+    }
+    return g_steal_pointer(&workload);
+}
+
+static gboolean conclude(Check *check, GError **error) {
+    static const Column columns[] = {{"target", "target", CELL_PLAIN},
+                                     {"op", "op", CELL_PLAIN},
+                                     {"template", "template", CELL_PLAIN},
+                                     {"isa", "isa", CELL_PLAIN},
+                                     {"native", "native", CELL_PLAIN},
+                                     {"emulated", "emulated", CELL_PLAIN},
+                                     {"skipped", "skipped", CELL_PLAIN},
+                                     {"failed", "failed", CELL_PLAIN},
+                                     {0}};
+    double native = 0, emulated = 0, skipped = 0;
+    size_t index;
+    json_t *row;
+    json_array_foreach (check->rows, index, row) {
+        native += member_number(row, "native");
+        emulated += member_number(row, "emulated");
+        skipped += member_number(row, "skipped");
+    }
+    progress_say(check->progress,
+                 "%.0f variants run natively, %.0f emulated, %.0f skipped; no times were taken",
+                 native, emulated, skipped);
+    return table_print(check->options->format, columns, check->rows, error) &&
+           (!check->failed || cli_failure(error, "%d of the variants failed", check->failed));
+}
+
+static void print_notice(const char *message, void *progress) {
+    progress_say(progress, "%s", message);
+}
+
+static gboolean run(int argc, char **argv, GError **error) {
+    g_auto(GStrv) targets = NULL;
+    g_auto(GStrv) shapes = NULL;
+    g_autofree char *narrow = NULL, *seed = NULL;
+    g_auto(CliOptions) options = {0};
+    Check check = {.options = &options, .sample = DEFAULT_SAMPLE};
+    const GOptionEntry own[] = {
+        {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &targets, "Whose variants; repeats", "TARGET"},
+        {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &shapes,
+         "Check this shape and its edges (default: the edges of every choice)", "F=V,..."},
+        {"params", 0, 0, G_OPTION_ARG_STRING, &narrow, "Check only these values", "P=V:V,..."},
+        {"evals", 0, 0, G_OPTION_ARG_INT, &check.sample,
+         "Variants of each template, vocabulary and choice (default: 3)", "N"},
+        {"seed", 0, 0, G_OPTION_ARG_STRING, &seed,
+         "For the inputs and the sample (default: new each run)", "N"},
+        {0}};
+    g_auto(WorkerOptions) remote = {0};
+    g_autofree GOptionEntry *entries = worker_option_entries(&remote, own);
+    if (!cli_parse(&command_check, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options,
+                   error) ||
+        !request_seed(seed, &check.seed, error))
+        return FALSE;
+    if (!targets)
+        return cli_usage_error(error, "give a --target, such as cpu; `tune targets` lists them");
+    if (check.sample < 1)
+        return cli_usage_error(error, "--evals must be at least 1");
+
+    g_autoptr(Generator) generator = check.generator = generator_new(options.templates, error);
+    g_autoptr(GPtrArray) workload =
+        generator ? list_work(generator, options.arguments, shapes, error) : NULL;
+    g_autoptr(Progress) progress = check.progress = progress_new();
+    remote.notice = print_notice;
+    remote.data = progress;
+    g_autoptr(Worker) worker = check.worker = workload ? worker_new(&remote, error) : NULL;
+    if (!worker)
+        return FALSE;
+    g_autoptr(GRand) random = check.random = g_rand_new_with_seed((guint32)check.seed);
+    g_autoptr(GHashTable) seen = check.seen =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    json_auto_t *rows = check.rows = json_array();
+    check.narrow = narrow;
+    for (char **target = targets; *target; target++) {
+        check.target = *target;
+        const gboolean ok = check_target(&check, workload, error);
+        g_clear_pointer(&check.device, json_decref);
+        if (!ok)
+            return FALSE;
+    }
+    return conclude(&check, error);
+}
+
+const Command command_check = {"check", "--target TARGET [OP...]",
+                               "Verify variants without timing them", run};

@@ -1,0 +1,80 @@
+#include "tuner/json.h"
+#include "tuner/table.h"
+#include "tuner/workload.h"
+
+extern const Command command_ops;
+
+/* Such as "n=100000,metric=ip|l2|cosine". */
+static char *describe_fields(const Op *op) {
+    GString *text = g_string_new(NULL);
+    size_t index;
+    json_t *field;
+    json_array_foreach (op->fields, index, field) {
+        json_t *choices = json_object_get(field, "choices");
+        g_autofree char *values =
+            table_cell(choices ? choices : json_object_get(field, "default"), CELL_PLAIN);
+        g_string_append_printf(text, "%s%s=%s", index ? "," : "", member_text(field, "name"),
+                               g_strdelimit(values, " ", '|'));
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* Such as ["simd/scan", "opencl/scan"]. */
+static json_t *list_templates(Generator *generator, const Op *op, GError **error) {
+    static const char *const backends[] = {"simd", "opencl"};
+    json_auto_t *templates = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(backends); i++) {
+        json_auto_t *names =
+            generator_call(generator, "files", "list",
+                           json_pack("[s++s]", op->name, "/", backends[i], ".lua"), error);
+        if (!names)
+            return NULL;
+        size_t index;
+        json_t *name;
+        json_array_foreach (names, index, name)
+            json_array_append_new(templates,
+                                  json_sprintf("%s/%s", backends[i], json_string_value(name)));
+    }
+    return json_incref(templates);
+}
+
+static json_t *describe_op(Generator *generator, const Op *op, GError **error) {
+    g_autoptr(GPtrArray) shapes = generator_default_shapes(generator, op, error);
+    json_auto_t *templates = shapes ? list_templates(generator, op, error) : NULL;
+    if (!templates)
+        return NULL;
+    json_t *texts = json_array();
+    for (guint i = 0; i < shapes->len; i++)
+        json_array_append_new(texts, json_string(((Shape *)shapes->pdata[i])->text));
+    g_autofree char *shape = describe_fields(op);
+    return json_pack("{sssssssOsOsOsosO}", "op", op->name, "summary", op->summary, "shape", shape,
+                     "fields", op->fields, "tensors", op->tensors, "scalars", op->scalars,
+                     "default_shapes", texts, "templates", templates);
+}
+
+static gboolean run(int argc, char **argv, GError **error) {
+    static const Column columns[] = {{"op", "op", CELL_PLAIN},
+                                     {"summary", "summary", CELL_PLAIN},
+                                     {"shape", "shape fields and defaults", CELL_PLAIN},
+                                     {"templates", "templates", CELL_PLAIN},
+                                     {.key = "default_shapes"},
+                                     {.key = "fields"},
+                                     {.key = "tensors"},
+                                     {.key = "scalars"},
+                                     {0}};
+    g_auto(CliOptions) options = {0};
+    if (!cli_parse(&command_ops, argc, argv, NULL, CLI_FORMAT | CLI_TEMPLATES, &options, error))
+        return FALSE;
+    g_autoptr(Generator) generator = generator_new(options.templates, error);
+    g_autoptr(GPtrArray) ops = generator ? workload_ops(generator, options.arguments, error) : NULL;
+    if (!ops)
+        return FALSE;
+    json_auto_t *rows = json_array();
+    for (guint i = 0; i < ops->len; i++)
+        if (json_array_append_new(rows, describe_op(generator, ops->pdata[i], error)) != 0)
+            return FALSE;
+    return table_print(options.format, columns, rows, error);
+}
+
+const Command command_ops = {"ops", "[OP...]", "List what can be tuned, with its shape fields",
+                             run};

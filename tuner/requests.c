@@ -1,0 +1,70 @@
+#include "tuner/requests.h"
+
+#include "tuner/table.h"
+
+WorkerProblem request_problem(const Shape *shape, guint64 seed) {
+    const Op *op = shape->op;
+    WorkerProblem problem = {.op = {op->name, op->contract, op->reference, op->tensors},
+                             .text = shape->text,
+                             .flops = shape->flops,
+                             .pattern = shape->pattern,
+                             .seed = seed};
+    G_STATIC_ASSERT(sizeof problem.shape == sizeof shape->values);
+    memcpy(problem.shape, shape->values, sizeof problem.shape);
+    return problem;
+}
+
+WorkerVariant request_variant(const Variant *variant) {
+    return (WorkerVariant){variant->hash, variant->text, variant->layout_hash,
+                           variant->layout_text};
+}
+
+gboolean request_compile(Worker *worker, const GPtrArray *variants, gboolean alone,
+                         GError **error) {
+    if (variants->len == 0)
+        return TRUE;
+    g_autofree WorkerVariant *requests = g_new(WorkerVariant, variants->len);
+    for (guint i = 0; i < variants->len; i++)
+        requests[i] = request_variant(variants->pdata[i]);
+    return worker_compile(worker, requests, variants->len, alone, error);
+}
+
+gboolean request_check(Worker *worker, const GPtrArray *shapes, guint64 seed,
+                       const Variant *variant, WorkerResult *result, GError **error) {
+    g_autofree WorkerProblem *problems = g_new(WorkerProblem, shapes->len);
+    for (guint i = 0; i < shapes->len; i++)
+        problems[i] = request_problem(shapes->pdata[i], seed);
+    const WorkerVariant request = request_variant(variant);
+    if (!worker_check(worker, problems, shapes->len, &request, result, error))
+        return FALSE;
+    const gboolean ran = result->verdict != VERDICT_OK && result->verdict != VERDICT_COMPILE;
+    if (ran && result->failed >= 0 && (guint)result->failed < shapes->len) {
+        g_autofree char *cause = result->log;
+        result->log =
+            g_strdup_printf("at %s: %s", problems[result->failed].text, cause ? cause : "");
+    }
+    return TRUE;
+}
+
+gboolean request_seed(const char *text, guint64 *seed, GError **error) {
+    *seed = g_random_int();
+    return !text || g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT64, seed, NULL) ||
+           cli_usage_error(error, "--seed %s: not a whole number from 0 to 2^63 - 1", text);
+}
+
+char *request_shell_word(const char *word) {
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=,.:/@+";
+    return *word && !word[strspn(word, plain)] ? g_strdup(word) : g_shell_quote(word);
+}
+
+char *request_params_text(const char *template_name, json_t *params) {
+    GString *text = g_string_new("template=");
+    g_string_append(text, template_name);
+    const char *name;
+    json_t *value;
+    json_object_foreach (params, name, value) {
+        g_autofree char *cell = table_cell(value, CELL_PLAIN);
+        g_string_append_printf(text, ",%s=%s", name, cell);
+    }
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,27 @@
+/* Puts the generator's shapes and variants in the worker's terms. Results borrow from arguments. */
+#ifndef TUNER_REQUESTS_H
+#define TUNER_REQUESTS_H
+
+#include "generator/generator.h"
+#include "runtime/worker.h"
+
+WorkerProblem request_problem(const Shape *shape, guint64 seed);
+WorkerVariant request_variant(const Variant *variant);
+
+/* worker_compile for an array of Variant *. */
+gboolean request_compile(Worker *worker, const GPtrArray *variants, gboolean alone, GError **error);
+
+/* worker_check on an array of Shape *. The log of a failure starts with the shape that failed. */
+gboolean request_check(Worker *worker, const GPtrArray *shapes, guint64 seed,
+                       const Variant *variant, WorkerResult *result, GError **error);
+
+/* Parses --seed. Without `text` the seed is new each time. */
+gboolean request_seed(const char *text, guint64 *seed, GError **error);
+
+/* A word of a command line that a user can paste, quoted if need be. */
+char *request_shell_word(const char *word);
+
+/* The text of --params that selects just this variant. */
+char *request_params_text(const char *template_name, json_t *params);
+
+#endif

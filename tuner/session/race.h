@@ -1,0 +1,18 @@
+/* Times variants of one task in interleaved rounds, and crowns the one that wins. */
+#ifndef TUNER_SESSION_RACE_H
+#define TUNER_SESSION_RACE_H
+
+#include "tuner/session/state.h"
+
+typedef struct {
+    double seconds; /* to aim for; a few rounds are run in any case */
+    /* Whether a champion of this run gives way to any faster rival. One of an earlier run always
+     * has to be beaten by more than the noise. */
+    gboolean decisive;
+} RaceRules;
+
+/* Races `rivals` (Entry *) and the champion. Every one is verified again and gets its time from
+ * the rounds. The last few are compiled alone, and the winner has passed the edge shapes. */
+gboolean race_run(Task *task, const GPtrArray *rivals, RaceRules rules, GError **error);
+
+#endif

@@ -1,0 +1,184 @@
+/* What a session shows: its plan, its progress and its winners. */
+#include "tuner/session/state.h"
+
+#include "tuner/requests.h"
+#include "tuner/table.h"
+
+static char *format_duration(double seconds) {
+    const int whole = (int)ceil(MAX(seconds, 0));
+    if (whole >= 3600)
+        return g_strdup_printf("%dh%02dm", whole / 3600, whole / 60 % 60);
+    return whole >= 60 ? g_strdup_printf("%dm%02ds", whole / 60, whole % 60)
+                       : g_strdup_printf("%ds", whole);
+}
+
+static json_t *task_row(const Task *task) {
+    const Shape *shape = task->item->shape;
+    return json_pack("{ssssssss}", "target", task->bench->setup.target, "device",
+                     task->bench->setup.device, "op", shape->op->name, "shape", shape->text);
+}
+
+gboolean session_print_plan(Session *session, OutputFormat format, GError **error) {
+    static const Column columns[] = {
+        {"target", "target", CELL_PLAIN},   {"device", NULL, CELL_PLAIN},
+        {"op", "op", CELL_PLAIN},           {"shape", "shape", CELL_PLAIN},
+        {"weight", "weight", CELL_PLAIN},   {"template", "template", CELL_PLAIN},
+        {"isa", "isa", CELL_PLAIN},         {"variants", "variants", CELL_PLAIN},
+        {"sampled", "sampled", CELL_PLAIN}, {0}};
+    json_auto_t *rows = json_array();
+    for (guint i = 0; i < session->tasks->len; i++) {
+        const Task *task = session->tasks->pdata[i];
+        for (guint at = 0; task->spaces && at < task->spaces->len; at++) {
+            const Space *space = task->spaces->pdata[at];
+            const double weight = task->item->weight;
+            json_t *row = task_row(task);
+            json_object_update_new(row,
+                                   json_pack("{sssOsIso*so*}", "template", space->template_name,
+                                             "isa", json_array_get(space->params[0].values, 0),
+                                             "variants", (json_int_t)space->point_count, "weight",
+                                             weight ? json_real(weight) : NULL, "sampled",
+                                             space->complete ? NULL : json_true()));
+            json_array_append_new(rows, row);
+        }
+    }
+    return table_print(format, columns, rows, error);
+}
+
+/* ---- Progress ---- */
+
+static int count_variants(const Session *session) {
+    int count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(session->verdicts); i++)
+        count += session->verdicts[i];
+    return count;
+}
+
+/* How far the evaluations have got, or 0 if their number is open. */
+static double evaluated_fraction(const Session *session) {
+    const int limit = session->options->evaluations;
+    double done = 0, all = 0;
+    for (guint i = 0; limit && i < session->tasks->len; i++) {
+        const Task *task = session->tasks->pdata[i];
+        if (task->kind != TASK_SEARCH)
+            continue;
+        done += task->evaluations;
+        all += !task->id || explore_can_go_on(task) ? limit : task->evaluations;
+    }
+    return all > 0 ? done / all : 0;
+}
+
+void summary_show_progress(Session *session) {
+    const Task *task = session->current;
+    const double now = session_now(session);
+    const double fraction = MAX(now / session->budget, evaluated_fraction(session));
+    const gboolean bounded = session->options->budget || evaluated_fraction(session) > 0;
+    g_autofree char *left = format_duration(now / fraction - now);
+    g_autoptr(GString) status = g_string_new(NULL);
+    g_string_printf(status, "%s%s left, %d tried", bounded ? "" : "at most ", left,
+                    count_variants(session));
+
+    double best_ms = INFINITY;
+    for (guint i = 0; i < task->entries->len; i++)
+        if (task_can_win(task, task->entries->pdata[i]))
+            best_ms = MIN(best_ms, ((Entry *)task->entries->pdata[i])->time_ms);
+    if (isfinite(best_ms)) {
+        g_autofree char *time = table_time(best_ms);
+        const Entry *fallback = task_labelled(task, "default");
+        g_string_append_printf(status, ", best %s", time);
+        if (fallback)
+            g_string_append_printf(status, " (%.2fx)", fallback->time_ms / best_ms);
+    }
+    if (session->activity)
+        g_string_append_printf(status, ", %s", session->activity);
+    g_string_append_printf(status, ": %s", task->title);
+    progress_show(session->progress, fraction, status->str);
+}
+
+/* ---- Winners ---- */
+
+static void say_totals(Session *session) {
+    g_autofree char *elapsed = format_duration(session_now(session));
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "tried %d variants in %s", count_variants(session), elapsed);
+    const char *separator = ": ";
+    gboolean faults = FALSE;
+    for (Verdict verdict = 0; verdict < VERDICT_DECLINED; verdict++) {
+        if (!session->verdicts[verdict])
+            continue;
+        g_string_append_printf(line, "%s%d %s", separator, session->verdicts[verdict],
+                               verdict_name(verdict));
+        separator = ", ";
+        faults |= verdict != VERDICT_OK && verdict != VERDICT_SLOW;
+    }
+    progress_say(session->progress, "%s%s", line->str, faults ? " (see `tune failures`)" : "");
+}
+
+/* Adds a column to `columns` for each landmark that is new to them. */
+static json_t *winner_row(const Task *task, GArray *columns) {
+    const Entry *winner = task->champion, *fallback = task_labelled(task, "default");
+    const Variant *variant = winner->variant;
+    json_t *row = task_row(task);
+    json_object_update_new(
+        row, json_pack("{sfsfsssOsssiso*so*so*}", "time_ms", winner->time_ms, "spread",
+                       winner->spread, "template", variant->template_name, "params",
+                       variant->params, "variant", variant->hash, "evaluations", task->evaluations,
+                       "ties", task->ties->len ? json_integer(task->ties->len) : NULL, "default_ms",
+                       fallback ? json_real(fallback->time_ms) : NULL, "gain",
+                       fallback ? json_real(fallback->time_ms / winner->time_ms) : NULL));
+    GHashTableIter labels;
+    g_hash_table_iter_init(&labels, task->labels);
+    for (void *label; g_hash_table_iter_next(&labels, &label, NULL);) {
+        const Entry *landmark = task_labelled(task, label);
+        if (!landmark || g_str_equal(label, "default"))
+            continue;
+        g_autofree char *key = g_strconcat("gain_over_", label, NULL);
+        g_autofree char *title = g_strconcat("vs ", label, NULL);
+        const Column column = {g_intern_string(key), g_intern_string(title), CELL_RATIO};
+        json_object_set_new(row, key, json_real(landmark->time_ms / winner->time_ms));
+        gboolean listed = FALSE;
+        for (guint i = 0; i < columns->len; i++)
+            listed |= g_array_index(columns, Column, i).key == column.key;
+        if (!listed)
+            g_array_append_val(columns, column);
+    }
+    return row;
+}
+
+static void log_winner(const Task *task) {
+    const Entry *winner = task->champion, *fallback = task_labelled(task, "default");
+    g_autofree char *time = table_time(winner->time_ms);
+    g_autofree char *before = fallback ? table_time(fallback->time_ms) : g_strdup("none");
+    g_autofree char *params =
+        request_params_text(winner->variant->template_name, winner->variant->params);
+    progress_log(task->session->progress, "%s: winner at %s (default %s) after %d in %.1f s: %s",
+                 task->title, time, before, task->evaluations, task->seconds, params);
+}
+
+void summary_print(Session *session, OutputFormat format) {
+    static const Column first[] = {
+        {"target", "target", CELL_PLAIN}, {"device", NULL, CELL_PLAIN},
+        {"op", "op", CELL_PLAIN},         {"shape", "shape", CELL_PLAIN},
+        {"time_ms", "time", CELL_TIME},   {"spread", "spread", CELL_PERCENT},
+        {"default_ms", NULL, CELL_TIME},  {"gain", "vs default", CELL_RATIO}};
+    static const Column last[] = {{"ties", "ties", CELL_PLAIN},
+                                  {"evaluations", "tried", CELL_PLAIN},
+                                  {"template", "template", CELL_PLAIN},
+                                  {"params", "params", CELL_PLAIN},
+                                  {"variant", NULL, CELL_PLAIN}};
+    g_autoptr(GArray) columns = g_array_new(TRUE, FALSE, sizeof(Column));
+    g_array_append_vals(columns, first, G_N_ELEMENTS(first));
+    json_auto_t *rows = json_array();
+    for (guint i = 0; i < session->tasks->len; i++) {
+        const Task *task = session->tasks->pdata[i];
+        if (task->kind == TASK_SEARCH && task->champion) {
+            json_array_append_new(rows, winner_row(task, columns));
+            log_winner(task);
+        }
+    }
+    g_array_append_vals(columns, last, G_N_ELEMENTS(last));
+    say_totals(session);
+    /* The winners are stored and logged, so a reader that has gone does not undo the run. */
+    g_autoptr(GError) error = NULL;
+    if (!table_print(format, (Column *)columns->data, rows, &error))
+        progress_say(session->progress, "warning: %s", error->message);
+}

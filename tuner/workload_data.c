@@ -1,0 +1,187 @@
+/* Shapes and inputs from the user's own files (--data). */
+#include "tuner/workload.h"
+
+#include "runtime/support/fragment.h"
+#include "tuner/arrays.h"
+#include "tuner/cli.h"
+#include "tuner/json.h"
+
+static const char *const type_names[] = {
+    [TUNED_F32] = "f32", [TUNED_F64] = "f64", [TUNED_I64] = "i64", [TUNED_U8] = "u8"};
+
+/* 0 for the name of a field. */
+static tuned_dtype find_type(const char *name) {
+    for (size_t type = TUNED_F32; type < G_N_ELEMENTS(type_names); type++)
+        if (g_strcmp0(name, type_names[type]) == 0)
+            return (tuned_dtype)type;
+    return 0;
+}
+
+typedef struct {
+    int index; /* among the op's tensors */
+    json_t *tensor;
+    const char *path; /* NULL if no file is given */
+    Array *array;
+} Input;
+
+static void input_clear(void *input) {
+    g_clear_pointer(&((Input *)input)->array, array_free);
+}
+
+static gboolean is_field(const Op *op, const char *name) {
+    size_t index;
+    json_t *field;
+    json_array_foreach (op->fields, index, field)
+        if (g_strcmp0(member_text(field, "name"), name) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+static const char *dim_name(const Input *input, size_t axis) {
+    return json_string_value(json_array_get(json_object_get(input->tensor, "dims"), axis));
+}
+
+static size_t rank_of(const Input *input) {
+    return json_array_size(json_object_get(input->tensor, "dims"));
+}
+
+/* The file's size along an axis of the tensor. A flat tensor takes any rank. */
+static gint64 file_dim(const Input *input, size_t axis) {
+    const tuned_tensor *file = &input->array->tensor;
+    if (json_is_true(json_object_get(input->tensor, "flat")))
+        return tuned_elements(file);
+    return tuned_dim(file, (int)rank_of(input), (int)axis);
+}
+
+/* Reads an input's file, and sets the fields that it settles and the user has not. */
+static gboolean read_input(const Op *op, Input *input, json_t *fields, GError **error) {
+    const char *type = member_text(input->tensor, "type");
+    const tuned_dtype fixed = find_type(type);
+    input->array =
+        array_read(input->path, fixed ? fixed : find_type(member_text(fields, type)), error);
+    if (!input->array)
+        return FALSE;
+    const tuned_tensor *file = &input->array->tensor;
+    if (!fixed)
+        json_object_set_new(fields, type, json_string(type_names[file->type]));
+    const char *name = member_text(input->tensor, "name");
+    if ((size_t)file->rank > rank_of(input) &&
+        !json_is_true(json_object_get(input->tensor, "flat")))
+        return cli_failure(error, "%s has %d dimensions, and %s of %s has %zu", input->path,
+                           file->rank, name, op->name, rank_of(input));
+    if (tuned_elements(file) == 0)
+        return cli_failure(error, "%s is empty", input->path);
+    for (size_t axis = 0; axis < rank_of(input); axis++) {
+        const char *field = dim_name(input, axis);
+        if (is_field(op, field) && !json_object_get(fields, field))
+            json_object_set_new(fields, field,
+                                json_sprintf("%" G_GINT64_FORMAT, file_dim(input, axis)));
+    }
+    return TRUE;
+}
+
+/* The size that the shape gives an axis, or 0 where that takes the op's own arithmetic. */
+static gint64 shape_dim(const Shape *shape, const Input *input, size_t axis) {
+    const char *name = dim_name(input, axis);
+    return name ? json_integer_value(json_object_get(shape->fields, name)) : 0;
+}
+
+/* The file's elements, or its first rows if the shape has fewer. */
+static GBytes *take_rows(const Shape *shape, const Input *input, GError **error) {
+    for (size_t axis = 0; axis < rank_of(input); axis++) {
+        const gint64 wanted = shape_dim(shape, input, axis), found = file_dim(input, axis);
+        if (wanted && (axis == 0 ? found < wanted : found != wanted)) {
+            cli_failure(error,
+                        "%s has %s=%" G_GINT64_FORMAT ", where %" G_GINT64_FORMAT " is needed",
+                        input->path, dim_name(input, axis), found, wanted);
+            return NULL;
+        }
+    }
+    GBytes *all = input->array->bytes;
+    const gint64 rows = shape_dim(shape, input, 0);
+    return rows ? g_bytes_new_from_bytes(
+                      all, 0, g_bytes_get_size(all) / (gsize)file_dim(input, 0) * (gsize)rows)
+                : g_bytes_ref(all);
+}
+
+/* Rows spread over `source` for an input without a file, such as queries from a database, or NULL
+ * if its rows are of another kind. Random ones would be unlike anything that the user asks. */
+static GBytes *borrow_rows(const Shape *shape, const Input *input, const Input *source) {
+    if (rank_of(input) != 2 || rank_of(source) != 2 ||
+        !json_equal(json_object_get(input->tensor, "type"),
+                    json_object_get(source->tensor, "type")) ||
+        g_strcmp0(dim_name(input, 1), dim_name(source, 1)) != 0)
+        return NULL;
+    const gsize rows = (gsize)shape_dim(shape, input, 0), available = (gsize)file_dim(source, 0);
+    if (rows == 0 || rows > available)
+        return NULL;
+    gsize size;
+    const char *all = g_bytes_get_data(source->array->bytes, &size);
+    const gsize width = size / available;
+    char *taken = g_malloc_n(rows, width);
+    for (gsize row = 0; row < rows; row++)
+        memcpy(taken + row * width, all + (available - 1 - row * (available / rows)) * width,
+               width);
+    return g_bytes_new_take(taken, rows * width);
+}
+
+static gboolean attach_inputs(WorkItem *item, const GArray *inputs, GError **error) {
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    for (guint i = 0; i < inputs->len; i++) {
+        const Input *input = &g_array_index(inputs, Input, i);
+        GBytes *bytes = input->path
+                            ? take_rows(item->shape, input, error)
+                            : borrow_rows(item->shape, input, &g_array_index(inputs, Input, 0));
+        if (!bytes && input->path)
+            return FALSE;
+        item->data[input->index] = bytes;
+        if (bytes)
+            g_checksum_update(sum, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+    }
+    item->data_hash = g_strndup(g_checksum_get_string(sum), 16);
+    return TRUE;
+}
+
+static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *op,
+                          char *const *paths, const char *text, GError **error) {
+    json_auto_t *written = generator_call(generator, "util", "parse_assignments",
+                                          json_pack("[ss]", text, "shape"), error);
+    if (!written)
+        return FALSE;
+    json_auto_t *fields = json_is_object(written) ? json_incref(written) : json_object();
+    g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(Input));
+    g_array_set_clear_func(inputs, input_clear);
+    size_t index;
+    json_t *member;
+    json_array_foreach (op->tensors, index, member) {
+        if (g_str_equal(member_text(member, "role"), "out"))
+            continue;
+        const Input input = {(int)index, member, *paths ? *paths++ : NULL, NULL};
+        g_array_append_val(inputs, input);
+        if (input.path &&
+            !read_input(op, &g_array_index(inputs, Input, inputs->len - 1), fields, error))
+            return FALSE;
+    }
+    if (*paths)
+        return cli_usage_error(error, "--data %s is one too many: %s has %u inputs", *paths,
+                               op->name, inputs->len);
+
+    json_auto_t *whole =
+        generator_call(generator, "util", "assignments", json_pack("[O]", fields), error);
+    g_autoptr(Shape) shape =
+        whole ? generator_shape(generator, op, json_string_value(whole), error) : NULL;
+    if (!shape)
+        return FALSE;
+    WorkItem *item = workload_add(workload, shape, 0);
+    return item->data_hash || attach_inputs(item, inputs, error);
+}
+
+gboolean workload_add_data(GPtrArray *workload, Generator *generator, const Op *op,
+                           char *const *paths, char *const *shapes, GError **error) {
+    if (!shapes)
+        return add_shape(workload, generator, op, paths, "", error);
+    for (; *shapes; shapes++)
+        if (!add_shape(workload, generator, op, paths, *shapes, error))
+            return FALSE;
+    return TRUE;
+}
