@@ -1,0 +1,41 @@
+/* A catalog that tests fill by hand, with ops small enough to need no compiler.
+ *
+ * MOCK_ADD is y += x. MOCK_SHIFT is y = x + w[0], with w given at prepare. Their shape is
+ * {n, weights, mode}. Variants do the same work, on the host or by mapping the device's buffers. */
+#ifndef TESTS_SUPPORT_MOCK_CATALOG_H
+#define TESTS_SUPPORT_MOCK_CATALOG_H
+
+#include "runtime/support/dispatch.h"
+
+enum { MOCK_ADD, MOCK_SHIFT };
+
+typedef struct {
+    int device_runs, prepares, live_layouts;
+    int device_status;   /* what the device's variants return, if not TUNED_OK */
+    int prepare_status;  /* likewise for its layout */
+    int device_is_wrong; /* whether they add 1 too much */
+    int launches_first;  /* whether they count a launch before they fail */
+} Mock;
+
+extern Mock mock;
+
+/* Starts a catalog for one of the ops, with no targets and no variants. */
+void mock_begin(int op);
+
+/* Each returns what it adds, for the test to adjust. A target has this machine's identity. */
+tuned_target *mock_target(const char *name, tuned_place place);
+
+/* Of the latest target. Layouts 0 and 1 are on the host, and 2 is on the device. */
+tuned_variant *mock_variant(const char *label, int layout);
+tuned_variant *mock_default(const char *isa, const char *features);
+
+/* A point of the latest target, then timings for it, of variants by label. */
+tuned_point *mock_point(int64_t n, int64_t weights);
+tuned_timing *mock_timing(const char *label, double run_ms);
+
+/* A variant, a point and its timing at once. */
+tuned_point *mock_winner(const char *label, int64_t n, double run_ms);
+
+int mock_open(tuned_ctx **ctx, const char *target);
+
+#endif

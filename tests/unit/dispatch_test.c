@@ -1,0 +1,286 @@
+#include "runtime/support/harness.h"
+#include "tests/support/mock_catalog.h"
+
+#include <criterion/criterion.h>
+#include <glib.h>
+
+#define OK(call) cr_assert_eq(call, TUNED_OK, "%s: %s", #call, tuned_reason(ctx))
+#define RAN(label) cr_assert_str_eq(tuned_last_variant(ctx), label)
+#define REASON_HAS(words) cr_assert(strstr(tuned_reason(ctx), words), "%s", tuned_reason(ctx))
+
+static tuned_ctx *ctx;
+static tuned_handle *handle;
+static float weight;
+
+static void close_all(void) {
+    tuned_close(g_steal_pointer(&ctx));
+    tuned_handle_delete(g_steal_pointer(&handle));
+    cr_assert_eq(mock.live_layouts, 0);
+}
+
+TestSuite(dispatch, .fini = close_all);
+
+static void reopen(const char *target) {
+    close_all();
+    OK(mock_open(&ctx, target));
+}
+
+/* Calls the op, through the handle if there is one, and checks the answer of a call that works. */
+static int call_at(int64_t n, tuned_place place, int mode) {
+    tuned_tensor x, y;
+    OK(tuned_zeros(ctx, &x, place, TUNED_F32, 1, &n));
+    OK(tuned_zeros(ctx, &y, place, TUNED_F32, 1, &n));
+    OK(tuned_fill(ctx, &x, 3));
+    OK(tuned_fill(ctx, &y, 4));
+    tuned_call call = {.ctx = ctx, .shape = {0, 0, mode}, .tensors = {&x, &y}};
+    const int status = handle ? tuned_handle_dispatch(handle, &call) : tuned_dispatch(&call, 0);
+    OK(tuned_clone(ctx, &y, TUNED_HOST, &y));
+    for (int64_t i = 0; i < n && !status; i++)
+        cr_assert(((float *)y.data)[i] == 7);
+    tuned_release(&x);
+    tuned_release(&y);
+    return status;
+}
+
+static void expect_at(int64_t n, const char *label) {
+    OK(call_at(n, TUNED_HOST, 0));
+    RAN(label);
+}
+
+/* Spoils the input afterwards, unless the hints promise otherwise. */
+static int prepare(tuned_hints hints) {
+    tuned_handle_delete(handle);
+    weight = 4;
+    const tuned_tensor w = tuned_vector(&weight, TUNED_F32, 1);
+    const int status =
+        tuned_handle_new(&handle, &(tuned_call){.ctx = ctx, .tensors[2] = &w}, 0, &hints);
+    weight = hints.keeps_input ? weight : -1;
+    return status;
+}
+
+static int accepts_mode_0(const int64_t *shape) {
+    return shape[2] == 0;
+}
+
+Test(dispatch, the_nearest_shape_whose_variant_can_run_is_used_and_then_a_default) {
+    mock_begin(MOCK_ADD);
+    mock_target("server", TUNED_HOST);
+    const char *labels[] = {"small", "exotic", "large"};
+    for (int i = 0; i < 3; i++) {
+        tuned_variant *variant = mock_variant(labels[i], 0);
+        variant->accepts = accepts_mode_0;
+        variant->features = i == 1 ? "no_such_feature" : "";
+        mock_point(1 << 6 * i, 0);
+        mock_timing(labels[i], 1);
+    }
+    mock_default("future", "no_such_feature");
+    mock_default("scalar", "");
+    reopen(NULL);
+    expect_at(2, "small");
+    expect_at(64, "large");
+    expect_at(100000, "large");
+    OK(call_at(2, TUNED_HOST, 1));
+    RAN("scalar");
+
+    reopen("scalar");
+    expect_at(2, "scalar");
+    close_all();
+    cr_assert_eq(mock_open(&ctx, "future"), TUNED_ERROR_NO_TARGET);
+    g_setenv("TUNED_TARGET", "typo", TRUE);
+    cr_assert_eq(mock_open(&ctx, NULL), TUNED_ERROR_NO_TARGET);
+    REASON_HAS("\"typo\"; this header has: cpu, server");
+    reopen("server");
+    expect_at(2, "small");
+}
+
+Test(dispatch, many_shapes_keep_their_own_routes) {
+    mock_begin(MOCK_ADD);
+    mock_target("cpu", TUNED_HOST);
+    mock_winner("small", 10, 1);
+    mock_winner("large", 1000, 1);
+    reopen(NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed(9);
+    for (int call = 0; call < 600; call++) {
+        const int n = g_rand_int_range(random, 1, 50);
+        expect_at(call % 2 ? n : 200 + 7 * n, call % 2 ? "small" : "large");
+    }
+}
+
+Test(dispatch, this_processors_target_beats_a_nearer_shape_of_another) {
+    mock_begin(MOCK_ADD);
+    mock_target("board", TUNED_HOST)->is_native = 0;
+    mock_winner("board", 8, 1);
+    mock_target("laptop", TUNED_HOST)->identity.name = "another";
+    mock_winner("laptop", 8, 1);
+    mock_target("server", TUNED_HOST);
+    mock_winner("server", 5000, 1);
+    reopen(NULL);
+    expect_at(8, "server");
+    reopen("laptop");
+    expect_at(8, "laptop");
+    close_all();
+    cr_assert_eq(mock_open(&ctx, "board"), TUNED_ERROR_NO_TARGET);
+}
+
+Test(dispatch, bad_arguments_are_statuses_with_reasons) {
+    mock_begin(MOCK_ADD);
+    mock_default("scalar", "");
+    reopen(NULL);
+    float values[3] = {0};
+    tuned_tensor x = tuned_vector(values, TUNED_F32, 1), y = tuned_vector(values + 1, TUNED_F32, 2);
+    cr_assert_eq(tuned_dispatch(&(tuned_call){.tensors = {&x, &y}}, 0), TUNED_ERROR_ARGUMENT);
+    cr_assert_eq(tuned_handle_dispatch(NULL, &(tuned_call){0}), TUNED_ERROR_ARGUMENT);
+    cr_assert_eq(tuned_dispatch(&(tuned_call){ctx, .tensors = {&x, &y}}, 0), TUNED_ERROR_SHAPE);
+    REASON_HAS("y must be [n]");
+    cr_assert_eq(tuned_dispatch(&(tuned_call){ctx, .tensors = {&x}}, 0), TUNED_ERROR_ARGUMENT);
+    REASON_HAS("y is not a valid tensor");
+    y.flags = TUNED_READ_ONLY;
+    cr_assert_eq(tuned_dispatch(&(tuned_call){ctx, .tensors = {&x, &y}}, 0), TUNED_ERROR_ARGUMENT);
+    REASON_HAS("y is read-only");
+}
+
+Test(dispatch, hints_choose_the_layout_and_each_call_a_variant_that_reads_it) {
+    mock_begin(MOCK_SHIFT);
+    mock_target("cpu", TUNED_HOST);
+    mock_variant("plain one", 0);
+    mock_variant("packed one", 1);
+    mock_variant("packed many", 1);
+    mock_point(1, 1);
+    mock_timing("plain one", 1);
+    mock_timing("packed one", 1.5)->prepare_ms = 100;
+    mock_point(500, 1);
+    mock_timing("packed many", 10)->prepare_ms = 100;
+    mock_timing("plain one", 30);
+    reopen(NULL);
+
+    OK(prepare((tuned_hints){0}));
+    expect_at(1, "packed one");
+    expect_at(400, "packed many");
+    OK(prepare((tuned_hints){.shape = {2}}));
+    expect_at(400, "plain one");
+    OK(prepare((tuned_hints){.shape = {400}, .calls = 2}));
+    expect_at(400, "plain one");
+    OK(prepare((tuned_hints){.shape = {400}, .calls = 20, .keeps_input = 1}));
+    expect_at(400, "packed many");
+    cr_assert_eq(prepare((tuned_hints){.calls = -1}), TUNED_ERROR_ARGUMENT);
+    cr_assert_null(handle);
+}
+
+/* The device takes 1 ms and its transfers 4. */
+static tuned_target *begin_with_device(int op, double cpu_ms) {
+    mock_begin(op);
+    tuned_target *target = mock_target("gpu", TUNED_DEVICE);
+    mock_variant("gpu", 2);
+    mock_point(10000, op == MOCK_SHIFT)->cpu_ms = cpu_ms;
+    mock_timing("gpu", 1)->transfer_ms = 4;
+    mock_default("scalar", "");
+    return target;
+}
+
+Test(dispatch, the_faster_side_wins_counting_transfers) {
+    begin_with_device(MOCK_ADD, 3);
+    reopen(NULL);
+    expect_at(10000, "scalar");
+    cr_assert_null(tuned_harness_cl(ctx)->queue, "a device that would lose is never opened");
+    OK(call_at(10000, TUNED_DEVICE, 0));
+    RAN("gpu");
+    reopen("opencl");
+    expect_at(10000, "gpu");
+
+    begin_with_device(MOCK_ADD, 8);
+    reopen(NULL);
+    expect_at(10000, "gpu");
+    expect_at(3, "scalar"); /* less work than a round trip */
+    cr_assert_eq(mock.device_runs, 1, "a tuned driver needs no check");
+    reopen("cpu");
+    OK(call_at(10000, TUNED_DEVICE, 0));
+    RAN("scalar");
+}
+
+Test(dispatch, repeated_calls_allocate_nothing) {
+    begin_with_device(MOCK_SHIFT, 8);
+    reopen(NULL);
+    OK(prepare((tuned_hints){0}));
+    static float x[500], y[500];
+    int64_t after_first = 0;
+    for (int call = 0; call < 5; call++) {
+        const tuned_tensor in = tuned_vector(x, TUNED_F32, 500 - call % 2);
+        const tuned_tensor out = tuned_vector(y, TUNED_F32, 500 - call % 2);
+        OK(tuned_handle_dispatch(handle, &(tuned_call){.tensors = {&in, &out}}));
+        after_first = call ? after_first : tuned_allocations(ctx);
+    }
+    RAN("gpu");
+    cr_assert_eq(tuned_allocations(ctx), after_first);
+}
+
+Test(dispatch, a_renamed_device_keeps_its_kernels_which_check_themselves_once) {
+    tuned_target *target = begin_with_device(MOCK_ADD, 8);
+    g_autofree char *shouted = g_ascii_strup(target->identity.name + 1, 5);
+    const tuned_identity patterns[] = {{.name = "no such device"}, {.name = shouted}};
+    target->identity.name = "its old name";
+    target->patterns = patterns;
+    target->pattern_count = 2;
+    reopen(NULL);
+    expect_at(10000, "gpu");
+    expect_at(20000, "gpu");
+    cr_assert_eq(mock.device_runs, 3);
+
+    target->pattern_count = 1;
+    reopen(NULL);
+    expect_at(10000, "scalar");
+    REASON_HAS("is one that was tuned");
+    reopen("opencl");
+    expect_at(10000, "gpu");
+    close_all();
+    cr_assert_eq(mock_open(&ctx, "gpu"), TUNED_ERROR_NO_TARGET);
+}
+
+Test(dispatch, a_failed_check_falls_back_unless_the_target_is_forced) {
+    for (int op = MOCK_ADD; op <= MOCK_SHIFT; op++) {
+        close_all();
+        begin_with_device(op, 8)->identity.driver = "an older one";
+        mock.device_is_wrong = 1;
+        reopen(NULL);
+        cr_assert(op == MOCK_ADD || prepare((tuned_hints){0}) == TUNED_OK);
+        expect_at(10000, "scalar");
+        REASON_HAS("fell back to the CPU from gpu: its check on this driver failed: expected 2");
+        expect_at(9000, "scalar");
+        cr_assert_eq(mock.device_runs, 1);
+
+        reopen("gpu");
+        cr_assert(op == MOCK_ADD || prepare((tuned_hints){0}) == TUNED_OK);
+        cr_assert_eq(call_at(10000, TUNED_HOST, 0), TUNED_ERROR_CHECK);
+    }
+}
+
+Test(dispatch, a_handle_falls_back_after_its_input_has_gone) {
+    begin_with_device(MOCK_SHIFT, 8);
+    reopen(NULL);
+    OK(prepare((tuned_hints){0}));
+    expect_at(10000, "gpu");
+    mock.device_status = TUNED_ERROR_LAUNCH;
+    OK(call_at(10000, TUNED_DEVICE, 0));
+    RAN("scalar");
+    REASON_HAS("the driver said no");
+    expect_at(10000, "scalar");
+    cr_assert(mock.prepares == 2 && mock.live_layouts == 1);
+
+    reopen(NULL);
+    mock.prepare_status = TUNED_ERROR_LAUNCH;
+    OK(prepare((tuned_hints){0}));
+    REASON_HAS("fell back to the CPU: the upload failed");
+    expect_at(10000, "scalar");
+    reopen("gpu");
+    cr_assert_eq(prepare((tuned_hints){0}), TUNED_ERROR_LAUNCH);
+}
+
+Test(dispatch, a_tensor_that_may_be_half_updated_is_not_updated_again) {
+    begin_with_device(MOCK_ADD, 8);
+    mock.device_status = TUNED_ERROR_LAUNCH;
+    mock.launches_first = 1;
+    reopen(NULL);
+    cr_assert_eq(call_at(10000, TUNED_DEVICE, 0), TUNED_ERROR_LAUNCH);
+    REASON_HAS("in place");
+    reopen(NULL);
+    expect_at(10000, "scalar"); /* the host's tensor was never touched */
+}

@@ -1,0 +1,257 @@
+/* tune run: applies an op to files, through the dispatch that a baked header has. */
+#include "runtime/support/dispatch.h"
+#include "runtime/support/harness.h"
+#include "tuner/bake.h"
+#include "tuner/cli.h"
+#include "tuner/job.h"
+#include "tuner/library_cache.h"
+#include "tuner/table.h"
+#include "tuner/target.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+extern const Command command_run;
+
+enum { MAX_REPEAT = 1000000, MAX_DEVICES = 64 };
+
+typedef struct {
+    CliOptions common;
+    char *target, *shape, *cc;
+    char **outputs;
+    int repeat, threads;
+} Options;
+
+static void options_clear(Options *options) {
+    cli_options_clear(&options->common);
+    g_free(options->target);
+    g_free(options->shape);
+    g_free(options->cc);
+    g_strfreev(options->outputs);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+/* ---- What to run ---- */
+
+typedef struct {
+    const char *op;
+    const Target *target; /* NULL leaves the choice to dispatch */
+} Wanted;
+
+static gboolean is_wanted(json_t *winner, gconstpointer data) {
+    const Wanted *wanted = data;
+    const Target *target = wanted->target;
+    json_t *facts = json_object_get(winner, "facts");
+    if (!g_str_equal(winner_text(winner, "op"), wanted->op))
+        return FALSE;
+    if (!target || g_str_equal(winner_text(winner, "target"), target->name))
+        return TRUE;
+    return target_is_opencl(facts) == target_is_opencl(target->device) &&
+           json_equal(json_object_get(facts, "name"), json_object_get(target->device, "name"));
+}
+
+static json_t *write_source(Generator *generator, const Job *job, const char *db,
+                            const Target *target, const Target *processor, GError **error) {
+    const gboolean has_db = g_file_test(db, G_FILE_TEST_EXISTS);
+    g_autoptr(Store) store = has_db ? store_open(db, STORE_READ, error) : NULL;
+    if (has_db && !store)
+        return NULL;
+    const Wanted wanted = {job->op->name, target};
+    json_auto_t *stored = bake_gather(store, generator, is_wanted, &wanted, error);
+    if (!stored)
+        return NULL;
+    json_t *occasion =
+        json_pack("{sssO}", "shape", job->shape->text, "processor", processor->device);
+    if (target)
+        json_object_set_new(occasion, "target",
+                            json_pack("{sssO}", "name", target->name, "facts", target->device));
+    return generator_call(generator, "header", "library",
+                          json_pack("[sOo]", job->op->name, stored, occasion), error);
+}
+
+/* ---- Running it, in a process of its own so that a driver can neither print nor crash here ----
+ */
+
+typedef struct {
+    gboolean finished, ok, is_usage_error;
+    char message[4096];
+    JobReport report;
+} Outcome;
+
+/* The context that owns the queue lasts as long as the process. */
+static gboolean open_queue(json_t *device, struct _cl_command_queue **queue, GError **error) {
+    const json_int_t index = json_integer_value(json_object_get(device, "index"));
+    tuned_cl_device_id devices[MAX_DEVICES];
+    tuned_cl_api api;
+    tuned_ctx *owner = NULL;
+    if (!tuned_cl_load(&api) || index >= tuned_cl_devices(&api, devices, MAX_DEVICES))
+        return cli_failure(error, "the OpenCL device has gone; see `tune doctor`");
+    if (tuned_harness_open(&owner, NULL) || tuned_cl_attach(owner, devices[index]) ||
+        tuned_queue(owner, queue))
+        return cli_failure(error, "%s", tuned_reason(owner));
+    return TRUE;
+}
+
+static gboolean execute(const Job *job, const tuned_catalog *catalog, const Options *options,
+                        const Target *target, JobReport *report, GError **error) {
+    tuned_options settings = {.threads = options->threads};
+    const gboolean on_device = target && target_is_opencl(target->device);
+    if (on_device && !open_queue(target->device, &settings.queue, error))
+        return FALSE;
+    if (target)
+        settings.target = on_device ? "opencl" : "cpu";
+    tuned_ctx *ctx;
+    if (tuned_open_catalog(&ctx, &settings, catalog))
+        return cli_failure(error, "%s", tuned_reason(NULL));
+    /* A device's first call builds its programs, which is no part of a call's time. */
+    const int repeat = options->repeat ? options->repeat : on_device;
+    if (!job_run(job, ctx, catalog->ops, repeat, report, error))
+        return FALSE;
+    if (*tuned_reason(ctx))
+        g_printerr("warning: %s\n", tuned_reason(ctx));
+    return TRUE;
+}
+
+static gboolean await_child(pid_t child, const Outcome *outcome, GError **error) {
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return cli_failure(error, "cannot run a process: %s", g_strerror(errno));
+    if (!outcome->finished)
+        return cli_failure(error, "the variant or its driver ended the process: %s",
+                           WIFSIGNALED(status) ? g_strsignal(WTERMSIG(status)) : "it exited");
+    return outcome->ok ||
+           (outcome->is_usage_error ? cli_usage_error : cli_failure)(error, "%s", outcome->message);
+}
+
+static gboolean execute_apart(const Job *job, const tuned_catalog *catalog, const Options *options,
+                              const Target *target, JobReport *report, GError **error) {
+    Outcome *outcome =
+        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (outcome == MAP_FAILED)
+        return cli_failure(error, "out of memory");
+    const pid_t child = fork();
+    if (child == 0) {
+        GError *failure = NULL;
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        outcome->ok = execute(job, catalog, options, target, &outcome->report, &failure);
+        if (failure) {
+            outcome->is_usage_error = failure->domain == G_OPTION_ERROR;
+            g_strlcpy(outcome->message, failure->message, sizeof outcome->message);
+        }
+        outcome->finished = TRUE;
+        _exit(0);
+    }
+    const gboolean ok = await_child(child, outcome, error);
+    *report = outcome->report;
+    munmap(outcome, sizeof *outcome);
+    return ok;
+}
+
+/* ---- The command ---- */
+
+static gboolean print_report(Generator *generator, const Job *job, const JobReport *report,
+                             const Options *options, GError **error) {
+    static const Column columns[] = {
+        {"op", "op", CELL_PLAIN},           {"shape", "shape", CELL_PLAIN},
+        {"time_ms", "time", CELL_TIME},     {"prepare_ms", "prepare", CELL_TIME},
+        {"variant", "variant", CELL_PLAIN}, {0}};
+    json_t *values = json_array();
+    for (int field = 0; field < TUNED_MAX_FIELDS; field++)
+        json_array_append_new(values, json_integer(report->shape[field]));
+    json_t *shape = generator_call(generator, "header.occasion", "spell",
+                                   json_pack("[so]", job->op->name, values), error);
+    if (!shape)
+        return FALSE;
+    json_auto_t *row =
+        json_pack("{sssosfsoso}", "op", job->op->name, "shape", shape, "time_ms", report->time_ms,
+                  "prepare_ms", job->op->prepared ? json_real(report->prepare_ms) : json_null(),
+                  "variant", json_string_nocheck(report->variant));
+    if (options->common.format == FORMAT_JSON)
+        return (json_dumpf(row, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0 &&
+                puts("") >= 0 && fflush(stdout) == 0) ||
+               cli_failure(error, "cannot write to stdout: %s", g_strerror(errno));
+    json_auto_t *rows = json_pack("[O]", row);
+    return table_print(options->common.format, columns, rows, error);
+}
+
+static gboolean apply(Generator *generator, const Job *job, const Options *options,
+                      GError **error) {
+    g_autoptr(Worker) worker = worker_new(&(WorkerOptions){.cc = options->cc}, error);
+    g_autoptr(Target) processor = worker ? target_resolve(generator, worker, "cpu", error) : NULL;
+    g_autoptr(Target) target = NULL;
+    if (!processor ||
+        (options->target && !(target = target_resolve(generator, worker, options->target, error))))
+        return FALSE;
+    g_clear_pointer(&worker, worker_free);
+
+    json_auto_t *source =
+        write_source(generator, job, options->common.db, target, processor, error);
+    const tuned_catalog *const *catalog =
+        source ? library_cache_load(options->cc, json_string_value(source), "tuned_library", error)
+               : NULL;
+    JobReport report;
+    return catalog && execute_apart(job, *catalog, options, target, &report, error) &&
+           print_report(generator, job, &report, options, error);
+}
+
+/* Lets one -o take several files: those that follow it each get their own. */
+static GPtrArray *repeat_output_option(int argc, char **argv) {
+    GPtrArray *words = g_ptr_array_new();
+    gboolean in_outputs = FALSE;
+    for (int index = 0; index < argc; index++) {
+        in_outputs = in_outputs && argv[index][0] != '-' && g_str_has_suffix(argv[index], ".npy");
+        if (in_outputs)
+            g_ptr_array_add(words, "-o");
+        g_ptr_array_add(words, argv[index]);
+        in_outputs = in_outputs || (index && (g_str_equal(argv[index - 1], "-o") ||
+                                              g_str_equal(argv[index - 1], "--output")));
+    }
+    g_ptr_array_add(words, NULL);
+    return words;
+}
+
+static gboolean run(int argc, char **argv, GError **error) {
+    g_auto(Options) options = {.repeat = G_MININT};
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.outputs,
+         "Where to write the outputs, in the op's order", "OUT.npy..."},
+        {"target", 0, 0, G_OPTION_ARG_STRING, &options.target,
+         "Where to run (default: wherever a header would)", "TARGET"},
+        {"shape", 0, 0, G_OPTION_ARG_STRING, &options.shape,
+         "The fields that the files do not give, and any scalars", "F=V,..."},
+        {"repeat", 0, 0, G_OPTION_ARG_INT, &options.repeat, "Report the median time of N calls",
+         "N"},
+        {"threads", 0, 0, G_OPTION_ARG_INT, &options.threads, "Use at most N threads", "N"},
+        {"cc", 0, 0, G_OPTION_ARG_STRING, &options.cc, "The C compiler (default: $CC, else cc)",
+         "COMMAND"},
+        {0}};
+    g_autoptr(GPtrArray) words = repeat_output_option(argc, argv);
+    if (!cli_parse(&command_run, (int)words->len - 1, (char **)words->pdata, entries,
+                   CLI_DB | CLI_FORMAT | CLI_TEMPLATES, &options.common, error))
+        return FALSE;
+    if (!options.common.argument_count)
+        return cli_usage_error(error, "name the op to run; `tune ops` lists them");
+    if (options.repeat == G_MININT)
+        options.repeat = 0;
+    else if (options.repeat < 1 || options.repeat > MAX_REPEAT)
+        return cli_usage_error(error, "--repeat must be from 1 to %d", MAX_REPEAT);
+    if (options.threads < 0)
+        return cli_usage_error(error, "--threads must be positive");
+
+    char **arguments = options.common.arguments;
+    g_autoptr(Generator) generator = generator_new(options.common.templates, error);
+    const Op *op = generator ? generator_op(generator, arguments[0], error) : NULL;
+    g_auto(Job) job = {0};
+    return op &&
+           job_load(&job, generator, op, options.shape, arguments + 1,
+                    options.outputs ? options.outputs : (char *[]){NULL}, error) &&
+           apply(generator, &job, &options, error);
+}
+
+const Command command_run = {"run", "OP IN.npy... -o OUT.npy...",
+                             "Apply an op to .npy files, as a baked header would", run};
