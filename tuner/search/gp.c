@@ -13,8 +13,8 @@ enum { SIGNAL, NOISE, FIRST_WEIGHT };
 static const double USUAL_SIGNAL = 1.0;
 static const double USUAL_NOISE = 0.02;
 static const double CONSTANT_VARIANCE = 1.0;
-static const double SOURCE_TRUST = 1.0;
-static const double SOURCE_VARIANCE = 0.5;
+static const double SOURCE_TRUST = 0.5;
+static const double SOURCE_VARIANCE = 1.0;
 /* The prior deviation of each hyperparameter's logarithm, and the furthest that it may stray. */
 static const double SPREAD = 1.0;
 static const double FURTHEST = 4;
@@ -101,6 +101,9 @@ static double closeness(const GpPrior *prior, const guint8 *a, const guint8 *b) 
 static float source_features(const GpPrior *prior, const guint8 *row, float *features) {
     size_t count = warm_source_count(prior->warm);
     float mean = 0;
+    for (size_t i = 0; i < prior->terms->len; i++)
+        if (term_at(prior, i)->handicaps)
+            mean += term_at(prior, i)->handicaps[row[term_at(prior, i)->param]];
     warm_predict(prior->warm, row, features);
     for (size_t i = 0; i < count; i++) {
         mean += features[i] * (float)SOURCE_TRUST / (float)count;

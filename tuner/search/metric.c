@@ -8,9 +8,11 @@ static const double SIZE_WEIGHT = 1.0;
 static const double ALIGNMENT_WEIGHT = 0.25;
 static const double IDENTITY_WEIGHT = 0.05;
 static const double CHOICE_WEIGHT = 0.25;
+static const double ODD_FACTOR_HANDICAP = 0.5;
 
 static void term_clear(void *term) {
     g_free(((MetricTerm *)term)->positions);
+    g_free(((MetricTerm *)term)->handicaps);
 }
 
 static double size_position(double value) {
@@ -21,9 +23,12 @@ static double alignment_position(double value) {
     return value < 1 ? 0 : g_bit_nth_lsf((gulong)value, -1);
 }
 
-/* Adds a term that places the values from 0 to 1, unless they all fall in one place. */
-static void add_line(GArray *terms, size_t param, json_t *values, double (*position)(double),
-                     double weight) {
+static double odd_factor_position(double value) {
+    return value < 1 ? 0 : log2(value) - alignment_position(value);
+}
+
+/* Places the values from 0 to 1, or returns NULL if they all fall in one place. */
+static float *place(json_t *values, double (*position)(double)) {
     size_t count = json_array_size(values);
     g_autofree float *positions = g_new(float, count);
     float low = INFINITY, high = -INFINITY;
@@ -33,11 +38,18 @@ static void add_line(GArray *terms, size_t param, json_t *values, double (*posit
         high = fmaxf(high, positions[i]);
     }
     if (!(low < high))
-        return;
+        return NULL;
     for (size_t i = 0; i < count; i++)
         positions[i] = (positions[i] - low) / (high - low);
-    MetricTerm term = {param, g_steal_pointer(&positions), weight};
-    g_array_append_val(terms, term);
+    return g_steal_pointer(&positions);
+}
+
+/* Until measured otherwise, 64 is a better bet than 96, and 96 than 88. */
+static float *odd_factor_handicaps(json_t *values) {
+    float *handicaps = place(values, odd_factor_position);
+    for (size_t i = 0; handicaps && i < json_array_size(values); i++)
+        handicaps[i] = (float)ODD_FACTOR_HANDICAP * (handicaps[i] - 0.5F);
+    return handicaps;
 }
 
 GArray *metric_terms(const Grid *grid) {
@@ -55,11 +67,16 @@ GArray *metric_terms(const Grid *grid) {
             whole &= json_is_integer(value);
             powers_of_two &= (integer & (integer - 1)) == 0;
         }
-        if (ordered)
-            add_line(terms, param, values, size_position, SIZE_WEIGHT);
-        if (ordered && whole && !powers_of_two)
-            add_line(terms, param, values, alignment_position, ALIGNMENT_WEIGHT);
-        MetricTerm identity = {param, NULL, ordered ? IDENTITY_WEIGHT : CHOICE_WEIGHT};
+        gboolean aligned = ordered && whole && !powers_of_two;
+        MetricTerm size = {param, ordered ? place(values, size_position) : NULL, SIZE_WEIGHT, NULL};
+        MetricTerm alignment = {param, aligned ? place(values, alignment_position) : NULL,
+                                ALIGNMENT_WEIGHT, NULL};
+        MetricTerm identity = {param, NULL, ordered ? IDENTITY_WEIGHT : CHOICE_WEIGHT,
+                               aligned ? odd_factor_handicaps(values) : NULL};
+        if (size.positions)
+            g_array_append_val(terms, size);
+        if (alignment.positions)
+            g_array_append_val(terms, alignment);
         g_array_append_val(terms, identity);
     }
     return terms;

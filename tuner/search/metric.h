@@ -8,6 +8,7 @@ typedef struct {
     size_t param;
     float *positions; /* of each value on a line; NULL when values are only equal or not */
     double usual_weight;
+    float *handicaps; /* of each value, on its score before any is measured; or NULL */
 } MetricTerm;
 
 /* The terms (MetricTerm) for the parameters that have several values, in their order. */

@@ -2,7 +2,8 @@
 
 enum {
     SMALL_SPACE = 64,
-    RANDOM_STARTS = 10, /* results that the model needs before it has an opinion */
+    FIRST_UNGUIDED_BATCH = 8,
+    RANDOM_STARTS = 6, /* results that the model needs before it has an opinion */
     RANDOM_STARTS_PER_SPACE = 3,
     WARM_STARTS = 6, /* related problems' favourites, which replace them */
 };
@@ -167,7 +168,7 @@ static size_t random_starts_due(const Search *search, size_t space) {
 size_t search_batch_size(const Search *search) {
     size_t told = search->known.ranking->len;
     if (search->strategy != SEARCH_MODEL)
-        return CLAMP(told, RANDOM_STARTS, SEARCH_MAX_BATCH);
+        return CLAMP(told, FIRST_UNGUIDED_BATCH, SEARCH_MAX_BATCH);
     size_t unguided = 0;
     for (size_t space = 0; space < search->spaces->len; space++)
         unguided += random_starts_due(search, space);
