@@ -15,6 +15,8 @@ static const double USUAL_NOISE = 0.02;
 static const double CONSTANT_VARIANCE = 1.0;
 static const double SOURCE_TRUST = 0.5;
 static const double SOURCE_VARIANCE = 1.0;
+/* Handicaps are a guess, which has faded away by this many observations. */
+static const double HANDICAP_LIFE = 80;
 /* The prior deviation of each hyperparameter's logarithm, and the furthest that it may stray. */
 static const double SPREAD = 1.0;
 static const double FURTHEST = 4;
@@ -32,6 +34,7 @@ struct GpPrior {
 struct Gp {
     const GpPrior *prior;
     size_t count, capacity;
+    float handicap_weight;
     const guint8 **rows;
     float (*sources)[WARM_MAX_SOURCES];
     double *factor;   /* L, where L L^T is the covariance; the lower triangle, by rows */
@@ -98,12 +101,14 @@ static double closeness(const GpPrior *prior, const guint8 *a, const guint8 *b) 
 
 /* Writes the sources' scores for a row, scaled so that their products are covariances, and returns
  * the prior mean. */
-static float source_features(const GpPrior *prior, const guint8 *row, float *features) {
+static float source_features(const Gp *gp, const guint8 *row, float *features) {
+    const GpPrior *prior = gp->prior;
     size_t count = warm_source_count(prior->warm);
     float mean = 0;
     for (size_t i = 0; i < prior->terms->len; i++)
         if (term_at(prior, i)->handicaps)
-            mean += term_at(prior, i)->handicaps[row[term_at(prior, i)->param]];
+            mean +=
+                gp->handicap_weight * term_at(prior, i)->handicaps[row[term_at(prior, i)->param]];
     warm_predict(prior->warm, row, features);
     for (size_t i = 0; i < count; i++) {
         mean += features[i] * (float)SOURCE_TRUST / (float)count;
@@ -118,7 +123,7 @@ static double append(Gp *gp, size_t point) {
     size_t last = gp->count++, source_count = warm_source_count(prior->warm);
     g_assert(last < gp->capacity);
     gp->rows[last] = grid_row(prior->grid, point);
-    double mean = source_features(prior, gp->rows[last], gp->sources[last]);
+    double mean = source_features(gp, gp->rows[last], gp->sources[last]);
 
     double *row = gp->factor + triangle(last);
     for (size_t i = 0; i <= last; i++) {
@@ -138,6 +143,7 @@ Gp *gp_new(const GpPrior *prior, const Observation *observations, size_t count, 
     Gp *gp = g_new(Gp, 1);
     *gp = (Gp){.prior = prior,
                .capacity = capacity,
+               .handicap_weight = (float)MAX(0, 1 - (double)count / HANDICAP_LIFE),
                .rows = g_new(const guint8 *, capacity),
                .sources = g_malloc_n(capacity, sizeof *gp->sources),
                .factor = g_new0(double, triangle(capacity)),
@@ -336,7 +342,7 @@ static void predict_block(const Predictor *predictor, const size_t *points, size
     for (size_t lane = 0; lane < BLOCK; lane++) {
         float features[WARM_MAX_SOURCES];
         rows[lane] = grid_row(prior->grid, points[MIN(lane, count - 1)]);
-        mean.lanes[lane] = source_features(prior, rows[lane], features);
+        mean.lanes[lane] = source_features(gp, rows[lane], features);
         variance.lanes[lane] = (float)(CONSTANT_VARIANCE + prior->settings[SIGNAL]);
         for (size_t source = 0; source < warm_source_count(prior->warm); source++) {
             sources[source].lanes[lane] = features[source];

@@ -6,7 +6,7 @@
 
 static const double SIZE_WEIGHT = 1.0;
 static const double ALIGNMENT_WEIGHT = 0.25;
-static const double IDENTITY_WEIGHT = 0.05;
+static const double IDENTITY_WEIGHT = 0.1;
 static const double CHOICE_WEIGHT = 0.25;
 static const double ODD_FACTOR_HANDICAP = 0.5;
 

@@ -13,7 +13,7 @@ enum {
     SHORTLIST = 192,
 };
 
-static const double SCORE_FLOOR = 0.05;
+static const double SCORE_FLOOR = 0.15;
 /* Multiply-adds for rating the candidates of one choice. */
 static const double RATING_WORK = 4e7;
 
