@@ -1,6 +1,8 @@
 #include "db/query.h"
 #include "db/sql.h"
 
+#define PROBLEMS "SELECT p.id FROM problem p JOIN setup s ON s.id = p.setup WHERE " FILTER_SQL
+
 enum { NAMES_LISTED = 12 };
 
 /* `rows` have a `name` each. */
@@ -34,10 +36,8 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
                      "SELECT DISTINCT target AS name FROM setup ORDER BY 1", error) ||
         !check_names(store, filter->ops, "the op ",
                      "SELECT DISTINCT op AS name FROM problem ORDER BY 1", error) ||
-        !sql_integer(store, error, &matches,
-                     "SELECT 1 FROM problem p JOIN setup s ON s.id = p.setup WHERE " FILTER_SQL
-                     " LIMIT 1",
-                     FILTER_TYPES, FILTER_VALUES(filter)))
+        !sql_integer(store, error, &matches, PROBLEMS " LIMIT 1", FILTER_TYPES,
+                     FILTER_VALUES(filter)))
         return FALSE;
     if (matches || !(filter->targets || filter->fields))
         return TRUE;
@@ -122,4 +122,74 @@ json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **er
             return NULL;
     }
     return json_incref(best);
+}
+
+gboolean query_failures(Store *store, const StoreFilter *filter, const char *status, gboolean stale,
+                        RowVisitor *visitor, void *data, GError **error) {
+    return sql_each(
+        store, error, sql_visit, &(Visit){visitor, data},
+        "SELECT s.target, s.device, p.op, p.shape, v.template, v.params, m.status, m.log,"
+        " p.stale OR m.outdated AS stale, r.number AS run, r.seed, r.command AS run_command,"
+        " v.hash AS variant"
+        " FROM measurement m CROSS JOIN problem p ON p.id = m.problem"
+        " CROSS JOIN setup s ON s.id = p.setup CROSS JOIN variant v ON v.id = m.variant"
+        " CROSS JOIN run r ON r.id = m.run"
+        " WHERE m.problem IN (" PROBLEMS ") AND (?5 OR NOT (p.stale OR m.outdated))"
+        " AND coalesce(m.status = ?4, m.status NOT IN ('ok', 'slow')) ORDER BY m.problem, "
+        "m.variant",
+        FILTER_TYPES "sn", FILTER_VALUES(filter), status, stale);
+}
+
+json_t *query_runs(Store *store, const StoreFilter *filter, GError **error) {
+    return sql_rows(
+        store, error,
+        "SELECT r.number AS run, target, device, model, machine, driver, compiler, threads,"
+        " json_array(device, driver, compiler, flags, method, support_version) AS tools,"
+        " strftime('%Y-%m-%d %H:%M', started / 1000000, 'unixepoch') AS started,"
+        " (stamp - started) / 1e6 AS seconds"
+        " FROM run r JOIN setup s ON s.id = r.setup"
+        " WHERE ?1 = '[]' OR target IN (SELECT value FROM json_each(?1)) ORDER BY 1",
+        "v", filter->targets);
+}
+
+json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboolean then,
+                   GError **error) {
+    return sql_rows(
+        store, error,
+        "WITH chosen AS (SELECT id, setup FROM run WHERE number IN (SELECT value FROM "
+        "json_each(?4))),"
+        " won AS ("
+        "  SELECT problem, variant, time_ms, spread, stamp FROM crowning"
+        "  WHERE ?5 AND run IN (SELECT id FROM chosen)"
+        "  UNION ALL SELECT problem, variant, time_ms, spread, c.stamp FROM champions c"
+        "  CROSS JOIN measurement ON problem = problem_id AND variant = variant_id WHERE NOT ?5)"
+        " SELECT target, model, device, op, shape, data, residence, template, params,"
+        " hash AS variant, time_ms, spread FROM ("
+        "  SELECT target, model, device, shape, data, residence, flops, variant,"
+        "  time_ms, spread, row_number() OVER (PARTITION BY target, model, op, shape, data"
+        "   ORDER BY stale, won.stamp DESC) AS place"
+        "  FROM won JOIN problem p ON p.id = won.problem JOIN setup s ON s.id = p.setup"
+        "  WHERE s.id IN (SELECT setup FROM chosen) AND " FILTER_SQL ")"
+        " JOIN variant v ON v.id = variant WHERE place = 1 ORDER BY op, flops, shape, target, "
+        "model",
+        FILTER_TYPES "jn", FILTER_VALUES(filter), runs, then);
+}
+
+json_t *query_problems(Store *store, const StoreFilter *filter, GError **error) {
+    return sql_rows(store, error,
+                    "SELECT p.id AS problem_id, target, device, op, shape"
+                    " FROM problem p JOIN setup s ON s.id = p.setup WHERE NOT stale AND " FILTER_SQL
+                    " AND EXISTS (SELECT 1 FROM measurement WHERE problem = p.id AND NOT outdated)"
+                    " ORDER BY target, device, op, shape, p.stamp",
+                    FILTER_TYPES, FILTER_VALUES(filter));
+}
+
+/* Ids are hashes, so their order is a random one. */
+gboolean query_points(Store *store, StoreId problem, gboolean stale, int limit, RowVisitor *visitor,
+                      void *data, GError **error) {
+    return sql_each(store, error, sql_visit, &(Visit){visitor, data},
+                    "SELECT template, params, status, time_ms FROM measurement m"
+                    " CROSS JOIN variant v ON v.id = m.variant"
+                    " WHERE m.problem = ? AND (? OR NOT outdated) ORDER BY m.variant LIMIT ?",
+                    "inn", problem, stale, limit);
 }

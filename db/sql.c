@@ -181,6 +181,12 @@ json_t *sql_row(sqlite3_stmt *row) {
     return object;
 }
 
+gboolean sql_visit(sqlite3_stmt *row, void *visit, G_GNUC_UNUSED GError **error) {
+    json_auto_t *object = sql_row(row);
+    ((Visit *)visit)->visitor(object, ((Visit *)visit)->data);
+    return TRUE;
+}
+
 gboolean sql_each(Store *store, GError **error, SqlEach *each, void *data, const char *sql,
                   const char *types, ...) {
     va_list values;

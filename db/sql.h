@@ -2,6 +2,7 @@
 #ifndef DB_SQL_H
 #define DB_SQL_H
 
+#include "db/row.h"
 #include "db/store.h"
 
 #include <gio/gio.h>
@@ -60,6 +61,13 @@ typedef gboolean SqlEach(sqlite3_stmt *row, void *data, GError **error);
 gboolean sql_each(Store *store, GError **error, SqlEach *each, void *data, const char *sql,
                   const char *types, ...);
 
+/* An SqlEach whose data is a Visit. */
+typedef struct {
+    RowVisitor *visitor;
+    void *data;
+} Visit;
+gboolean sql_visit(sqlite3_stmt *row, void *visit, GError **error);
+
 /* One value as it is stored, and a whole row as sql_rows has it. */
 json_t *sql_value(sqlite3_stmt *row, int column);
 json_t *sql_row(sqlite3_stmt *row);
@@ -74,23 +82,6 @@ StoreId sql_text_id(const char *text);
 
 /* key_id(...) in SQL: the id of a row, from the columns of its key in the schema's order. */
 void sql_key_id(sqlite3_context *context, int count, sqlite3_value **values);
-
-/* A member of a row that sql_rows gave. Text is NULL, and a number 0, where there is none. */
-static inline const char *row_text(const json_t *row, const char *key) {
-    return json_string_value(json_object_get(row, key));
-}
-
-static inline double row_number(const json_t *row, const char *key) {
-    return json_number_value(json_object_get(row, key));
-}
-
-static inline gint64 row_integer(const json_t *row, const char *key) {
-    return json_integer_value(json_object_get(row, key));
-}
-
-static inline gboolean row_flag(const json_t *row, const char *key) {
-    return json_is_true(json_object_get(row, key));
-}
 
 /* A condition on the columns target, op and fields, and its arguments: ?1 to ?3. */
 #define FILTER_SQL                                                                                 \

@@ -218,7 +218,7 @@ json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProbl
 
 /* The rows of the view `winners` that have source text, by target, model, op and shape:
  * [{target, backend, device, model, machine, driver, compiler, flags, threads, support_version,
- *   facts, profile, op, signature, shape, fields, data, cache, residence, weight, stale,
+ *   facts, profile, op, signature, shape, fields, data, cache, residence, weight, flops, stale,
  *   variant (its hash), template, params, time_ms, spread, prepare_ms, write_ms, kernel_ms,
  *   read_ms, default_ms,
  *   times: [{variant, status, verified, is_default, time_ms, prepare_ms, write_ms, kernel_ms,

@@ -5,7 +5,8 @@
 #define SHIPPED_ROWS                                                                               \
     "SELECT r.target, r.backend, r.device, r.model, r.machine, r.driver, r.compiler, r.flags,"     \
     " r.threads, s.support_version, n.facts, n.profile, r.op, p.signature, r.shape, r.fields,"     \
-    " r.data, r.cache, r.residence, r.weight, r.stale, r.variant, r.template, r.params,"           \
+    " r.data, r.cache, r.residence, r.weight, r.flops,"                                            \
+    " r.stale, r.variant, r.template, r.params,"                                                   \
     " r.time_ms, r.spread, r.prepare_ms, r.write_ms, r.kernel_ms, r.read_ms,"                      \
     " (SELECT d.time_ms FROM label l JOIN measurement d USING (problem, variant)"                  \
     "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms, r.problem_id, r.variant_id"   \
@@ -24,11 +25,7 @@ static void drop_ids(json_t *rows) {
 }
 
 static gboolean same_group(json_t *a, json_t *b) {
-    const char *keys[] = {"target", "model", "op"};
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        if (!json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i])))
-            return FALSE;
-    return TRUE;
+    return rows_agree(a, b, "target") && rows_agree(a, b, "model") && rows_agree(a, b, "op");
 }
 
 static gboolean add_times(Store *store, json_t *winners, GError **error) {

@@ -1,10 +1,23 @@
 #include "tuner/question.h"
 
+#include <math.h>
+
 void question_clear(Question *question) {
     store_close(question->store);
     g_strfreev(question->filter.targets);
     json_decref(question->filter.fields);
     cli_options_clear(&question->options);
+}
+
+/* Sizes are stored in digits, but may be typed as 100_000, 1e6 or 2^20. */
+static json_t *field_value(const char *text) {
+    if (!g_regex_match_simple("^[0-9][0-9_.]*([eE^]\\+?[0-9]+)?$", text, 0, 0))
+        return json_string(text);
+    g_autoptr(GString) digits = g_string_new(text);
+    g_string_replace(digits, "_", "", 0);
+    char *end;
+    const double base = g_ascii_strtod(digits->str, &end);
+    return json_sprintf("%.17g", *end == '^' ? pow(base, g_ascii_strtod(end + 1, NULL)) : base);
 }
 
 static gboolean parse_fields(const char *shape, json_t *fields, GError **error) {
@@ -15,7 +28,7 @@ static gboolean parse_fields(const char *shape, json_t *fields, GError **error) 
         g_auto(GStrv) parts = g_strsplit(*pair, "=", 2);
         if (!parts[1] || !*g_strstrip(parts[0]) || !*g_strstrip(parts[1]))
             return cli_usage_error(error, "--shape takes FIELD=VALUE,..., not '%s'", *pair);
-        json_object_set_new(fields, parts[0], json_string(parts[1]));
+        json_object_set_new(fields, parts[0], field_value(parts[1]));
     }
     return TRUE;
 }

@@ -241,6 +241,10 @@ gboolean table_finish(Table *table, GError **error) {
         puts(table->row_count ? "\n]" : "]");
     g_free(table->layouts);
     g_free(table);
+    return table_flush(error);
+}
+
+gboolean table_flush(GError **error) {
     if (fflush(stdout) != 0 || ferror(stdout))
         return cli_failure(error, "cannot write the output: %s", g_strerror(errno));
     return TRUE;

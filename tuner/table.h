@@ -33,6 +33,9 @@ Table *table_new(OutputFormat format, const Column *columns);
 void table_add(Table *table, json_t *row);
 gboolean table_finish(Table *table, GError **error); /* frees it */
 
+/* Fails if anything that went to stdout could not be written. */
+gboolean table_flush(GError **error);
+
 /* One value as aligned text has it: on one line, with no control characters. */
 char *table_cell(json_t *value, CellKind kind);
 

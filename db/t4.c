@@ -1,0 +1,282 @@
+/* The autotuning community's result format: github.com/odgaard/TuningSchema. */
+#include "db/exchange.h"
+#include "db/sql.h"
+
+#include <math.h>
+
+enum { MAX_FILE_BYTES = 512 << 20 };
+
+/* Reading takes the first status of an invalidity. */
+static const struct {
+    const char *status, *invalidity;
+} VERDICTS[] = {{"ok", "correct"},     {"slow", "correct"},  {"compile", "compile"},
+                {"launch", "runtime"}, {"crash", "runtime"}, {"wrong", "correctness"},
+                {"timeout", "timeout"}};
+
+static const char *invalidity_of(const char *status) {
+    for (size_t i = 0; i < G_N_ELEMENTS(VERDICTS); i++)
+        if (g_strcmp0(VERDICTS[i].status, status) == 0)
+            return VERDICTS[i].invalidity;
+    return "runtime";
+}
+
+static const char *status_of(const char *invalidity) {
+    for (size_t i = 0; i < G_N_ELEMENTS(VERDICTS); i++)
+        if (g_strcmp0(VERDICTS[i].invalidity, invalidity) == 0)
+            return VERDICTS[i].status;
+    return NULL;
+}
+
+typedef struct {
+    FILE *out;
+    gboolean started;
+} Writer;
+
+/* The format holds one space. `tune` says which of ours a result is from, as the schema allows. */
+static void write_result(json_t *row, void *data) {
+    Writer *writer = data;
+    const char *invalidity = invalidity_of(row_text(row, "status"));
+    const gboolean correct = g_str_equal(invalidity, "correct") && row_number(row, "time_ms") > 0;
+    json_auto_t *configuration = json_pack("{ss}", "template", row_text(row, "template"));
+    json_object_update(configuration, json_object_get(row, "params"));
+    json_t *time = json_object_get(row, "time_ms");
+    json_auto_t *result =
+        json_pack("{ss? sO s[s] s{sf so} ss si s[{ss so ss}] s{ss ss ss ss sO}}", "timestamp",
+                  row_text(row, "timestamp"), "configuration", configuration, "objectives", "time",
+                  "times", "compilation_time", row_number(row, "compile_ms"), "runtimes",
+                  correct ? json_pack("[O]", time) : json_array(), "invalidity",
+                  correct || !g_str_equal(invalidity, "correct") ? invalidity : "timeout",
+                  "correctness", correct, "measurements", "name", "time", "value",
+                  correct ? json_incref(time) : json_string(row_text(row, "status")), "unit",
+                  "milliseconds", "tune", "target", row_text(row, "target"), "device",
+                  row_text(row, "device"), "op", row_text(row, "op"), "shape",
+                  row_text(row, "shape"), "fields", json_object_get(row, "fields"));
+    g_autofree char *text = json_dumps(result, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    fprintf(writer->out, "%s\n%s", writer->started ? "," : "", text);
+    writer->started = TRUE;
+}
+
+gboolean t4_write(Store *store, const StoreFilter *filter, FILE *out, GError **error) {
+    fputs(
+        "{\"schema_version\":\"1.0.0\",\"metadata\":{\"timeunit\":\"milliseconds\"},\"results\":[",
+        out);
+    const gboolean ok = sql_each(
+        store, error, sql_visit, &(Visit){write_result, &(Writer){out, FALSE}},
+        "SELECT target, device, op, shape, fields, template, params, status, time_ms, compile_ms,"
+        " measured || '+00:00' AS timestamp FROM results WHERE NOT stale AND problem_id IN ("
+        " SELECT p.id FROM problem p JOIN setup s ON s.id = p.setup WHERE " FILTER_SQL ")"
+        " ORDER BY problem_id, variant_id",
+        FILTER_TYPES, FILTER_VALUES(filter));
+    fputs(ok ? "\n]}\n" : "", out);
+    return ok;
+}
+
+typedef struct {
+    Store *store; /* a scratch one, named after the file */
+    const char *op, *device;
+    const char *stem; /* of the file's name, for where nothing names those */
+    GInputStream *stream;
+    GChecksum *checksum;
+    gsize size;
+    GError *failure;
+    const char *unit;
+    json_t *runs;     /* by device */
+    json_t *problems; /* by device, op and shape: {run, id, op} */
+} Reader;
+
+static size_t read_some(void *buffer, size_t size, void *data) {
+    Reader *reader = data;
+    const gssize read = g_input_stream_read(reader->stream, buffer, size, NULL, &reader->failure);
+    if (read <= 0 || (reader->size += read) > MAX_FILE_BYTES)
+        return 0;
+    g_checksum_update(reader->checksum, buffer, read);
+    return read;
+}
+
+/* In milliseconds, or 0 if unknown. Real files spell it "miliseconds", or leave it empty. */
+static double unit_size(const char *unit) {
+    static const struct {
+        const char *name;
+        double size;
+    } units[] = {{"", 1},
+                 {"ms", 1},
+                 {"milliseconds", 1},
+                 {"miliseconds", 1},
+                 {"s", 1e3},
+                 {"seconds", 1e3},
+                 {"us", 1e-3},
+                 {"microseconds", 1e-3},
+                 {"ns", 1e-6},
+                 {"nanoseconds", 1e-6}};
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+        if (g_ascii_strcasecmp(units[i].name, unit ? unit : "") == 0)
+            return units[i].size;
+    return 0;
+}
+
+/* The measurement named "time" is the result; without one, the mean of the run times is. */
+static gboolean read_times(Reader *reader, json_t *entry, StoreResult *result, GError **error) {
+    json_t *times = json_object_get(entry, "times"), *element;
+    json_t *runtimes = json_object_get(times, "runtimes");
+    const size_t count = json_array_size(runtimes);
+    double mean = 0, variance = 0;
+    size_t index;
+    json_array_foreach (runtimes, index, element)
+        mean += json_number_value(element) / (double)count;
+    json_array_foreach (runtimes, index, element)
+        variance += pow(json_number_value(element) - mean, 2) / (double)count;
+    const double scale = unit_size(reader->unit);
+    result->samples = (int)count;
+    result->spread = mean > 0 ? sqrt(variance) / mean : 0;
+    result->time_ms = mean * scale;
+    result->compile_ms =
+        (row_number(times, "compilation_time") + row_number(times, "compilation")) * scale;
+
+    const char *unit = reader->unit;
+    json_t *measurements = json_object_get(entry, "measurements");
+    json_array_foreach (measurements, index, element) {
+        if (g_strcmp0(row_text(element, "name"), "time") != 0)
+            continue;
+        if (row_text(element, "unit") && *row_text(element, "unit"))
+            unit = row_text(element, "unit");
+        if (row_number(element, "value") > 0)
+            result->time_ms = row_number(element, "value") * unit_size(unit);
+        result->log = row_text(element, "value");
+    }
+    if (unit_size(unit) == 0)
+        return store_fail(reader->store, error, STORE_ERROR_FAILED, "unknown time unit '%s'", unit);
+    /* A time that is a string names a failure, whatever the invalidity says. */
+    if (g_str_equal(result->status, "ok") && (result->log || !(result->time_ms > 0)))
+        result->status = result->log && strstr(result->log, "Compil") ? "compile" : "launch";
+    if (!g_str_equal(result->status, "ok"))
+        result->time_ms = result->spread = 0;
+    return TRUE;
+}
+
+static const char *first_of(const char *a, const char *b, const char *c) {
+    return a ? a : b ? b : c;
+}
+
+static json_t *problem_of(Reader *reader, json_t *origin, GError **error) {
+    const char *device = first_of(reader->device, row_text(origin, "device"), reader->stem);
+    const char *op = first_of(reader->op, row_text(origin, "op"), reader->stem);
+    const char *shape = first_of(row_text(origin, "shape"), "", NULL);
+    g_autofree char *key = g_strjoin("\n", device, op, shape, NULL);
+    if (json_object_get(reader->problems, key))
+        return json_object_get(reader->problems, key);
+
+    const char *file_hash = g_checksum_get_string(reader->checksum);
+    StoreId run = row_integer(reader->runs, device);
+    if (!run)
+        run =
+            store_add_run(reader->store,
+                          &(StoreRun){.setup = {.target = "t4", .backend = "t4", .device = device},
+                                      .command = "tune import",
+                                      .seed = sql_text_id(file_hash)},
+                          error);
+    json_t *fields = json_object_get(origin, "fields");
+    const StoreProblem problem = {.op = op,
+                                  .shape = shape,
+                                  .data = file_hash,
+                                  .fields = json_is_object(fields) ? fields : NULL};
+    const StoreId id = run ? store_add_problem(reader->store, run, &problem, error) : 0;
+    if (!id)
+        return NULL;
+    json_t *state = json_pack("{sI sI ss}", "run", (json_int_t)run, "id", (json_int_t)id, "op", op);
+    json_object_set_new_nocheck(reader->runs, device, json_integer(run));
+    json_object_set_new_nocheck(reader->problems, key, state);
+    return state;
+}
+
+/* Stamps come from the file, so that reading it again gives the very same rows. */
+static void set_clock(Store *store, const char *timestamp) {
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GDateTime) time = timestamp ? g_date_time_new_from_iso8601(timestamp, utc) : NULL;
+    const gint64 stamp =
+        time ? g_date_time_to_unix(time) * G_USEC_PER_SEC + g_date_time_get_microsecond(time) : 0;
+    store->clock = MAX(stamp, 1);
+}
+
+static gboolean read_result(Reader *reader, json_t *entry, size_t index, GError **error) {
+    const char *invalidity = row_text(entry, "invalidity");
+    if (g_strcmp0(invalidity, "constraints") == 0)
+        return TRUE;
+    json_t *params = json_object_get(entry, "configuration");
+    StoreResult result = {.status = status_of(invalidity)};
+    if (!json_is_object(params) || !result.status)
+        return store_fail(reader->store, error, STORE_ERROR_FAILED,
+                          "result %zu needs a configuration and a known invalidity", index + 1);
+    set_clock(reader->store, row_text(entry, "timestamp"));
+    json_t *problem = problem_of(reader, json_object_get(entry, "tune"), error);
+    if (!problem || !read_times(reader, entry, &result, error))
+        return FALSE;
+
+    g_autofree char *text = sql_json(params);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    g_autofree char *template_name =
+        g_strdup(first_of(row_text(params, "template"), "kernel", NULL));
+    if (row_text(params, "template"))
+        json_object_del(params, "template");
+    const StoreVariant variant = {.op = row_text(problem, "op"),
+                                  .template_name = template_name,
+                                  .params = params,
+                                  .hash = hash};
+    return store_record(reader->store, row_integer(problem, "run"), row_integer(problem, "id"),
+                        &variant, &result, error);
+}
+
+static gboolean crown_fastest(Store *store, GError **error) {
+    return sql_script(
+        store,
+        "INSERT INTO crowning SELECT problem, stamp, variant, run, min(time_ms), spread, '[]'"
+        " FROM measurement WHERE status = 'ok' GROUP BY problem",
+        error);
+}
+
+static gboolean read_file(Reader *reader, GError **error) {
+    json_error_t syntax;
+    json_auto_t *file = json_load_callback(read_some, reader, 0, &syntax);
+    json_t *results = json_object_get(file, "results");
+    Store *store = reader->store;
+    if (reader->failure)
+        return store_fail(store, error, STORE_ERROR_FAILED, "%s", reader->failure->message);
+    if (reader->size > MAX_FILE_BYTES)
+        return store_fail(store, error, STORE_ERROR_FAILED, "a T4 file may be at most 512 MiB");
+    if (!file)
+        return store_fail(store, error, STORE_ERROR_FOREIGN,
+                          "neither an export nor a T4 file (line %d: %s)", syntax.line,
+                          syntax.text);
+    if (!json_is_array(results))
+        return store_fail(store, error, STORE_ERROR_FOREIGN,
+                          "neither an export nor a T4 file (it has no \"results\")");
+    reader->unit = row_text(json_object_get(file, "metadata"), "timeunit");
+    if (!store_begin(store, error))
+        return FALSE;
+    gboolean ok = TRUE;
+    for (size_t i = 0; ok && i < json_array_size(results); i++)
+        ok = read_result(reader, json_array_get(results, i), i, error);
+    return store_end(store, ok && crown_fastest(store, error), error);
+}
+
+gboolean t4_read(Store *store, GInputStream *stream, const char *name, const char *op,
+                 const char *device, GError **error) {
+    g_autoptr(Store) scratch = store_open_scratch(name, error);
+    if (!scratch)
+        return FALSE;
+    g_autofree char *base = g_filename_display_basename(name);
+    g_auto(GStrv) stem =
+        g_regex_split_simple("(?<=.)([_.-]T4)?(\\.json)?(\\.gz)?$", base, G_REGEX_CASELESS, 0);
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    json_auto_t *runs = json_object(), *problems = json_object();
+    Reader reader = {.store = scratch,
+                     .op = op,
+                     .device = device,
+                     .stem = stem[0],
+                     .stream = stream,
+                     .checksum = checksum,
+                     .runs = runs,
+                     .problems = problems};
+    const gboolean ok = read_file(&reader, error) && store_merge(store, scratch, error);
+    g_clear_error(&reader.failure);
+    return ok;
+}

@@ -1,0 +1,10 @@
+/* How a list of winners is shown, in the terminal and in the report. */
+#ifndef TUNER_BEST_H
+#define TUNER_BEST_H
+
+#include "tuner/table.h"
+
+/* The columns that suit these rows of query_best, each of which it gives a `note`. */
+Column *best_columns(json_t *rows);
+
+#endif

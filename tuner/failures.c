@@ -1,0 +1,103 @@
+#include "tuner/failures.h"
+
+#include "tuner/table.h"
+
+/* Past MAX_GROUPS, causes are no longer told apart. */
+enum { MAX_GROUPS = 200, MAX_CAUSE_CHARACTERS = 100 };
+
+/* A compiler's first error without the place, or else the first line. */
+static char *cause_of(const char *log) {
+    log = log ? log + strspn(log, " \t\r\n") : "";
+    const char *marked = strstr(log, "error: ");
+    const char *start = marked ? marked + strlen("error: ") : log;
+    g_autofree char *line = g_strndup(start, strcspn(start, "\r\n"));
+    return g_utf8_substring(line, 0, MIN(g_utf8_strlen(line, -1), MAX_CAUSE_CHARACTERS));
+}
+
+static void append_word(GString *command, const char *word) {
+    const char *harmless = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@";
+    const gboolean plain = *word && !word[strspn(word, harmless)];
+    g_autofree char *quoted = plain ? g_strdup(word) : g_shell_quote(word);
+    g_string_append_printf(command, " %s", quoted);
+}
+
+static void append_option(GString *command, const char *option, const char *value) {
+    append_word(command, option);
+    append_word(command, value);
+}
+
+/* The run's options that say where the templates are, and where and how variants are built. */
+static void append_surroundings(GString *command, const char *run_command) {
+    const char *const kept[] = {"--templates", "--cc", "--host", "--threads", NULL};
+    g_auto(GStrv) words = NULL;
+    g_shell_parse_argv(run_command, NULL, &words, NULL);
+    for (char **word = words; word && *word; word++) {
+        g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
+        if (parts[0] && g_strv_contains(kept, parts[0]) && (parts[1] || word[1]))
+            append_option(command, parts[0], parts[1] ? parts[1] : word[1]);
+    }
+}
+
+void failure_explain(json_t *row) {
+    g_autofree char *cause = cause_of(row_text(row, "log"));
+    json_object_set_new(row, "cause", json_string(cause));
+    if (g_str_equal(row_text(row, "target"), "t4"))
+        return;
+
+    json_auto_t *params = json_pack("{ss}", "template", row_text(row, "template"));
+    json_object_update(params, json_object_get(row, "params"));
+    g_autofree char *assignments = table_cell(params, CELL_PLAIN);
+    g_autoptr(GString) command = g_string_new("tune check");
+    append_option(command, "--target", row_text(row, "target"));
+    append_word(command, row_text(row, "op"));
+    append_option(command, "--shape", row_text(row, "shape"));
+    append_option(command, "--params", assignments);
+    append_option(command, "--seed", row_text(row, "seed"));
+    append_surroundings(command, row_text(row, "run_command"));
+    json_object_set_new(row, "reproduce", json_string(command->str));
+}
+
+/* Causes that differ only in their numbers are of one kind. */
+static void count_failure(json_t *row, void *groups) {
+    g_autofree char *cause = cause_of(row_text(row, "log"));
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_string_printf(key, "%s\n%s\n%s\n%s\n%s\n", row_text(row, "target"), row_text(row, "device"),
+                    row_text(row, "op"), row_text(row, "template"), row_text(row, "status"));
+    const gsize causeless = key->len;
+    for (const char *letter = cause; *letter; letter++)
+        if (!strchr(G_CSET_DIGITS ".+-e", *letter))
+            g_string_append_c(key, *letter);
+    if (!json_object_get(groups, key->str) && json_object_size(groups) >= MAX_GROUPS)
+        g_string_truncate(key, causeless);
+
+    json_t *group = json_object_get(groups, key->str);
+    if (!group) {
+        group = row;
+        failure_explain(group);
+        json_object_set(groups, key->str, group);
+    }
+    json_object_set_new(group, "count", json_integer(row_integer(group, "count") + 1));
+}
+
+static int most_frequent_first(const void *left, const void *right) {
+    const gint64 a = row_integer(*(json_t *const *)left, "count");
+    const gint64 b = row_integer(*(json_t *const *)right, "count");
+    return (a < b) - (a > b);
+}
+
+json_t *failure_groups(Store *store, const StoreFilter *filter, const char *status, gboolean stale,
+                       GError **error) {
+    json_auto_t *groups = json_object();
+    if (!query_failures(store, filter, status, stale, count_failure, groups, error))
+        return NULL;
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    const char *key;
+    json_t *group;
+    json_object_foreach (groups, key, group)
+        g_ptr_array_add(sorted, group);
+    g_ptr_array_sort(sorted, most_frequent_first);
+    json_t *rows = json_array();
+    for (guint i = 0; i < sorted->len; i++)
+        json_array_append(rows, sorted->pdata[i]);
+    return rows;
+}
