@@ -1,8 +1,6 @@
 #include "db/query.h"
 #include "db/sql.h"
 
-#define PROBLEMS "SELECT p.id FROM problem p JOIN setup s ON s.id = p.setup WHERE " FILTER_SQL
-
 enum { NAMES_LISTED = 12 };
 
 /* `rows` have a `name` each. */
@@ -36,7 +34,7 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
                      "SELECT DISTINCT target AS name FROM setup ORDER BY 1", error) ||
         !check_names(store, filter->ops, "the op ",
                      "SELECT DISTINCT op AS name FROM problem ORDER BY 1", error) ||
-        !sql_integer(store, error, &matches, PROBLEMS " LIMIT 1", FILTER_TYPES,
+        !sql_integer(store, error, &matches, FILTERED_PROBLEMS " LIMIT 1", FILTER_TYPES,
                      FILTER_VALUES(filter)))
         return FALSE;
     if (matches || !(filter->targets || filter->fields))
@@ -52,7 +50,7 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
 #define BEST_COLUMNS                                                                               \
     "target, device, model, op, shape, template, params, time_ms, spread, gflops, gb_per_s,"       \
     " roofline, gain, stale, prepare_ms, write_ms, kernel_ms, read_ms, data, threads, driver,"     \
-    " machine, variant, problem_id, variant_id"
+    " machine, backend, flops, bytes, variant, problem_id, variant_id"
 
 static gboolean add_landmarks(Store *store, json_t *winner, GError **error) {
     json_auto_t *rows =
@@ -134,7 +132,7 @@ gboolean query_failures(Store *store, const StoreFilter *filter, const char *sta
         " FROM measurement m CROSS JOIN problem p ON p.id = m.problem"
         " CROSS JOIN setup s ON s.id = p.setup CROSS JOIN variant v ON v.id = m.variant"
         " CROSS JOIN run r ON r.id = m.run"
-        " WHERE m.problem IN (" PROBLEMS ") AND (?5 OR NOT (p.stale OR m.outdated))"
+        " WHERE m.problem IN (" FILTERED_PROBLEMS ") AND (?5 OR NOT (p.stale OR m.outdated))"
         " AND coalesce(m.status = ?4, m.status NOT IN ('ok', 'slow')) ORDER BY m.problem, "
         "m.variant",
         FILTER_TYPES "sn", FILTER_VALUES(filter), status, stale);
@@ -184,12 +182,22 @@ json_t *query_problems(Store *store, const StoreFilter *filter, GError **error) 
                     FILTER_TYPES, FILTER_VALUES(filter));
 }
 
+static void add_point(json_t *point, void *templates) {
+    const char *name = row_text(point, "template");
+    if (!json_object_get(templates, name))
+        json_object_set_new(templates, name, json_array());
+    json_array_append(json_object_get(templates, name), point);
+    json_object_del(point, "template");
+}
+
 /* Ids are hashes, so their order is a random one. */
-gboolean query_points(Store *store, StoreId problem, gboolean stale, int limit, RowVisitor *visitor,
-                      void *data, GError **error) {
-    return sql_each(store, error, sql_visit, &(Visit){visitor, data},
-                    "SELECT template, params, status, time_ms FROM measurement m"
-                    " CROSS JOIN variant v ON v.id = m.variant"
-                    " WHERE m.problem = ? AND (? OR NOT outdated) ORDER BY m.variant LIMIT ?",
-                    "inn", problem, stale, limit);
+json_t *query_points(Store *store, StoreId problem, gboolean stale, int limit, GError **error) {
+    json_auto_t *templates = json_object();
+    const gboolean ok =
+        sql_each(store, error, sql_visit, &(Visit){add_point, templates},
+                 "SELECT template, params, iif(status IN ('ok', 'slow'), time_ms, NULL) AS time_ms"
+                 " FROM measurement m CROSS JOIN variant v ON v.id = m.variant"
+                 " WHERE m.problem = ? AND (? OR NOT outdated) ORDER BY m.variant LIMIT ?",
+                 "inn", problem, stale, limit);
+    return ok ? json_incref(templates) : NULL;
 }

@@ -29,10 +29,29 @@ json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboole
 /* The problems with results that are not stale: [{problem_id, target, device, op, shape}]. */
 json_t *query_problems(Store *store, const StoreFilter *filter, GError **error);
 
-/* Up to `limit` (-1: all) of a problem's results, as a fair sample: {template, params, status,
- * time_ms}. Those that its templates no longer generate count only with `stale`. */
-gboolean query_points(Store *store, StoreId problem, gboolean stale, int limit, RowVisitor *visitor,
-                      void *data, GError **error);
+/* A fair sample of up to `limit` (-1: all) of a problem's results: {template: [{params, time_ms}]},
+ * with no time for a failure. Those that templates no longer generate count only with `stale`. */
+json_t *query_points(Store *store, StoreId problem, gboolean stale, int limit, GError **error);
+
+/* ---- Series for charts, each of a bounded size ---- */
+
+/* {count, best: [[seconds, time_ms]], tried: [[seconds, time_ms]]}: each new record, and an even
+ * sample of all times. Seconds count only while runs of the problem's setup were going. */
+json_t *query_progress(Store *store, StoreId problem, gboolean stale, GError **error);
+
+/* The latest runs that have readings, newest first: [{run, target, device, started,
+ * sensors: [{seconds, temperature, cpu_mhz, gpu_mhz, memory_mhz}], controls: [{seconds, ratio}]}].
+ * A stretch of time has its highest temperature and lowest clocks; a ratio is to the first control.
+ */
+json_t *query_conditions(Store *store, const StoreFilter *filter, GError **error);
+
+/* The view `ceilings`. */
+json_t *query_ceilings(Store *store, GError **error);
+
+/* [{status, count}] of the results that are not stale. */
+json_t *query_counts(Store *store, const StoreFilter *filter, GError **error);
+
+/* ---- The user's own SQL ---- */
 
 typedef struct {
     /* Called once, before the rows, with the names made distinct. */

@@ -89,6 +89,8 @@ void sql_key_id(sqlite3_context *context, int count, sqlite3_value **values);
     " AND (?2 = '[]' OR op IN (SELECT value FROM json_each(?2)))"                                  \
     " AND NOT EXISTS (SELECT key, value FROM json_each(?3)"                                        \
     "  EXCEPT SELECT key, CAST(value AS TEXT) FROM json_each(fields))"
+#define FILTERED_PROBLEMS                                                                          \
+    "SELECT p.id FROM problem p JOIN setup s ON s.id = p.setup WHERE " FILTER_SQL
 #define FILTER_TYPES "vvj"
 #define FILTER_VALUES(filter) (filter)->targets, (filter)->ops, (filter)->fields
 

@@ -63,8 +63,8 @@ gboolean t4_write(Store *store, const StoreFilter *filter, FILE *out, GError **e
     const gboolean ok = sql_each(
         store, error, sql_visit, &(Visit){write_result, &(Writer){out, FALSE}},
         "SELECT target, device, op, shape, fields, template, params, status, time_ms, compile_ms,"
-        " measured || '+00:00' AS timestamp FROM results WHERE NOT stale AND problem_id IN ("
-        " SELECT p.id FROM problem p JOIN setup s ON s.id = p.setup WHERE " FILTER_SQL ")"
+        " measured || '+00:00' AS timestamp FROM results WHERE NOT stale AND problem_id IN "
+        "(" FILTERED_PROBLEMS ")"
         " ORDER BY problem_id, variant_id",
         FILTER_TYPES, FILTER_VALUES(filter));
     fputs(ok ? "\n]}\n" : "", out);

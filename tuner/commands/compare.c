@@ -198,7 +198,7 @@ static gboolean print_comparison(OutputFormat format, json_t *a, json_t *b, GErr
         return cli_failure(error, "neither side has a winner to compare");
     const Column columns[] = {{"op", "op", CELL_PLAIN},
                               {"shape", "shape", CELL_PLAIN},
-                              {"data", "data", CELL_PLAIN},
+                              {"data", varies(rows, "data") ? "data" : NULL, CELL_PLAIN},
                               {"device_a", varies(a, "device") ? "device A" : NULL, CELL_PLAIN},
                               {"device_b", varies(b, "device") ? "device B" : NULL, CELL_PLAIN},
                               {"time_ms_a", "A", CELL_TIME},

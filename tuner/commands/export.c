@@ -21,24 +21,16 @@ static gboolean write_t4(void *data, GError **error) {
     return t4_write(export->store, &export->options.filter, stdout, error);
 }
 
-/* Adds a row to spaces[its template]. */
-static void add_point(json_t *point, void *spaces) {
-    const char *name = row_text(point, "template");
-    if (!json_object_get(spaces, name))
-        json_object_set_new(spaces, name, json_array());
-    json_t *row = json_object_get(point, "params");
-    const char *status = row_text(point, "status");
-    if (g_str_equal(status, "ok") || g_str_equal(status, "slow"))
-        json_object_set(row, "time_ms", json_object_get(point, "time_ms"));
-    json_array_append(json_object_get(spaces, name), row);
-}
-
-static gboolean print_space(json_t *rows, GError **error) {
-    json_auto_t *names = json_object();
+static gboolean print_space(json_t *points, GError **error) {
+    json_auto_t *names = json_object(), *rows = json_array();
     size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row)
+    json_t *point, *row;
+    json_array_foreach (points, index, point) {
+        row = json_object_get(point, "params");
         json_object_update_missing(names, row);
+        json_object_set(row, "time_ms", json_object_get(point, "time_ms"));
+        json_array_append(rows, row);
+    }
     json_object_del(names, "time_ms");
     json_object_set_new(names, "time_ms", json_null());
     g_autoptr(GArray) columns = g_array_new(TRUE, TRUE, sizeof(Column));
@@ -59,9 +51,9 @@ static gboolean write_space(void *data, GError **error) {
                            "a space is one op and shape on one device, but %zu match; "
                            "choose with OP, --target and --shape",
                            json_array_size(problems));
-    json_auto_t *spaces = json_object();
-    if (!query_points(export->store, row_integer(json_array_get(problems, 0), "problem_id"), FALSE,
-                      -1, add_point, spaces, error))
+    const StoreId problem = row_integer(json_array_get(problems, 0), "problem_id");
+    json_auto_t *spaces = query_points(export->store, problem, FALSE, -1, error);
+    if (!spaces)
         return FALSE;
     g_autoptr(GString) choices = g_string_new(NULL);
     const char *name;
