@@ -51,6 +51,8 @@ static void examine_listing(Examination *examination, const json_t *problems) {
         const char *text = json_string_value(item);
         if (g_str_has_prefix(text, LISTING_NO_LOADER))
             report(examination, "warning", "sudo apt install ocl-icd-libopencl1", "%s", text);
+        else if (g_str_has_prefix(text, LISTING_BAD_FEATURE))
+            report(examination, "warning", NULL, "%s", text);
         else if (g_str_has_prefix(text, LISTING_NAMELESS))
             report(examination, "problem",
                    "The driver loads but cannot reach its GPU: see the findings below, and install "

@@ -41,6 +41,7 @@ gint64 processor_cache_bytes(void);
 /* How the problems of worker_devices open, which tells their kinds apart. */
 #define LISTING_FAILED "listing OpenCL devices failed: "
 #define LISTING_NO_LOADER "there is no OpenCL library (libOpenCL.so.1)"
+#define LISTING_BAD_FEATURE "an extension is listed but fails a trial, and will not be used: "
 #define LISTING_NAMELESS "an OpenCL device does not give its name"
 
 /* The findings of worker_diagnose, given the answer of worker_devices. */

@@ -50,7 +50,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_free)
 
 /* ---- The machine ---- */
 
-/* {hostname, boot_id, arch}, owned by the worker. boot_id changes with each reboot. */
+/* {name, hostname, boot_id, arch}, owned by the worker. boot_id changes with each reboot. */
 json_t *worker_machine(Worker *worker);
 
 /* The compiler's version, target and flags on one line, owned by the worker. */

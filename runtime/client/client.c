@@ -55,10 +55,7 @@ static json_t *ask(Worker *worker, json_t *body, GError **error) {
 }
 
 json_t *worker_devices(Worker *worker, gboolean opencl, GError **error) {
-    return ask(worker,
-               json_pack("{ss sb sf}", "do", "devices", "opencl", opencl, "run_timeout",
-                         worker->options.run_timeout),
-               error);
+    return ask(worker, json_pack("{ss sb}", "do", "devices", "opencl", opencl), error);
 }
 
 json_t *worker_diagnose(Worker *worker, GError **error) {

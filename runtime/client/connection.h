@@ -10,7 +10,7 @@ typedef struct Connection Connection;
 Connection *connection_new(const WorkerOptions *options, gboolean local, GError **error);
 void connection_free(Connection *connection);
 
-/* {hostname, boot_id, arch}: one object for the connection's life, kept up to date. */
+/* As for worker_machine: one object for the connection's life, kept up to date. */
 json_t *connection_machine(const Connection *connection);
 
 /* Changes whenever the worker, and with it all that it was sent, has been lost. */

@@ -28,6 +28,6 @@ gboolean worker_store_compile(WorkerStore *store, const WorkerVariant *variants,
  * they name exists while the connection's generation stays the same. */
 const Build *worker_store_variant(WorkerStore *store, const WorkerVariant *variant, GError **error);
 const Build *worker_store_op(WorkerStore *store, const WorkerOp *op, GError **error);
-const char *worker_store_data(WorkerStore *store, GBytes *data, GError **error);
+const char *worker_store_data(WorkerStore *store, GBytes *bytes, GError **error);
 
 #endif

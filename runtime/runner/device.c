@@ -1,5 +1,6 @@
 #include "runtime/runner/device.h"
 
+#include "runtime/emulation/emulation.h"
 #include "runtime/runner/guard.h"
 #include "runtime/runner/listing.h"
 
@@ -145,6 +146,33 @@ static void lower_limit(int64_t *limit, const json_t *facts, const char *name) {
         *limit = MIN(*limit, member_integer(facts, name));
 }
 
+static void take_on(tuned_cl *cl, const json_t *other) {
+    lower_limit(&cl->limits.max_group, other, "max_group");
+    lower_limit(&cl->limits.local_memory, other, "local_memory");
+    lower_limit(&cl->limits.max_alloc, other, "max_alloc");
+    cl->limits.shared_memory = member_flag(other, "shared_memory");
+    cl->limits.compute_units = MAX(1, member_integer(other, "compute_units"));
+
+    /* The device's own sub-groups serve only if they are all that is asked for. */
+    gboolean own_subgroups =
+        member_integer(other, "subgroup_size") == member_integer(runner.device, "subgroup_size");
+    size_t index;
+    json_t *feature;
+    json_array_foreach (json_object_get(other, "features"), index, feature) {
+        const char *name = json_string_value(feature);
+        own_subgroups &= !strstr(name, "subgroup") || has_feature(runner.device, name);
+    }
+    g_autoptr(GPtrArray) missing = g_ptr_array_new();
+    json_array_foreach (json_object_get(other, "features"), index, feature) {
+        const char *name = json_string_value(feature);
+        if (strstr(name, "subgroup") ? !own_subgroups : !has_feature(runner.device, name))
+            g_ptr_array_add(missing, (void *)name);
+    }
+    g_ptr_array_add(missing, NULL);
+    if (missing->len > 1)
+        emulation_install(&cl->api, (const char *const *)missing->pdata);
+}
+
 gboolean device_open(const json_t *imitate, GError **error) {
     tuned_cl_device_id id = listing_find(runner.device);
     if (!id)
@@ -157,14 +185,8 @@ gboolean device_open(const json_t *imitate, GError **error) {
     device.max_alloc = (size_t)cl->limits.max_alloc;
     device.buffers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     device.given = g_hash_table_new(NULL, NULL);
-    if (imitate) {
-        lower_limit(&cl->limits.max_group, imitate, "max_group");
-        lower_limit(&cl->limits.local_memory, imitate, "local_memory");
-        lower_limit(&cl->limits.max_alloc, imitate, "max_alloc");
-        cl->limits.shared_memory = member_flag(imitate, "shared_memory");
-        if (member_integer(imitate, "compute_units") > 0)
-            cl->limits.compute_units = member_integer(imitate, "compute_units");
-    }
+    if (imitate)
+        take_on(cl, imitate);
     device.real = cl->api;
     cl->api.CreateBuffer = create_buffer;
     cl->api.ReleaseMemObject = release_buffer;
@@ -231,8 +253,4 @@ gboolean device_verify(GError **error) {
             return FALSE;
     }
     return TRUE;
-}
-
-gboolean worker_emulates(G_GNUC_UNUSED const char *feature) {
-    return FALSE;
 }

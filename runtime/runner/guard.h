@@ -25,8 +25,8 @@ typedef enum {
 
 /* Zeroed memory, or NULL. `name` is for messages, and is copied. */
 void *guard_alloc(size_t bytes, GuardPlacement placement, const char *name);
-void guard_free(void *block);
-void guard_make_read_only(void *block);
+void guard_free(void *data);
+void guard_make_read_only(void *data);
 
 extern const tuned_allocator guard_allocator;
 

@@ -50,15 +50,14 @@ static void add_features(tuned_cl_device_id device, json_t *facts) {
         if (**name)
             json_array_append_new(features, json_string(*name));
     json_object_set_new(facts, "features", features);
-    json_object_set_new(facts, "subgroup_size", json_integer(0));
-    if (g_strv_contains((const char *const *)names, "cl_nv_device_attribute_query"))
+    if (has_feature(facts, "cl_nv_device_attribute_query"))
         json_object_set_new(
             facts, "compute_capability",
             json_integer(10 * ask_number(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                          ask_number(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)));
 }
 
-static json_t *describe(tuned_cl_device_id device, int index) {
+static json_t *describe(tuned_cl_device_id device, int index, json_t *problems) {
     static const struct {
         const char *key;
         uint32_t name;
@@ -81,6 +80,7 @@ static json_t *describe(tuned_cl_device_id device, int index) {
                                      ask_number(device, TUNED_CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
                                      "fp64", ask_number(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0));
     add_features(device, facts);
+    confirm_features(device, facts, !member_flag(runner.request, "no_trials"), problems);
     return facts;
 }
 
@@ -102,7 +102,7 @@ void listing_describe(json_t *reply) {
             json_array_append_new(
                 problems, json_sprintf(LISTING_NAMELESS " (opencl:%d, error %d)", index, code));
         else
-            json_array_append_new(devices, describe(ids[index], index));
+            json_array_append_new(devices, describe(ids[index], index, problems));
     }
 }
 

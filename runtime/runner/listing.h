@@ -10,4 +10,23 @@ void listing_describe(json_t *reply);
 /* The device that has these facts, or NULL. */
 tuned_cl_device_id listing_find(const json_t *facts);
 
+/* ---- features.c ---- */
+
+gboolean has_feature(const json_t *facts, const char *name);
+
+/* Sets subgroup_size, and removes the features that fail a trial or that it may not try. */
+void confirm_features(tuned_cl_device_id device, json_t *facts, gboolean may_try, json_t *problems);
+
+/* ---- known_good.c ---- */
+
+/* A kernel whose one argument is a buffer with a long for each work-item. */
+typedef struct {
+    const char *source;
+    uint64_t id;
+    const char *options, *name;
+    size_t group;
+} SmallKernel;
+
+int run_small_kernel(tuned_ctx *ctx, const SmallKernel *kernel, int64_t *values, int count);
+
 #endif

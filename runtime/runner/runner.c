@@ -9,17 +9,9 @@
 
 #include <dlfcn.h>
 
-enum { OPEN_SECONDS = 120 };
+enum { OPEN_SECONDS = 60 };
 
 Runner runner;
-
-gboolean reject(GError **error, Verdict verdict, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    g_propagate_error(error, g_error_new_valist(VERDICT_ERROR, verdict, format, values));
-    va_end(values);
-    return FALSE;
-}
 
 gboolean accept_status(int status, GError **error) {
     if (status == TUNED_OK)
@@ -60,7 +52,7 @@ const void *load_entry(const json_t *build, GError **error) {
     const char *reason = dlerror();
     const char *symbol = strstr(reason, "undefined symbol");
     if (symbol)
-        reject(error, VERDICT_COMPILE, "%s", symbol);
+        g_set_error(error, VERDICT_ERROR, VERDICT_COMPILE, "%s", symbol);
     else
         worker_fail(
             error, WORKER_ERROR_SETUP,
@@ -85,20 +77,18 @@ static gboolean open_device(const json_t *selection, GError **error) {
 static gboolean serve(json_t *reply, GError **error) {
     const json_t *request = runner.request, *selection = json_object_get(request, "selection");
     const char *action = member_text(request, "do");
-    const double run_timeout = member_number(request, "run_timeout");
     runner.device = json_object_get(selection, "device");
     runner.place =
         g_str_equal(member_text(runner.device, "backend"), "opencl") ? TUNED_DEVICE : TUNED_HOST;
     runner.build_ms = 0;
+    enter_phase(PHASE_OPEN, OPEN_SECONDS);
     if (g_str_equal(action, "devices")) {
-        enter_phase(PHASE_OPEN, run_timeout > 0 ? 10 * run_timeout : OPEN_SECONDS);
         listing_describe(reply);
         return TRUE;
     }
     if (g_str_equal(action, "admit"))
         return problem_admit(json_array_get(json_object_get(request, "problems"), 0), error);
 
-    enter_phase(PHASE_OPEN, OPEN_SECONDS);
     if (!open_device(selection, error))
         return FALSE;
     if (g_str_equal(action, "known-good"))

@@ -27,7 +27,7 @@ extern Runner runner;
 #define VERDICT_ERROR (g_quark_from_static_string("verdict"))
 
 /* Sets a VERDICT_ERROR and returns FALSE. */
-gboolean reject(GError **error, Verdict verdict, const char *format, ...) G_GNUC_PRINTF(3, 4);
+#define reject(error, verdict, ...) (g_set_error(error, VERDICT_ERROR, verdict, __VA_ARGS__), FALSE)
 
 /* TRUE for TUNED_OK; any other status of the support code becomes a verdict. */
 gboolean accept_status(int status, GError **error);

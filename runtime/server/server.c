@@ -158,8 +158,12 @@ static Message *serve_keep(Server *server, const Message *request, G_GNUC_UNUSED
 static Message *serve_devices(Server *server, const Message *request, GError **error) {
     g_autoptr(Message) listing = NULL;
     g_autoptr(GError) cause = NULL;
-    if (member_flag(request->body, "opencl"))
+    /* A driver that dies trying an extension may do well without. */
+    for (int tries = 0; tries < 2 && !listing && member_flag(request->body, "opencl"); tries++) {
+        g_clear_error(&cause);
+        json_object_set_new(request->body, "no_trials", json_boolean(tries));
         listing = supervisor_ask(server->supervisor, request, &cause);
+    }
     if (cause && !g_error_matches(cause, WORKER_ERROR, WORKER_ERROR_DEVICE)) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return NULL;
@@ -235,8 +239,14 @@ static Message *introduce_machine(void) {
     struct utsname system;
     uname(&system);
     g_autofree char *boot_id = system_value("/proc/sys/kernel/random/boot_id");
-    return message_new(json_pack("{so so ss}", "hostname", text_to_json(system.nodename), "boot_id",
-                                 text_to_json(boot_id), "arch", system.machine));
+    /* Boards from one image share a hostname. The id itself is meant to stay private. */
+    g_autofree char *id = system_value("/etc/machine-id");
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, id, -1);
+    g_autofree char *name =
+        g_strdup_printf("%s%s%.*s", system.nodename, *id ? "-" : "", *id ? 6 : 0, hash);
+    return message_new(json_pack("{so so so ss}", "name", text_to_json(name), "hostname",
+                                 text_to_json(system.nodename), "boot_id", text_to_json(boot_id),
+                                 "arch", system.machine));
 }
 
 void server_main(void) {

@@ -84,6 +84,13 @@ void toy_leave(void) {
     scratch_leave();
 }
 
+void toy_use_mali(const char *driver, const char *faults) {
+    g_setenv("OCL_ICD_VENDORS", TUNE_BINARY_DIR "/libmali-test.so", TRUE);
+    g_setenv("MALI_TEST_DRIVER", driver, TRUE);
+    g_setenv("MALI_TEST_FAULTS", faults, TRUE);
+    g_setenv("RUSTICL_ENABLE", "panfrost", TRUE);
+}
+
 static void note(const char *message, G_GNUC_UNUSED void *data) {
     g_string_append_printf(notices, "%s\n", message);
 }
@@ -141,12 +148,18 @@ WorkerVariant toy_simd(const char *body) {
 }
 
 WorkerVariant toy_opencl(const char *body, int group_size) {
+    return toy_opencl_after("", body, group_size);
+}
+
+WorkerVariant toy_opencl_after(const char *functions, const char *body, int group_size) {
+    g_autofree char *escaped_functions = g_strescape(functions, NULL);
     g_autofree char *escaped = g_strescape(body, NULL);
     char *text = g_strdup_printf(
         ACCEPTS
         "static int TUNED_V(run)(tuned_call *call) {\n"
         "    static const char *const lines[] = {\n"
-        "        \"__kernel void toy(long n, __global const float *w, __global const float *x, \"\n"
+        "        \"%s\\n__kernel void toy(long n, __global const float *w, __global const float "
+        "*x, \"\n"
         "        \"long x_at, __global float *y, long y_at) {\\n\",\n"
         "        \"const long i = get_global_id(0); x += x_at; y += y_at;\\n\", \"%s\\n}\\n\"};\n"
         "    static const tuned_cl_program program = {%uu, lines, 3};\n"
@@ -160,7 +173,7 @@ WorkerVariant toy_opencl(const char *body, int group_size) {
         "                                 {8, &x_at}, {8, &y->buffer}, {8, &y_at}};\n"
         "    return tuned_cl_run(call->ctx, &launch, args, 6);\n"
         "}\n",
-        escaped, g_str_hash(body), group_size);
+        escaped_functions, escaped, g_str_hash(body) ^ g_str_hash(functions), group_size);
     return variant_of(keep(text), "device", device_layout);
 }
 

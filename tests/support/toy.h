@@ -15,6 +15,9 @@ Worker *toy_worker(WorkerOptions options, const char *backend);
 /* The facts of the back end's first device, which live until toy_leave. */
 json_t *toy_device(Worker *worker, const char *backend);
 
+/* Makes the test driver, as "g6p0", "g13p0" or "rusticl", the only one for later processes. */
+void toy_use_mali(const char *driver, const char *faults);
+
 /* What the workers have noticed so far, a line each. */
 const char *toy_notices(void);
 
@@ -27,6 +30,7 @@ WorkerVariant toy_simd(const char *body);
 
 /* An OpenCL variant whose kernel is `body`, with i, n, w, x and y in scope. */
 WorkerVariant toy_opencl(const char *body, int group_size);
+WorkerVariant toy_opencl_after(const char *functions, const char *body, int group_size);
 #define TOY_KERNEL "if (i < n) y[i] = w[i] * x[i];"
 
 /* Measures on 100 elements, and fails the test unless the verdict is this and the log has `words`.
