@@ -215,7 +215,7 @@ static gboolean is_usable_in_place(const Elements *elements, const guint8 *bytes
         if (elements->dims[axis] > 1 && elements->strides[axis] != stride)
             return FALSE;
     return elements->kind == types[type].kind && elements->size == types[type].size &&
-           !elements->big_endian && (guintptr)(bytes + elements->start) % types[type].size == 0;
+           !elements->big_endian && !((guintptr)(bytes + elements->start) & (elements->size - 1));
 }
 
 static tuned_dtype nearest_type(const Elements *elements) {

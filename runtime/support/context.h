@@ -44,7 +44,7 @@ typedef struct tuned_storage {
 
 /* ---- context.c ---- */
 
-TUNED_PRIVATE int tuned_create(tuned_ctx **ctx, const tuned_options *options);
+TUNED_PRIVATE int tuned_create(tuned_ctx **result, const tuned_options *options);
 TUNED_PRIVATE void tuned_hold(tuned_ctx *ctx);
 TUNED_PRIVATE void tuned_let_go(tuned_ctx *ctx);
 TUNED_PRIVATE void tuned_drop_scratch(tuned_ctx *ctx);

@@ -20,7 +20,7 @@ typedef struct {
 extern Mock mock;
 
 /* Starts a catalog for one of the ops, with no targets and no variants. */
-void mock_begin(int op);
+void mock_begin(int which);
 
 /* Each returns what it adds, for the test to adjust. A target has this machine's identity. */
 tuned_target *mock_target(const char *name, tuned_place place);

@@ -194,7 +194,7 @@ static gboolean apply(Generator *generator, const Job *job, const Options *optio
     const tuned_catalog *const *catalog =
         source ? library_cache_load(options->cc, json_string_value(source), "tuned_library", error)
                : NULL;
-    JobReport report;
+    JobReport report = {0};
     return catalog && execute_apart(job, *catalog, options, target, &report, error) &&
            print_report(generator, job, &report, options, error);
 }

@@ -174,8 +174,9 @@ local function write_op(tables, planned)
     for _, entry in ipairs(planned.entries) do
         checks_itself = checks_itself or entry.probe ~= nil
     end
-    table.insert(tables.code, ("/* ==== %s ==== */\n\n#define TUNED_OP(name) %s##name\n%s%s"):format(
-        op.name, prefix, described.contract, checks_itself and "\n" .. described.reference or ""))
+    table.insert(tables.code, ("/* ==== %s ==== */\n"):format(op.name))
+    table.insert(tables.code, ("#define TUNED_OP(name) %s##name\n%s%s"):format(
+        prefix, described.contract, checks_itself and "\n" .. described.reference or ""))
     local symbols = write_variants(tables, planned)
     table.insert(tables.code, "#undef TUNED_OP\n")
 

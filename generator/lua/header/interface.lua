@@ -166,8 +166,8 @@ local function prepare_function(op, index, enums)
         "if (!handle)",
         "    return TUNED_ERROR_ARGUMENT;",
         "tuned_handle *tuned_made;",
-        ("const int tuned_result = tuned_handle_new(&tuned_made, &tuned_arguments, %d, %s);"):format(
-            index, "&tuned_expected"),
+        "const int tuned_result =",
+        ("    tuned_handle_new(&tuned_made, &tuned_arguments, %d, &tuned_expected);"):format(index),
         ("*handle = (%s *)tuned_made;"):format(name),
         "return tuned_result;",
     }) do
@@ -195,7 +195,8 @@ local function functions_of(op, index, enums)
     local run = start(name .. "_run", "One handle serves calls of every size.")
     table.insert(run.parameters, name .. " *handle")
     pass_run(run, op, enums)
-    table.insert(run.body, "return tuned_handle_dispatch((tuned_handle *)handle, &tuned_arguments);")
+    table.insert(run.body,
+        "return tuned_handle_dispatch((tuned_handle *)handle, &tuned_arguments);")
     local free = { comment = "NULL is ignored.", result = "void", name = name .. "_free",
         parameters = { name .. " *handle" },
         body = { "tuned_handle_delete((tuned_handle *)handle);" } }

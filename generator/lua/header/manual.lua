@@ -24,7 +24,7 @@ USE
   Nothing here prints or exits. A call with outputs on the host has finished when it returns.
   Others are ordered on the device's queue, and tuned_finish waits for them.
 
-  Calls on one context and its handles take turns, from any thread. Separate contexts run at once.
+  Calls on one context and its handles take turns, from any thread. Other contexts run at once.
 
 DISPATCH
   A call runs the variant of the nearest tuned shape that this machine can run, on whichever of
@@ -101,8 +101,8 @@ function manual.write(contents)
         tabulate(lines, rows_of(contents, target))
         lines[#lines + 1] = ""
     end
-    lines[#lines + 1] = "  Gains are over the untuned default. Defaults are marked (untuned) and "
-        .. "were not timed.\n"
+    lines[#lines + 1] = "  Gains are over the default. Defaults, which serve every other case, are "
+        .. "marked (untuned)."
     return text.comment(table.concat(lines, "\n"))
 end
 

@@ -1,0 +1,79 @@
+/* The command `tune bake`. header_test.c compiles what it writes. */
+#include "tests/support/ledger.h"
+#include "tests/support/process.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(bake, .init = scratch_enter, .fini = scratch_leave);
+
+#define BAKE "tune bake " WITH_AFFINE
+
+static void store_three_shapes(gboolean backwards) {
+    Ledger ledger = {.facts = ledger_board()};
+    ledger_open(&ledger, "rk3588-cpu");
+    for (int step = 0; step < 3; step++) {
+        const int shape = backwards ? 2 - step : step;
+        const char *const shapes[] = {"n=10", "n=1000", "n=100000"};
+        const char *const params[] = {"{'tag': 2}", "{'tag': 3}", "{'tag': 4}"};
+        const double times[3][3] = {{1, 1.02, 2}, {2, 1, 2}, {2, 2, 1}};
+        for (int variant = 0; variant < 3; variant++)
+            (variant == shape ? ledger_win : ledger_time)(&ledger, "affine", shapes[shape],
+                                                          params[variant], times[shape][variant]);
+    }
+    ledger_close(&ledger);
+}
+
+Test(bake, the_same_results_give_the_same_bytes_on_a_machine_without_the_device) {
+    store_three_shapes(FALSE);
+    const char *summary = shell_ok("CC=false OCL_ICD_VENDORS=/nonexistent " BAKE " --csv");
+    cr_assert(strstr(summary, ",3,2,"), "%s", summary); /* shapes and variants */
+    shell_ok("head -40 tuned.h | grep 'affine  n=10,mode=add,times=1,type=f32  *1.02 ms.*tag=3'");
+    shell_ok("! grep -q tag=2 tuned.h");
+
+    shell_ok("tune export > results.jsonl && rm -r results");
+    shell_ok(BAKE " --db results.jsonl -o - | cmp - tuned.h");
+    store_three_shapes(TRUE);
+    shell_ok("ln -s real.h link.h && touch real.h && " BAKE " -o link.h && cmp real.h tuned.h");
+}
+
+Test(bake, failures_name_the_cure_and_leave_the_old_header) {
+    write_file("tuned.h", "old");
+    shell_fails(1, "results/tune.db", "tune bake");
+    shell_ok("test ! -e results");
+    store_three_shapes(FALSE);
+    shell_fails(1, "--templates DIR", "tune bake");
+    shell_fails(1, "tune --target cpu knn", BAKE " affine knn");
+    shell_fails(1, "tune --target mali-g610 affine", BAKE " --target mali-g610 affine");
+    shell_fails(2, "unknown op", BAKE " nothing");
+    shell_fails(2, "--prefix", BAKE " --prefix 'a b'");
+    shell_fails(2, "is the database", BAKE " -o ./results/tune.db");
+    shell_fails(1, "cannot write absent/tuned.h", BAKE " -o absent/tuned.h");
+
+    Ledger changed = {.facts = ledger_board(), .signature = "earlier"};
+    Ledger older = {.facts = ledger_board(), .setup.support_version = 999};
+    ledger_open(&changed, "one");
+    ledger_win(&changed, "affine", "n=5", "{}", 1);
+    ledger_close(&changed);
+    ledger_open(&older, "two");
+    ledger_win(&older, "affine", "n=5", "{}", 1);
+    ledger_close(&older);
+    shell_fails(1, "changed\nTune it again: tune --target one affine --shape n=5,", BAKE);
+    shell_fails(1, "another version", BAKE " --target two");
+    cr_assert_str_eq(shell_ok("cat tuned.h"), "old");
+    shell_ok(BAKE " --target rk3588-cpu");
+}
+
+Test(bake, a_devices_words_stay_text) {
+    const char *words = "x */\n#error out\n/* \"\\ ?\?/ %s \xc3\xa9\\";
+    json_t *device = ledger_local_device("opencl");
+    json_object_set_new(device, "name", json_string(words));
+    json_object_set_new(device, "driver", json_string(words));
+    ledger_one_winner("odd */ one", device, "affine", "", "{}", 1);
+    shell_ok(BAKE " && cc -std=c11 -Wall -Werror -fsyntax-only -DTUNED_IMPLEMENTATION -xc tuned.h");
+}
+
+Test(bake, an_op_cannot_take_a_name_that_the_header_uses) {
+    shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/header/affine\" copy");
+    shell_ok("tune --target cpu copy --templates copy --evals 1");
+    shell_fails(1, "give the op copy another name", "tune bake --templates copy");
+}

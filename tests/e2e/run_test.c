@@ -1,0 +1,81 @@
+/* The command `tune run`. */
+#include "tests/support/ledger.h"
+#include "tests/support/process.h"
+#include "tuner/arrays.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(run, .init = scratch_enter, .fini = scratch_leave);
+
+#define AFFINE "tune run affine " WITH_AFFINE
+
+static void save(const char *path, tuned_tensor tensor) {
+    cr_assert(array_write(path, &tensor, NULL));
+}
+
+static void expect_file(const char *path, tuned_tensor expected) {
+    g_autoptr(Array) array = array_read(path, 0, NULL);
+    cr_assert(array && array->tensor.type == expected.type && array->tensor.rank == expected.rank);
+    cr_assert_arr_eq(array->tensor.dims, expected.dims, sizeof expected.dims);
+    cr_assert_arr_eq(array->tensor.data, expected.data, tuned_bytes(&expected));
+}
+
+static void expect_variant(const char *command, const char *words) {
+    json_auto_t *report = json_loads(shell_ok("%s --json", command), 0, NULL);
+    const char *variant = json_string_value(json_object_get(report, "variant"));
+    cr_assert(variant && strstr(variant, words), "%s", variant);
+    cr_assert_gt(json_number_value(json_object_get(report, "time_ms")), 0);
+}
+
+Test(run, knn_takes_ordinary_files_with_no_database_and_names_what_is_wrong) {
+    save("db.npy", tuned_matrix((double[]){0, 0, 0, 1, 1, 0}, TUNED_F64, 3, 2));
+    save("one query.npy", tuned_vector((float[]){0.75F, 0.25F}, TUNED_F32, 2));
+    save("wide.npy", tuned_vector((float[]){1, 2, 3}, TUNED_F32, 3));
+#define KNN "tune run knn --target cpu --shape metric=l2,k=2 db.npy "
+    expect_variant(KNN "'one query.npy' -o scores.npy ids.npy --repeat 3", "(untuned)");
+    expect_file("ids.npy", tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2));
+    expect_file("scores.npy", tuned_matrix((float[]){0.125F, 0.625F}, TUNED_F32, 1, 2));
+    shell_ok("test ! -e results && head -c 130 db.npy > cut.npy");
+
+    shell_fails(1, "queries must be [queries, dim]\n  db is [3, 2]\n  queries is [3]",
+                KNN "wide.npy -o scores.npy -o ids.npy");
+    shell_fails(1, "cut.npy: it is truncated", KNN "cut.npy -o scores.npy ids.npy");
+    shell_fails(1, "absent.npy", KNN "absent.npy -o scores.npy ids.npy");
+    shell_fails(2, "db.npy queries.npy -o scores.npy -o ids.npy", KNN "db.npy -o scores.npy");
+    shell_fails(2, "two outputs", KNN "db.npy -o ids.npy ./ids.npy");
+    shell_fails(2, "--repeat", KNN "db.npy -o scores.npy ids.npy --repeat 0");
+    shell_fails(2, "at most 1024", KNN "db.npy -o scores.npy ids.npy --shape k=1025");
+    shell_fails(2, "n=4, but the files give 3",
+                KNN "db.npy -o scores.npy ids.npy --shape metric=l2,n=4");
+    shell_fails(1, "no-such-cc", "CC=no-such-cc " KNN "db.npy -o scores.npy ids.npy");
+    expect_file("ids.npy", tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2));
+}
+
+Test(run, types_follow_the_files_and_scalars_come_with_the_shape) {
+    save("x.npy", tuned_matrix((float[]){1, 2}, TUNED_F32, 1, 2));
+    save("y.npy", tuned_vector((double[]){10, 20}, TUNED_F64, 2));
+    shell_ok(AFFINE " x.npy y.npy -o out.npy --shape alpha=0.5,times=3,mode=subtract --repeat 4");
+    expect_file("out.npy", tuned_vector((double[]){8.5, 17}, TUNED_F64, 2));
+    shell_ok(AFFINE " x.npy -o out.npy");
+    expect_file("out.npy", tuned_vector((float[]){1, 2}, TUNED_F32, 2));
+    shell_ok(AFFINE " -o y.npy -- x.npy y.npy");
+    expect_file("y.npy", tuned_vector((double[]){11, 22}, TUNED_F64, 2));
+    shell_fails(2, "alpha=much", AFFINE " x.npy -o out.npy --shape alpha=much");
+}
+
+Test(run, applies_what_a_header_would_and_survives_a_crash) {
+    static float values[5000] = {7};
+    save("small.npy", tuned_vector(values, TUNED_F32, 3));
+    save("large.npy", tuned_vector(values, TUNED_F32, 5000));
+    expect_variant(AFFINE " --target opencl small.npy -o out.npy", "opencl items");
+    expect_file("out.npy", tuned_vector(values, TUNED_F32, 3));
+
+    ledger_one_winner("cpu", ledger_local_device("simd"), "affine", "n=2", "{'tag': 2}", 1);
+    ledger_one_winner("cpu", ledger_local_device("simd"), "affine", "n=9000", "{'tag': 9}", 5);
+    ledger_one_winner("opencl", ledger_local_device("opencl"), "affine", "n=9000", "{}", 1);
+    expect_variant(AFFINE " --target cpu small.npy -o out.npy", "tag=2");
+    shell_fails(1, "ended the process", AFFINE " --target cpu large.npy -o out.npy");
+    expect_variant(AFFINE " large.npy -o out.npy", "opencl items");
+    expect_file("out.npy", tuned_vector(values, TUNED_F32, 5000));
+    shell_ok("XDG_CACHE_HOME=/dev/null/none " AFFINE " --target cpu small.npy -o out.npy");
+}

@@ -1,0 +1,108 @@
+#include "tests/support/ledger.h"
+
+#include "runtime/support/fragment.h"
+#include "runtime/worker.h"
+
+#include <criterion/criterion.h>
+
+#define SUCCEEDS(call) cr_assert(call, "%s", error ? error->message : #call)
+
+static const char *text_of(json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+json_t *ledger_local_device(const char *backend) {
+    GError *error = NULL;
+    const gboolean opencl = g_str_equal(backend, "opencl");
+    g_autoptr(Worker) worker = worker_new(&(WorkerOptions){.command = TUNE_EXECUTABLE}, &error);
+    SUCCEEDS(worker);
+    json_auto_t *found = worker_devices(worker, opencl, &error);
+    json_t *device = json_array_get(json_object_get(found, "devices"), opencl ? 1 : 0);
+    SUCCEEDS(device);
+    return json_incref(device);
+}
+
+json_t *ledger_board(void) {
+    return json_pack("{sssssssss[ss]sisisisi}", "backend", "simd", "name", "Cortex-A76", "arch",
+                     "aarch64", "identity", "0xd05*4 0xd0b*4", "features", "neon", "dotprod",
+                     "threads", 8, "l1", 0, "l2", 0, "l3", 0);
+}
+
+void ledger_open(Ledger *ledger, const char *target) {
+    GError *error = NULL;
+    char *folders[] = {TUNE_SOURCE_DIR "/tests/fixtures/header/affine", NULL};
+    SUCCEEDS(ledger->generator = generator_new(folders, &error));
+    SUCCEEDS(ledger->store = store_open("results/tune.db", STORE_WRITE, &error));
+    StoreSetup *setup = &ledger->setup;
+    setup->target = target;
+    setup->backend = text_of(ledger->facts, "backend");
+    setup->device = text_of(ledger->facts, "name");
+    setup->driver = text_of(ledger->facts, "driver");
+    setup->machine = g_strcmp0(setup->device, "Cortex-A76") == 0 ? "board" : "here";
+    setup->threads = 2;
+    if (!setup->support_version)
+        setup->support_version = TUNED_SUPPORT_VERSION;
+    const StoreRun run = {.setup = *setup, .facts = ledger->facts};
+    SUCCEEDS(ledger->run = store_add_run(ledger->store, &run, &error));
+}
+
+void ledger_close(Ledger *ledger) {
+    store_close(ledger->store);
+    generator_free(ledger->generator);
+    json_decref(ledger->facts);
+}
+
+static void record(Ledger *ledger, const char *name, const char *text, const char *params,
+                   double time_ms, gboolean wins) {
+    GError *error = NULL;
+    const Op *op = generator_op(ledger->generator, name, &error);
+    g_autoptr(Shape) shape = op ? generator_shape(ledger->generator, op, text, &error) : NULL;
+    SUCCEEDS(shape);
+    g_autofree char *quoted = g_strdelimit(g_strdup(params), "'", '"');
+    json_auto_t *values = json_loads(quoted, 0, NULL);
+    g_autoptr(Variant) made =
+        generator_variant(ledger->generator, shape, ledger->facts, NULL, values, &error);
+    SUCCEEDS(made);
+
+    const StoreProblem problem = {.op = name,
+                                  .signature =
+                                      ledger->signature ? ledger->signature : op->signature,
+                                  .shape = shape->text,
+                                  .fields = shape->fields,
+                                  .cache = "hot",
+                                  .residence = "host",
+                                  .flops = shape->flops,
+                                  .bytes = shape->bytes};
+    const StoreVariant variant = {.op = name,
+                                  .template_name = made->template_name,
+                                  .params = made->params,
+                                  .text = made->text,
+                                  .hash = made->hash,
+                                  .layout_name = made->layout_name,
+                                  .layout_text = made->layout_text,
+                                  .layout_hash = made->layout_hash,
+                                  .arch = made->arch,
+                                  .features = made->features};
+    const StoreResult result = {.status = "ok", .time_ms = time_ms, .samples = 3};
+    const StoreId id = store_add_problem(ledger->store, ledger->run, &problem, &error);
+    SUCCEEDS(id && store_record(ledger->store, ledger->run, id, &variant, &result, &error));
+    SUCCEEDS(!wins || store_crown(ledger->store, ledger->run, id, made->hash, NULL, &error));
+}
+
+void ledger_time(Ledger *ledger, const char *op, const char *shape, const char *params,
+                 double time_ms) {
+    record(ledger, op, shape, params, time_ms, FALSE);
+}
+
+void ledger_win(Ledger *ledger, const char *op, const char *shape, const char *params,
+                double time_ms) {
+    record(ledger, op, shape, params, time_ms, TRUE);
+}
+
+void ledger_one_winner(const char *target, json_t *facts, const char *op, const char *shape,
+                       const char *params, double time_ms) {
+    Ledger ledger = {.facts = facts};
+    ledger_open(&ledger, target);
+    ledger_win(&ledger, op, shape, params, time_ms);
+    ledger_close(&ledger);
+}
