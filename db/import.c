@@ -115,10 +115,8 @@ static gboolean read_row(Reader *reader, json_t *row, GError **error) {
     const char *name = row_text(row, "table");
     if (g_strcmp0(name, "source") == 0)
         return read_source(reader->intake->store, row, error);
-    int table = 0;
-    while (table < TRANSFER_COUNT && g_strcmp0(name, transfers[table].name) != 0)
-        table++;
-    if (table == TRANSFER_COUNT)
+    const int table = transfer_named(name);
+    if (table < 0)
         return refuse(error, "not a row of a known table");
     sqlite3_stmt *insert = reader->intake->inserts[table];
     char **columns = reader->columns[table];

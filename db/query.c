@@ -95,6 +95,9 @@ static gboolean add_runners_up(Store *store, json_t *winner, int count, json_t *
             lists(json_object_get(winner, "ties"), json_object_get(row, "variant"));
         json_object_set_new(row, "rank", json_integer((json_int_t)index + 2));
         json_object_set_new(row, "tie", json_boolean(tie));
+        json_object_set_new(
+            row, "unconfirmed",
+            json_boolean(!tie && row_number(row, "time_ms") < row_number(winner, "time_ms")));
         json_array_append(best, row);
     }
     return rows != NULL;

@@ -8,8 +8,9 @@
 /* Fails, saying what there is, if the filter names a target, op or shape with no results. */
 gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **error);
 
-/* Each winner, followed by up to `top` - 1 runners-up. Rows add `rank` and `tie`; winners add
- * `landmarks`: {label: the gain over it}. */
+/* Each winner, followed by up to `top` - 1 runners-up. Rows add `rank` and `tie`, and winners
+ * `landmarks`: {label: the gain over it}. A runner-up is `unconfirmed` if its time is the lower,
+ * although it did not beat the winner side by side. */
 json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **error);
 
 /* The results with this status, or with NULL all that failed: those that are not stale, or with

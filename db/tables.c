@@ -27,22 +27,26 @@ const Transfer transfers[TRANSFER_COUNT] = {
      "problem IN kept_control"},
 };
 
-static gboolean is_reference(const char *column) {
-    static const char *const names[] = {"setup", "run", "problem", "variant", NULL};
-    return g_strv_contains(names, column);
+int transfer_named(const char *name) {
+    for (int i = 0; i < TRANSFER_COUNT; i++)
+        if (g_strcmp0(name, transfers[i].name) == 0)
+            return i;
+    return -1;
 }
 
 gboolean column_is_id(const char *column) {
-    return is_reference(column) || g_str_equal(column, "id") || g_str_has_suffix(column, "source");
+    return transfer_named(column) >= 0 || g_str_equal(column, "id") ||
+           g_str_equal(column, "layout_source");
 }
 
-/* moved(GIVEN) is a row's id here; moved(GIVEN, HERE) says so, and returns HERE. */
+/* moved(TABLE, GIVEN) is a row's id here; moved(TABLE, GIVEN, HERE) says so, and returns HERE. */
 static void moved(sqlite3_context *context, int count, sqlite3_value **values) {
-    GHashTable *ids = sqlite3_user_data(context);
-    const gint64 pair[] = {sqlite3_value_int64(values[0]), sqlite3_value_int64(values[count - 1])};
+    const Intake *intake = sqlite3_user_data(context);
+    GHashTable *ids = intake->moved[(unsigned)sqlite3_value_int(values[0]) % TRANSFER_COUNT];
+    const gint64 pair[] = {sqlite3_value_int64(values[1]), sqlite3_value_int64(values[count - 1])};
     if (pair[0] != pair[1])
         g_hash_table_add(ids, g_memdup2(pair, sizeof pair));
-    else if (count == 2)
+    else if (count == 3)
         g_hash_table_remove(ids, pair);
     const gint64 *found = g_hash_table_lookup(ids, pair);
     sqlite3_result_int64(context, found ? found[1] : pair[0]);
@@ -50,10 +54,15 @@ static void moved(sqlite3_context *context, int count, sqlite3_value **values) {
 
 static char *values_of(const Transfer *table, char **columns) {
     g_auto(GStrv) values = g_new0(char *, g_strv_length(columns) + 1);
-    for (int i = 0; columns[i]; i++)
-        values[i] = g_strdup_printf(is_reference(columns[i]) ? "moved(?%d)" : "?%d", i + 1);
+    for (int i = 0; columns[i]; i++) {
+        const int other = transfer_named(columns[i]);
+        values[i] = other >= 0 && transfers[other].key_columns
+                        ? g_strdup_printf("moved(%d, ?%d)", other, i + 1)
+                        : g_strdup_printf("?%d", i + 1);
+    }
     if (table->key_columns) {
-        GString *id = g_string_new("moved(?1, key_id(");
+        GString *id = g_string_new(NULL);
+        g_string_printf(id, "moved(%d, ?1, key_id(", (int)(table - transfers));
         for (int i = 1; i <= table->key_columns; i++)
             g_string_append_printf(id, "%s%s", values[i], i < table->key_columns ? ", " : "))");
         g_free(values[0]);
@@ -83,8 +92,10 @@ Intake *intake_new(Store *store, GError **error) {
         return NULL;
     Intake *intake = g_new0(Intake, 1);
     intake->store = store;
-    intake->moved = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    sqlite3_create_function(store->db, "moved", -1, SQLITE_UTF8, intake->moved, moved, NULL, NULL);
+    for (int i = 0; i < TRANSFER_COUNT; i++)
+        intake->moved[i] = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    sqlite3_create_function(store->db, "moved", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, intake, moved,
+                            NULL, NULL);
     for (int i = 0; i < TRANSFER_COUNT; i++) {
         g_autofree char *sql = insert_sql(&transfers[i]);
         if (sqlite3_prepare_v2(store->db, sql, -1, &intake->inserts[i], NULL) != SQLITE_OK) {
@@ -96,7 +107,15 @@ Intake *intake_new(Store *store, GError **error) {
 }
 
 gboolean intake_step(Intake *intake, sqlite3_stmt *insert, GError **error) {
-    const gboolean ok = sqlite3_step(insert) == SQLITE_DONE || sql_fail(intake->store, error);
+    sqlite3 *db = intake->store->db;
+    const gboolean ok = sqlite3_step(insert) == SQLITE_DONE;
+    if (!ok && sqlite3_errcode(db) == SQLITE_CONSTRAINT)
+        g_set_error(error, STORE_ERROR, STORE_ERROR_DAMAGED, "a row is not valid (%s)",
+                    sqlite3_extended_errcode(db) == SQLITE_CONSTRAINT_FOREIGNKEY
+                        ? "it refers to one that is missing"
+                        : sqlite3_errmsg(db));
+    else if (!ok)
+        sql_fail(intake->store, error);
     sqlite3_reset(insert);
     sqlite3_clear_bindings(insert);
     return ok;
@@ -104,10 +123,11 @@ gboolean intake_step(Intake *intake, sqlite3_stmt *insert, GError **error) {
 
 gboolean intake_finish(Intake *intake, gboolean ok, GError **error) {
     Store *store = intake->store;
-    for (int i = 0; i < TRANSFER_COUNT; i++)
+    for (int i = 0; i < TRANSFER_COUNT; i++) {
         sqlite3_finalize(intake->inserts[i]);
+        g_hash_table_unref(intake->moved[i]);
+    }
     sqlite3_create_function(store->db, "moved", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
-    g_hash_table_unref(intake->moved);
     g_free(intake);
     return store_end(store, ok && store_refresh(store, error), error);
 }

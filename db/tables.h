@@ -17,6 +17,9 @@ typedef struct {
 enum { TRANSFER_COUNT = 10 };
 extern const Transfer transfers[TRANSFER_COUNT];
 
+/* The index of the table with this name, or -1. A column that has its name refers to it. */
+int transfer_named(const char *name);
+
 gboolean column_is_id(const char *column);
 
 /* Takes in the rows of one database or export. Ids are worked out afresh from keys, so rows that
@@ -24,7 +27,7 @@ gboolean column_is_id(const char *column);
 typedef struct {
     Store *store;
     sqlite3_stmt *inserts[TRANSFER_COUNT]; /* with an argument for each of the table's columns */
-    GHashTable *moved; /* from an id as given to the id here, where they differ */
+    GHashTable *moved[TRANSFER_COUNT]; /* from an id as given to the id here, where they differ */
 } Intake;
 
 Intake *intake_new(Store *store, GError **error);

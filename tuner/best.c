@@ -6,6 +6,7 @@ static void add_note(json_t *row) {
     const gboolean own_data = row_text(row, "data") && !g_str_equal(row_text(row, "backend"), "t4");
     g_autoptr(GString) note = g_string_new(NULL);
     g_string_append(note, row_flag(row, "tie") ? ", tie" : "");
+    g_string_append(note, row_flag(row, "unconfirmed") ? ", unconfirmed" : "");
     g_string_append(note, row_flag(row, "stale") ? ", stale" : "");
     g_string_append(note, own_data ? ", own data" : "");
     const char *label;

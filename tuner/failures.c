@@ -28,7 +28,7 @@ static void append_option(GString *command, const char *option, const char *valu
 
 /* The run's options that say where the templates are, and where and how variants are built. */
 static void append_surroundings(GString *command, const char *run_command) {
-    const char *const kept[] = {"--templates", "--cc", "--host", "--threads", NULL};
+    const char *const kept[] = {"--templates", "--cc", "--host", "--worker", NULL};
     g_auto(GStrv) words = NULL;
     g_shell_parse_argv(run_command, NULL, &words, NULL);
     for (char **word = words; word && *word; word++) {

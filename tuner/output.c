@@ -1,27 +1,82 @@
 #include "tuner/output.h"
 
-#include "tuner/cli.h"
+#include "tuner/table.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-static gboolean write_through(const char *path, const void *bytes, size_t size, GError **error) {
-    FILE *file = fopen(path, "we");
-    const gboolean written = file && fwrite(bytes, 1, size, file) == size;
-    return (file && fclose(file) == 0 && written) ||
-           cli_failure(error, "cannot write %s: %s", path, g_strerror(errno));
+/* A file in the making, beside the one that it will replace. */
+typedef struct {
+    const char *path;
+    char *target, *temporary; /* NULL for a device or a pipe */
+    FILE *file;
+} Draft;
+
+static gboolean fail(const char *path, GError **error) {
+    return cli_failure(error, "cannot write %s: %s", path, g_strerror(errno));
+}
+
+static gboolean draft_open(Draft *draft, const char *path, GError **error) {
+    *draft = (Draft){.path = path};
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        char *linked = realpath(path, NULL);
+        draft->target = linked ? linked : g_strdup(path);
+        draft->temporary = g_strdup_printf("%s.%08x", draft->target, g_random_int());
+    }
+    draft->file = draft->temporary ? fopen(draft->temporary, "wxe") : fopen(path, "we");
+    return draft->file || fail(path, error);
+}
+
+/* Puts it in place if `ok`, and else drops it. */
+static gboolean draft_close(Draft *draft, gboolean ok, GError **error) {
+    if (ok && (fflush(draft->file) != 0 ||
+               (draft->temporary && (fsync(fileno(draft->file)) != 0 ||
+                                     g_rename(draft->temporary, draft->target) != 0))))
+        ok = fail(draft->path, error);
+    if (draft->file)
+        fclose(draft->file);
+    if (!ok && draft->file && draft->temporary)
+        g_unlink(draft->temporary);
+    g_free(draft->target);
+    g_free(draft->temporary);
+    return ok;
 }
 
 gboolean output_replace(const char *path, const void *bytes, size_t size, GError **error) {
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return write_through(path, bytes, size, error);
-    g_autofree char *linked = realpath(path, NULL);
-    if (g_file_set_contents(linked ? linked : path, bytes, (gssize)size, error))
-        return TRUE;
-    g_prefix_error(error, "cannot write %s: ", path);
-    return FALSE;
+    Draft draft;
+    const gboolean ok = draft_open(&draft, path, error) &&
+                        (fwrite(bytes, 1, size, draft.file) == size || fail(path, error));
+    return draft_close(&draft, ok, error);
+}
+
+static gboolean is_database(const char *path) {
+    char start[16] = {0};
+    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
+    const gboolean read = file && fread(start, sizeof start - 1, 1, file) == 1;
+    if (file)
+        fclose(file);
+    return read && g_str_equal(start, "SQLite format 3");
+}
+
+gboolean output_print(const char *path, const char *db,
+                      gboolean (*print)(void *data, GError **error), void *data, GError **error) {
+    if (!path || g_str_equal(path, "-"))
+        return print(data, error) && table_flush(error);
+    if (output_is_same_file(path, db) || is_database(path))
+        return cli_usage_error(error, "%s is a database; give -o another file", path);
+    Draft draft;
+    if (!draft_open(&draft, path, error))
+        return draft_close(&draft, FALSE, error);
+    const int terminal = dup(STDOUT_FILENO);
+    dup2(fileno(draft.file), STDOUT_FILENO);
+    gboolean ok = print(data, error);
+    ok = table_flush(ok ? error : NULL) && ok;
+    dup2(terminal, STDOUT_FILENO);
+    close(terminal);
+    return draft_close(&draft, ok, error);
 }
 
 gboolean output_is_same_file(const char *a, const char *b) {

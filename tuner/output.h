@@ -8,6 +8,11 @@
  * written to. */
 gboolean output_replace(const char *path, const void *bytes, size_t size, GError **error);
 
+/* The same for what `print` writes to stdout, where it stays if `path` is NULL or "-". Refuses to
+ * replace the results in `db`, or any SQLite file. */
+gboolean output_print(const char *path, const char *db,
+                      gboolean (*print)(void *data, GError **error), void *data, GError **error);
+
 gboolean output_is_same_file(const char *a, const char *b);
 
 #endif

@@ -57,16 +57,17 @@ const line = (label, values, tint, more) =>
 
 const axis = (text, more) => ({ title: { display: Boolean(text), text }, ...more });
 
-// Ticks at 1, 2 and 5 times a power of ten, fewer over a wide range and even over a narrow one.
+// Round ticks, from the coarsest ladder that gives at least three.
 function logAxis(text, format = digits, more = {}) {
     const afterBuildTicks = (scale) => {
-        const decades = Math.log10(scale.max / scale.min);
-        let values = [];
-        for (let power = Math.floor(Math.log10(scale.min)); 10 ** power <= scale.max; power++)
-            for (const step of decades > 2.5 ? [1] : [1, 2, 5]) values.push(step * 10 ** power);
-        values = values.filter((value) => value >= scale.min && value <= scale.max);
-        if (values.length < 3) values = [scale.min, Math.sqrt(scale.min * scale.max), scale.max];
-        scale.ticks = values.map((value) => ({ value }));
+        const ladders = [[1], [1, 2, 5], [1, 1.5, 2, 3, 5, 7]].map((steps) => {
+            const values = [];
+            for (let power = Math.floor(Math.log10(scale.min)); 10 ** power <= scale.max; power++)
+                values.push(...steps.map((step) => step * 10 ** power));
+            return values.filter((value) => value >= scale.min && value <= scale.max);
+        });
+        const even = [scale.min, Math.sqrt(scale.min * scale.max), scale.max];
+        scale.ticks = (ladders.find((values) => values.length >= 3) ?? even).map((value) => ({ value }));
     };
     return axis(text, { type: "logarithmic", afterBuildTicks, ticks: { callback: format }, ...more });
 }
@@ -141,7 +142,9 @@ function showConditions(run) {
     const scales = { x };
     for (const dataset of datasets) scales[dataset.yAxisID] = axes[dataset.yAxisID];
     Object.assign(scales[datasets[0].yAxisID], { position: "left", grid: {} });
-    draw(clear("conditions"), "scatter", { datasets }, scales, ({ raw, dataset }) => `${dataset.label}: ${digits(raw.y)}`);
+    const body = clear("conditions");
+    draw(body, "scatter", { datasets }, scales, ({ raw, dataset }) => `${dataset.label}: ${digits(raw.y)}`);
+    if (!run.sensors.length) add(body, "p", "This machine showed no temperature or clocks.", "empty");
 }
 
 function showProgress(winner) {

@@ -1,5 +1,5 @@
 #include "db/exchange.h"
-#include "tuner/output_file.h"
+#include "tuner/output.h"
 #include "tuner/question.h"
 #include "tuner/table.h"
 
@@ -104,7 +104,7 @@ static gboolean run(int argc, char **argv, GError **error) {
                             : g_strcmp0(text, "none") == 0 ? TEXT_NONE
                                                            : TEXT_SHIPPED;
     Export export = {question.store, {question.filter, top, kept}, template_name};
-    return output_file_write(output, question.options.db, write, &export, error);
+    return output_print(output, question.options.db, write, &export, error);
 }
 
 const Command command_export = {"export", "[OP...]",

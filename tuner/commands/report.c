@@ -1,5 +1,5 @@
 #include "tuner/report.h"
-#include "tuner/output_file.h"
+#include "tuner/output.h"
 #include "tuner/question.h"
 
 #include <stdio.h>
@@ -22,7 +22,7 @@ static gboolean run(int argc, char **argv, GError **error) {
         return FALSE;
     const char *path = output ? output : "report.html";
     g_autofree char *page = report_html(question.store, &question.filter, error);
-    if (!page || !output_file_write(path, question.options.db, print_page, page, error))
+    if (!page || !output_print(path, question.options.db, print_page, page, error))
         return FALSE;
     if (!report_has_charts())
         g_printerr("warning: the report has tables but no charts; install Chart.js "
