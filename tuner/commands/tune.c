@@ -11,18 +11,18 @@ enum { MAX_THREADS = 1024, MAX_SHARDS = 100000 };
 
 /* The options as typed. */
 typedef struct {
-    char **targets, **shapes, **workloads, **data, **retry;
-    char *budget, *evaluations, *threads, *params, *shard, *strategy, *seed, *cache, *residence;
+    char **targets, **shapes, **workloads, **data, **params, **retry;
+    char *budget, *evaluations, *threads, *finals, *shard, *strategy, *seed, *cache, *residence;
     gboolean dry_run;
     WorkerOptions worker;
     CliOptions common;
 } Request;
 
 static void request_clear(Request *request) {
-    char **lists[] = {request->targets, request->shapes, request->workloads, request->data,
-                      request->retry};
+    char **lists[] = {request->targets, request->shapes, request->workloads,
+                      request->data,    request->params, request->retry};
     char *texts[] = {request->budget, request->evaluations, request->threads,
-                     request->params, request->shard,       request->strategy,
+                     request->finals, request->shard,       request->strategy,
                      request->seed,   request->cache,       request->residence};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
@@ -47,12 +47,15 @@ static gboolean parse_request(int argc, char **argv, Request *request, GError **
          "How long to run, such as 90s or 1h30m (default: until gains stop, or 8h)", "TIME"},
         {"evals", 0, 0, G_OPTION_ARG_STRING, &request->evaluations,
          "Measure at most N new variants of each shape", "N"},
-        {"params", 0, 0, G_OPTION_ARG_STRING, &request->params,
-         "Search only these values, such as unroll=4:8,isa=avx2", "P=V:V,..."},
+        {"params", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->params,
+         "Search only these values, such as unroll=4:8,isa=avx2; repeats, to add more",
+         "P=V:V,..."},
+        {"finals", 0, 0, G_OPTION_ARG_STRING, &request->finals,
+         "How long to race each shape's fastest variants (default: 15% of its search)", "TIME"},
         {"threads", 0, 0, G_OPTION_ARG_STRING, &request->threads,
          "Threads for the processor's variants (default: all)", "N"},
         {"retry", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->retry,
-         "Forget the results with this status, so that they can be tried again", "STATUS"},
+         "Forget the results with this status, and try those variants again", "STATUS"},
         {"shard", 0, 0, G_OPTION_ARG_STRING, &request->shard,
          "Tune only part I, from 1, of the shapes dealt into N parts", "I/N"},
         {"strategy", 0, 0, G_OPTION_ARG_STRING, &request->strategy,
@@ -84,7 +87,7 @@ static gboolean parse_request(int argc, char **argv, Request *request, GError **
 }
 
 /* Reads 90, 90s, 1.5m, 1h30m or 2d. */
-static gboolean parse_budget(const char *text, double *seconds, GError **error) {
+static gboolean parse_time(const char *option, const char *text, double *seconds, GError **error) {
     static const struct {
         const char *name;
         double seconds;
@@ -111,9 +114,9 @@ static gboolean parse_budget(const char *text, double *seconds, GError **error) 
     }
     return !text || (at && !*at && *seconds > 0 && *seconds <= MAX_BUDGET) ||
            cli_usage_error(error,
-                           "--budget %s: give a time above 0 and up to a year, such as 90s, 20m "
+                           "%s %s: give a time above 0 and up to a year, such as 90s, 20m "
                            "or 1h30m",
-                           text);
+                           option, text);
 }
 
 static gboolean parse_count(const char *option, const char *text, int most, int *count,
@@ -143,7 +146,8 @@ static gboolean read_options(const Request *request, SessionOptions *options, GE
     for (char **status = request->retry; status && *status; status++)
         if (!check_word("--retry", *status, "compile, launch, wrong, crash, timeout, slow", error))
             return FALSE;
-    return parse_budget(request->budget, &options->budget, error) &&
+    return parse_time("--budget", request->budget, &options->budget, error) &&
+           parse_time("--finals", request->finals, &options->finals, error) &&
            parse_count("--evals", request->evaluations, G_MAXINT, &options->evaluations, error) &&
            parse_count("--threads", request->threads, MAX_THREADS, &options->threads, error) &&
            check_word("--cache", request->cache, "hot, cold", error) &&

@@ -71,7 +71,8 @@ double contest_finals_seconds(const Task *task) {
     if (task->kind != TASK_SEARCH || task->entries->len == 0)
         return 0;
     const Entry *pace = task->champion ? task->champion : task->entries->pdata[0];
-    const double rounds = MIN(LONGEST_FINALS, FINALS_SHARE * task->seconds);
+    const double asked = task->session->options->finals;
+    const double rounds = asked ? asked : MIN(LONGEST_FINALS, FINALS_SHARE * task->seconds);
     const double vetting = MAX(task->vetting_seconds, task->evaluation_seconds);
     return 1.5 * vetting + MAX(rounds, 24 * trial_retime_seconds(pace));
 }
@@ -92,7 +93,7 @@ gboolean contest_finals(Task *task, double seconds, GError **error) {
     const double until = session_now(task->session) + seconds;
     if (!task->champion && !contest_challenge(task, error))
         return FALSE;
-    if (task->champion && task->evaluations > 0) {
+    if (task->champion && (task->evaluations > 0 || task->session->options->finals)) {
         const double rounds =
             (seconds - task->vetting_seconds) / trial_retime_seconds(task->champion);
         g_autoptr(GPtrArray) rivals =

@@ -23,7 +23,7 @@ gboolean explore_can_go_on(const Task *task) {
 
 gboolean explore_settled(const Task *task) {
     const gboolean exhaustive = task->session->options->strategy == SEARCH_EXHAUSTIVE;
-    return !exhaustive &&
+    return !exhaustive && (size_t)task->evaluations >= json_array_size(task->retries) &&
            task->tried - task->tried_at_record >= MAX(PATIENCE, task->tried_at_record);
 }
 
@@ -142,9 +142,10 @@ static gboolean start_search(Task *task, GError **error) {
         if (known && search_find(task->search, row->template_name, row->params, &point))
             search_tell(task->search, point, known->time_ms);
     }
-    if (task->stale_start)
-        start_with(task, member_text(task->stale_start, "template"),
-                   json_object_get(task->stale_start, "params"));
+    size_t index;
+    json_t *retry;
+    json_array_foreach (task->retries, index, retry)
+        start_with(task, member_text(retry, "template"), json_object_get(retry, "params"));
     return rows != NULL;
 }
 

@@ -9,7 +9,9 @@ static gboolean keep_waiting(void *session) {
 }
 
 static void pass_on_notice(const char *message, void *session) {
-    progress_say(((Session *)session)->progress, "%s", message);
+    /* What drivers and variants print is for the log alone. */
+    (g_str_has_prefix(message, "worker: ") ? progress_log : progress_say)(
+        ((Session *)session)->progress, "%s", message);
 }
 
 void bench_free(Bench *bench) {
@@ -28,7 +30,7 @@ static void describe_setup(Bench *bench, const char *compiler) {
                                   ? g_strdup_printf("%s (%s)", member_text(device, "driver"),
                                                     member_text(device, "version"))
                                   : g_strdup("");
-    const char *machine = member_text(worker_machine(bench->worker), "hostname");
+    const char *machine = member_text(worker_machine(bench->worker), "name");
     bench->setup = (StoreSetup){
         .target = target->name,
         .backend = member_text(device, "backend"),

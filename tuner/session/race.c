@@ -4,7 +4,13 @@
 
 #include <stdlib.h>
 
-enum { FINALISTS = 4, MIN_HEAT_ROUNDS = 2, MAX_HEAT_ROUNDS = 16, MIN_FINAL_ROUNDS = 4 };
+enum {
+    FINALISTS = 4,
+    NO_HEATS = 6,
+    MIN_HEAT_ROUNDS = 2,
+    MAX_HEAT_ROUNDS = 16,
+    MIN_FINAL_ROUNDS = 4
+};
 #define SMALLEST_GAIN 0.01
 
 typedef struct {
@@ -233,7 +239,7 @@ gboolean race_run(Task *task, const GPtrArray *rivals, RaceRules rules, GError *
     const double start = session_now(task->session);
     const double for_rounds = MAX(0, rules.seconds - task->vetting_seconds);
     const gboolean ok =
-        (field->len <= FINALISTS || run_heats(task, field, start + 0.6 * for_rounds, error)) &&
+        (field->len <= NO_HEATS || run_heats(task, field, start + 0.6 * for_rounds, error)) &&
         run_final(task, field, rules, start + rules.seconds, error);
     task->contest_seconds += session_now(task->session) - start;
     return ok;

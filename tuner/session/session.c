@@ -7,6 +7,7 @@
 #define LONGEST_RUN (8 * 3600.0)
 /* A run that is too short for any winner would be no use, so it may take this much longer. */
 #define FIRST_WINNER_GRACE 60.0
+#define FIRST_WINNER_TRIES 8
 
 Session *session_new(Generator *generator, const SessionOptions *options) {
     Session *session = g_new0(Session, 1);
@@ -38,8 +39,16 @@ double session_now(const Session *session) {
     return (double)(g_get_monotonic_time() - session->started) / G_USEC_PER_SEC;
 }
 
+int session_tried(const Session *session) {
+    int count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(session->verdicts); i++)
+        count += session->verdicts[i];
+    return count;
+}
+
 gboolean session_past(const Session *session, double deadline) {
-    const double grace = session->has_winner ? 0 : FIRST_WINNER_GRACE;
+    const gboolean lenient = !session->has_winner && session_tried(session) < FIRST_WINNER_TRIES;
+    const double grace = lenient ? FIRST_WINNER_GRACE : 0;
     return signals_stop_asked() || session_now(session) >= deadline + grace;
 }
 

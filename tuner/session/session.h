@@ -13,7 +13,8 @@ typedef struct {
     double budget;         /* seconds, or 0 */
     int evaluations;       /* new variants for each shape and target, or 0 */
     int threads;           /* 0 for all */
-    const char *narrow;    /* the text of --params, or NULL */
+    double finals;         /* seconds for each shape's finals, or 0 to suit the search */
+    char *const *narrow;   /* the text of each --params, or NULL */
     char *const *retry;    /* statuses whose results are forgotten, or NULL */
     const char *cache;     /* NULL for each op's own */
     const char *residence; /* likewise */

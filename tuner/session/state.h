@@ -62,14 +62,14 @@ typedef struct {
     StoreId id;         /* 0 until the task is open */
 
     GPtrArray *spaces;
-    Search *search;      /* made when its first turn comes, to learn from those before it */
-    GHashTable *known;   /* Known * for every current result */
-    GPtrArray *entries;  /* Entry * */
-    GHashTable *labels;  /* "default" or a landmark -> its hash */
-    Entry *champion;     /* or NULL */
-    gboolean inherited;  /* an earlier run crowned it */
-    GPtrArray *ties;     /* the hashes that could not be told from it */
-    json_t *stale_start; /* {template, params} of a champion whose code has changed, or NULL */
+    Search *search;     /* made when its first turn comes, to learn from those before it */
+    GHashTable *known;  /* Known * for every current result */
+    GPtrArray *entries; /* Entry * */
+    GHashTable *labels; /* "default" or a landmark -> its hash */
+    Entry *champion;    /* or NULL */
+    gboolean inherited; /* an earlier run crowned it */
+    GPtrArray *ties;    /* the hashes that could not be told from it */
+    json_t *retries;    /* [{template, params}] to try first: --retry, a champion with new code */
     Pace pace;
 
     int evaluations;            /* by this run */
@@ -102,6 +102,9 @@ struct Session {
 /* ---- session.c ---- */
 
 double session_now(const Session *session);
+
+/* How many new results it has stored. */
+int session_tried(const Session *session);
 
 /* Whether `deadline` has passed or a signal has come. Until something has won, time is lenient. */
 gboolean session_past(const Session *session, double deadline);

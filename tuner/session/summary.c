@@ -46,13 +46,6 @@ gboolean session_print_plan(Session *session, OutputFormat format, GError **erro
 
 /* ---- Progress ---- */
 
-static int count_variants(const Session *session) {
-    int count = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(session->verdicts); i++)
-        count += session->verdicts[i];
-    return count;
-}
-
 /* How far the evaluations have got, or 0 if their number is open. */
 static double evaluated_fraction(const Session *session) {
     const int limit = session->options->evaluations;
@@ -75,7 +68,7 @@ void summary_show_progress(Session *session) {
     g_autofree char *left = format_duration(now / fraction - now);
     g_autoptr(GString) status = g_string_new(NULL);
     g_string_printf(status, "%s%s left, %d tried", bounded ? "" : "at most ", left,
-                    count_variants(session));
+                    session_tried(session));
 
     double best_ms = INFINITY;
     for (guint i = 0; i < task->entries->len; i++)
@@ -99,7 +92,7 @@ void summary_show_progress(Session *session) {
 static void say_totals(Session *session) {
     g_autofree char *elapsed = format_duration(session_now(session));
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "tried %d variants in %s", count_variants(session), elapsed);
+    g_string_printf(line, "tried %d variants in %s", session_tried(session), elapsed);
     const char *separator = ": ";
     gboolean faults = FALSE;
     for (Verdict verdict = 0; verdict < VERDICT_DECLINED; verdict++) {

@@ -20,10 +20,24 @@ void task_free(Task *task) {
     g_hash_table_unref(task->labels);
     g_ptr_array_unref(task->entries);
     g_ptr_array_unref(task->ties);
-    json_decref(task->stale_start);
+    json_decref(task->retries);
     g_free(task);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
+
+static gboolean list_spaces(Task *task, GError **error) {
+    char *const *narrow = task->session->options->narrow;
+    task->spaces = g_ptr_array_new_with_free_func((GDestroyNotify)space_free);
+    do {
+        GPtrArray *spaces =
+            generator_spaces(task->session->generator, task->item->shape,
+                             task->bench->target->device, narrow ? *narrow : NULL, FALSE, error);
+        if (!spaces)
+            return FALSE;
+        g_ptr_array_extend_and_steal(task->spaces, spaces);
+    } while (narrow && *++narrow);
+    return TRUE;
+}
 
 Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GError **error) {
     const SessionOptions *options = session->options;
@@ -41,6 +55,7 @@ Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GE
                    .entries = g_ptr_array_new_with_free_func(entry_free),
                    .labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                    .ties = g_ptr_array_new_with_free_func(g_free),
+                   .retries = json_array(),
                    .record_ms = INFINITY};
     memcpy(task->problem.data, item->data, sizeof item->data);
     task->problem.cold = g_str_equal(options->cache ? options->cache : op->cache, "cold");
@@ -55,9 +70,7 @@ Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GE
     task->probe = request_problem(task->probe_shape, options->seed);
 
     if (kind == TASK_SEARCH) {
-        task->spaces =
-            generator_spaces(session->generator, shape, device, options->narrow, FALSE, error);
-        if (!task->spaces)
+        if (!list_spaces(task, error))
             return NULL;
     } else if (kind == TASK_BASELINE) {
         g_autoptr(Variant) fallback =
@@ -303,6 +316,11 @@ gboolean task_record(Task *task, Variant *variant, const WorkerResult *result, g
 
 /* ---- Resuming ---- */
 
+static void try_again(Task *task, const StoreRow *row) {
+    json_array_append_new(
+        task->retries, json_pack("{sssO}", "template", row->template_name, "params", row->params));
+}
+
 static void take_up(Task *task, StoreRow *row) {
     if (row->barred)
         g_hash_table_add(task->bench->barred, g_strdup(row->hash));
@@ -314,8 +332,7 @@ static void take_up(Task *task, StoreRow *row) {
             row->stale = !variant || !g_str_equal(variant->hash, row->hash);
     }
     if (row->stale && row->champion)
-        task->stale_start =
-            json_pack("{sssO}", "template", row->template_name, "params", row->params);
+        try_again(task, row);
     if (row->stale)
         return;
     if (row->verified)
@@ -334,7 +351,16 @@ static void take_up(Task *task, StoreRow *row) {
 }
 
 static gboolean forget_retried(Task *task, StoreId id, GError **error) {
-    for (char *const *status = task->session->options->retry; status && *status; status++)
+    char *const *statuses = task->session->options->retry;
+    if (!statuses)
+        return TRUE;
+    g_autoptr(GPtrArray) rows = store_rows(task->session->store, id, error);
+    if (!rows)
+        return FALSE;
+    for (guint i = 0; i < rows->len; i++)
+        if (g_strv_contains((const char *const *)statuses, ((StoreRow *)rows->pdata[i])->status))
+            try_again(task, rows->pdata[i]);
+    for (char *const *status = statuses; *status; status++)
         if (store_retry(task->session->store, id, *status, error) < 0)
             return FALSE;
     return TRUE;
