@@ -91,7 +91,7 @@ def soak(tune: Path, minutes: float, folder: Path) -> list[dict[str, float]]:
         command += ["--templates", str(FIXTURES / name)]
     places = {"TMPDIR": str(folder / "tmp"), "XDG_CACHE_HOME": str(folder / "tmp/cache")}
     samples = []
-    with subprocess.Popen(command, env=os.environ | places) as process:
+    with subprocess.Popen(command, cwd=folder, env=os.environ | places) as process:
         while process.poll() is None:
             samples.append(sample(process.pid, folder))
             time.sleep(1)
@@ -122,7 +122,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        samples = soak(options.tune, options.minutes, folder)
+        samples = soak(options.tune.resolve(), options.minutes, folder)
         with closing(sqlite3.connect(folder / "tune.db")) as database:
             for row in database.execute("SELECT target, status, count(*) FROM results GROUP BY 1, 2"):
                 print(*row)

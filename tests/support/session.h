@@ -1,0 +1,32 @@
+/* For tests of `tune --target`, on the op `twice` in tests/fixtures/session/. */
+#ifndef TESTS_SUPPORT_SESSION_H
+#define TESTS_SUPPORT_SESSION_H
+
+#include "tests/support/process.h"
+
+#include <criterion/criterion.h>
+
+#define FIXTURE(name) " --templates \"$TUNE_SOURCE/tests/fixtures/session/" name "\" "
+#define SOUND FIXTURE("sound")
+#define PLANTED SOUND FIXTURE("planted")
+#define ENDLESS PLANTED FIXTURE("endless") "--params template=many,faults=0 "
+#define TWICE "tune --target cpu twice "
+
+/* The rows that a query gives in the default database, a line each, with commas between values. */
+#define ask(query)                                                                                 \
+    shell_ok("tune sql --csv \"%s\" >answer && tail -n +2 answer | tr -d '\\r'", query)
+
+#define expect_answer(query, answer)                                                               \
+    cr_expect_str_eq(ask(query), answer, "%s gave:\n%s", query, ask(query))
+
+#define count_results() ((int)g_ascii_strtoll(ask("SELECT count(*) FROM results"), NULL, 10))
+
+#define expect_text(text, part) cr_expect(strstr(text, part), "no \"%s\" in:\n%s", part, text)
+
+/* Shell that waits, for up to a minute, until a command succeeds. */
+#define UNTIL(command) "for _ in $(seq 1200); do " command " && break; sleep 0.05; done; "
+#define UNTIL_RESULTS(count)                                                                       \
+    UNTIL("[ \"$(tune sql --csv 'SELECT count(*) >= " #count                                       \
+          " FROM results' 2>&1 | tail -n 1 | tr -d '\\r')\" = 1 ]")
+
+#endif
