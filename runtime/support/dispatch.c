@@ -205,10 +205,12 @@ TUNED_INLINE tuned_route *tuned_find_route(const tuned_call *call, const tuned_o
     const uint64_t key =
         (uint64_t)(op->first_variant + 1) << 36 | (uint64_t)(layout + 1) << 8 | on_device;
     uint64_t hash = key ^ key >> 32;
+#pragma GCC unroll 8
     for (int field = 0; field < TUNED_MAX_FIELDS; field++)
-        hash = hash * 33 + (uint64_t)call->shape[field];
+        hash += (uint64_t)call->shape[field] << 5 * field;
     tuned_route *route = &router->routes[hash * 0x9e3779b97f4a7c15u >> (64 - TUNED_ROUTE_BITS)];
     uint64_t differences = route->key ^ key;
+#pragma GCC unroll 8
     for (int field = 0; field < TUNED_MAX_FIELDS; field++)
         differences |= (uint64_t)(route->shape[field] ^ call->shape[field]);
     if (differences) {
@@ -322,8 +324,7 @@ int tuned_handle_dispatch(tuned_handle *handle, tuned_call *call) {
     tuned_lock(handle->ctx);
     call->ctx = handle->ctx;
     call->prepared = handle->prepared;
-    for (int field = 0; field < TUNED_MAX_FIELDS; field++)
-        if (handle->op->prepare_fields >> field & 1)
-            call->shape[field] = handle->shape[field];
+    for (unsigned fields = handle->op->prepare_fields; fields; fields &= fields - 1)
+        call->shape[__builtin_ctz(fields)] = handle->shape[__builtin_ctz(fields)];
     return tuned_unlock(handle->ctx, tuned_serve(call, handle->op, handle));
 }

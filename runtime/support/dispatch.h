@@ -21,6 +21,16 @@ TUNED_PRIVATE int tuned_open_catalog(tuned_ctx **ctx, const tuned_options *optio
 TUNED_PRIVATE int tuned_open_baked(tuned_ctx **ctx, const tuned_options *options,
                                    const tuned_catalog *catalog);
 
+/* In parts, since gcc clears the whole with a string instruction that is slow to start. */
+TUNED_INLINE void tuned_begin_call(tuned_call *call) {
+    call->ctx = NULL;
+    memset(call->shape, 0, sizeof call->shape);
+    memset(call->tensors, 0, sizeof call->tensors);
+    memset(call->scalars, 0, sizeof call->scalars);
+    call->prepared = NULL;
+    call->may_borrow = 0;
+}
+
 /* Below, `call` has the caller's tensors, scalars and arguments, and zeros elsewhere. */
 
 TUNED_PRIVATE int tuned_dispatch(tuned_call *call, int op);

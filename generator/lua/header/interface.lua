@@ -110,7 +110,7 @@ end
 ---@return Function
 local function start(name, comment)
     return { comment = comment, result = "int", name = name, parameters = {},
-        body = { "tuned_call tuned_arguments = tuned_no_arguments;" } }
+        body = { "tuned_call tuned_arguments;", "tuned_begin_call(&tuned_arguments);" } }
 end
 
 ---@param fn Function
@@ -204,8 +204,6 @@ local function functions_of(op, index, enums)
 end
 
 local OPEN = [[
-static const tuned_call tuned_no_arguments = TUNED_DEFAULTS;
-
 int tuned_open(tuned_ctx **ctx, const tuned_options *options) {
     return tuned_open_baked(ctx, options, &tuned_baked);
 }
