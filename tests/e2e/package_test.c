@@ -1,4 +1,4 @@
-/* What is installed, and projects that use it. tests/bench/package.sh builds from a git URL too. */
+/* What is installed, and projects that use it. tests/bench/header/package.sh does the rest. */
 #include "tests/support/ledger.h"
 #include "tests/support/process.h"
 #include "tuner/cli.h"

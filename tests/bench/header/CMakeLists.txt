@@ -1,0 +1,2 @@
+add_executable(header_side_by_side EXCLUDE_FROM_ALL side_by_side.c)
+target_link_libraries(header_side_by_side PRIVATE tune_core)
