@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <gio/gio.h>
-#include <math.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -27,8 +26,7 @@ const char *verdict_name(Verdict verdict) {
 const char *runtime_file(const char *path) {
     g_autofree char *name = g_strconcat("/tune/runtime/", path, NULL);
     g_autoptr(GBytes) bytes = g_resources_lookup_data(name, 0, NULL);
-    g_assert(bytes);
-    return g_bytes_get_data(bytes, NULL);
+    return bytes ? g_bytes_get_data(bytes, NULL) : NULL;
 }
 
 const char *protocol_version(void) {
@@ -66,36 +64,6 @@ gboolean message_check(const Message *reply, GError **error) {
         return TRUE;
     return worker_fail(error, (WorkerError)member_integer(reply->body, "code"), "%s",
                        member_text(reply->body, "error"));
-}
-
-const char *member_text(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-double member_number(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
-}
-
-gint64 member_integer(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
-}
-
-gboolean member_flag(const json_t *object, const char *key) {
-    return json_is_true(json_object_get(object, key));
-}
-
-json_t *text_to_json(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
-json_t *reading_to_json(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-double member_reading(const json_t *object, const char *key) {
-    return json_is_number(json_object_get(object, key)) ? member_number(object, key) : NAN;
 }
 
 gboolean worker_fail(GError **error, WorkerError code, const char *format, ...) {

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_PROTOCOL_H
 #define RUNTIME_PROTOCOL_H
 
+#include "runtime/json.h"
 #include "runtime/worker.h"
 
 /* A worker's first line is this and protocol_version(). A login shell may print before it. */
@@ -13,7 +14,7 @@
 /* The release, and a hash of what both ends must agree on. */
 const char *protocol_version(void);
 
-/* One of the embedded files of runtime/, which live as long as the process. */
+/* One of the embedded files of runtime/, which live as long as the process; or NULL. */
 const char *runtime_file(const char *path);
 
 typedef struct {
@@ -29,19 +30,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
 /* A reply that stands for a WORKER_ERROR, and back: FALSE if `reply` is one. */
 Message *message_from_error(const GError *error);
 gboolean message_check(const Message *reply, GError **error);
-
-/* Members of an object, as "" or 0 when they are missing. */
-const char *member_text(const json_t *object, const char *key);
-double member_number(const json_t *object, const char *key);
-gint64 member_integer(const json_t *object, const char *key);
-gboolean member_flag(const json_t *object, const char *key);
-
-/* JSON for what others wrote: bytes that are not UTF-8 are replaced. */
-json_t *text_to_json(const char *text);
-
-/* JSON has no NAN, so it travels as null. */
-json_t *reading_to_json(double value);
-double member_reading(const json_t *object, const char *key);
 
 /* Sets a WORKER_ERROR and returns FALSE. */
 gboolean worker_fail(GError **error, WorkerError code, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -100,7 +100,7 @@ static int launch(tuned_cl_queue queue, tuned_cl_kernel_id kernel, uint32_t rank
 
 void emulation_install(tuned_cl_api *api, const char *const *features) {
     emulation.real = *api;
-    emulation.prelude = g_string_new("#pragma clang diagnostic ignored \"-Wignored-pragmas\"\n");
+    emulation.prelude = g_string_new(emulation_text("common"));
     emulation.subgroup_prelude = g_string_new(NULL);
     emulation.drops_register_option = g_strv_contains(features, "cl_arm_scheduling_controls");
     emulation.programs =

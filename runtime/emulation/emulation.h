@@ -15,8 +15,8 @@ void emulation_install(tuned_cl_api *api, const char *const *features);
 
 /* ---- text.c ---- */
 
-/* The extension's functions, or NULL if it is not emulated. */
-const char *emulation_text(const char *feature);
+/* The text of NAME.cl in this folder, or NULL if there is none. */
+const char *emulation_text(const char *name);
 
 /* ---- rewrite.c ---- */
 

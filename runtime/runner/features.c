@@ -19,15 +19,11 @@ static const struct {
 
 enum { SUBGROUPS = 1 << 3, ITEMS = 128 };
 
-static gssize find_feature(const json_t *features, const char *name) {
-    for (size_t i = 0; i < json_array_size(features); i++)
-        if (g_strcmp0(json_string_value(json_array_get(features, i)), name) == 0)
-            return (gssize)i;
-    return -1;
-}
-
-gboolean has_feature(const json_t *facts, const char *name) {
-    return find_feature(json_object_get(facts, "features"), name) >= 0;
+static void remove_feature(json_t *facts, const char *name) {
+    json_t *features = json_object_get(facts, "features");
+    for (size_t i = json_array_size(features); i-- > 0;)
+        if (g_str_equal(json_string_value(json_array_get(features, i)), name))
+            json_array_remove(features, i);
 }
 
 static char *write_kernel(unsigned set) {
@@ -79,7 +75,6 @@ void confirm_features(tuned_cl_device_id device, json_t *facts, gboolean may_try
     may_try = listed && may_try && tuned_harness_open(&ctx, NULL) == TUNED_OK &&
               tuned_cl_attach(ctx, device) == TUNED_OK;
     const int64_t together = may_try ? try_features(ctx, facts, listed) : 0;
-    json_t *features = json_object_get(facts, "features");
     int64_t subgroup_size = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(trials); i++) {
         if (!(listed >> i & 1))
@@ -90,7 +85,7 @@ void confirm_features(tuned_cl_device_id device, json_t *facts, gboolean may_try
             subgroup_size = answer;
         if (answer)
             continue;
-        json_array_remove(features, (size_t)find_feature(features, trials[i].feature));
+        remove_feature(facts, trials[i].feature);
         json_array_append_new(problems,
                               json_sprintf(LISTING_BAD_FEATURE "%s on %s", trials[i].feature,
                                            member_text(facts, "name")));

@@ -61,7 +61,7 @@ void *guard_alloc(size_t bytes, GuardPlacement placement, const char *name) {
     if (block.mapping == MAP_FAILED)
         return NULL;
     block.pages = (char *)round_up((size_t)block.mapping + FENCE, unit);
-    if (mprotect(block.pages, block.pages_size, PROT_READ | PROT_WRITE) != 0) {
+    if (bytes && mprotect(block.pages, block.pages_size, PROT_READ | PROT_WRITE) != 0) {
         munmap(block.mapping, block.mapping_size);
         return NULL;
     }

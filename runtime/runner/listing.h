@@ -12,8 +12,6 @@ tuned_cl_device_id listing_find(const json_t *facts);
 
 /* ---- features.c ---- */
 
-gboolean has_feature(const json_t *facts, const char *name);
-
 /* Sets subgroup_size, and removes the features that fail a trial or that it may not try. */
 void confirm_features(tuned_cl_device_id device, json_t *facts, gboolean may_try, json_t *problems);
 

@@ -118,6 +118,13 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
     }
 }
 
+/* The driver also serves programs that do not have these files embedded. */
+const char *emulation_text(const char *name) {
+    g_autofree char *path = g_strconcat(EMULATION_FOLDER "/", name, ".cl", NULL);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_intern_string(text) : NULL;
+}
+
 static void emulate_extensions(cl_icd_dispatch *table) {
 #define EXCHANGE(X)                                                                                \
     X(CreateProgramWithSource)                                                                     \

@@ -1,5 +1,5 @@
 /* The worker against each Mali driver's answers and faults, as the test driver gives them. */
-#include "runtime/protocol.h"
+#include "runtime/json.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"
 
@@ -10,16 +10,6 @@ TestSuite(driver, .init = toy_enter, .fini = toy_leave);
 
 #define FAULTY(name) toy_opencl("/* FAULT(" name ") */" TOY_KERNEL, 64)
 #define SOUND toy_opencl(TOY_KERNEL, 64)
-
-static gboolean lists(json_t *device, const char *feature) {
-    size_t index;
-    json_t *name;
-    json_array_foreach (json_object_get(device, "features"), index, name) {
-        if (g_str_equal(json_string_value(name), feature))
-            return TRUE;
-    }
-    return FALSE;
-}
 
 Test(driver, each_driver_gives_its_facts) {
     static const struct {
@@ -38,10 +28,10 @@ Test(driver, each_driver_gives_its_facts) {
         cr_assert_eq(member_integer(device, "max_group"), expected[i].max_group);
         cr_assert_eq(member_integer(device, "subgroup_size"), expected[i].subgroup_size);
         cr_assert(member_flag(device, "shared_memory") && !member_flag(device, "fp64"));
-        cr_assert_eq(lists(device, "cl_arm_integer_dot_product_accumulate_int8"),
+        cr_assert_eq(has_feature(device, "cl_arm_integer_dot_product_accumulate_int8"),
                      expected[i].arm_dot);
-        cr_assert_eq(lists(device, "cl_khr_integer_dot_product"), expected[i].khronos_dot);
-        cr_assert_eq(lists(device, "cl_khr_subgroup_shuffle"), expected[i].shuffle);
+        cr_assert_eq(has_feature(device, "cl_khr_integer_dot_product"), expected[i].khronos_dot);
+        cr_assert_eq(has_feature(device, "cl_khr_subgroup_shuffle"), expected[i].shuffle);
     }
     cr_assert(strstr(toy_notices(), "arm_release_ver"));
 }
@@ -49,7 +39,7 @@ Test(driver, each_driver_gives_its_facts) {
 Test(driver, an_extension_that_is_only_listed_is_not_a_feature) {
     toy_use_mali("rusticl", "no-dot");
     g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, NULL);
-    cr_assert_not(lists(toy_device(worker, "opencl"), "cl_khr_integer_dot_product"));
+    cr_assert_not(has_feature(toy_device(worker, "opencl"), "cl_khr_integer_dot_product"));
 }
 
 Test(driver, each_fault_costs_only_its_variant) {

@@ -1,0 +1,1 @@
+/* Only a build option, -fregister-allocation, which is dropped. */

@@ -1,0 +1,35 @@
+/* OpenCL variants under Oclgrind, which exits with 0 whatever it finds, so its log is the result.
+ */
+#include "tests/support/sampler.h"
+#include "tests/support/toy.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(oclgrind, .init = toy_enter, .fini = toy_leave);
+
+static Worker *simulated_worker(json_t *imitate) {
+    /* ASan would refuse to start behind the library that Oclgrind preloads. */
+    Worker *worker = toy_worker(
+        (WorkerOptions){.command =
+                            "env ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 oclgrind "
+                            "--data-races --check-api --max-errors 3 tune"},
+        NULL);
+    cr_assert(worker_select(worker, toy_device(worker, "opencl"), 0, imitate, NULL));
+    return worker;
+}
+
+Test(oclgrind, sees_what_results_do_not_show) {
+    g_autoptr(Worker) worker = simulated_worker(NULL);
+    toy_expect_checked(worker, toy_opencl(TOY_KERNEL, 16), VERDICT_OK, "");
+    cr_assert_str_eq(toy_notices(), "");
+    toy_expect(worker, toy_opencl("volatile float unused = x[i];" TOY_KERNEL, 16), VERDICT_OK, "");
+    cr_assert(strstr(toy_notices(), "Invalid read"), "%s", toy_notices());
+}
+
+Test(oclgrind, every_kind_of_mali_variant_leaves_an_empty_log) {
+    json_auto_t *mali = fullest_mali();
+    g_autoptr(Worker) worker = simulated_worker(mali);
+    g_autofree char *vocabularies = sample_every_op(worker, mali, 3e5);
+    cr_assert(strstr(vocabularies, "portable\n"));
+    cr_assert_str_eq(toy_notices(), "");
+}

@@ -1,0 +1,134 @@
+/* Tuning through a real sshd, which each test starts on loopback with keys of its own. */
+#include "tests/support/process.h"
+
+#include <arpa/inet.h>
+#include <criterion/criterion.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define TWICE "twice --templates \"$TUNE_SOURCE/tests/fixtures/session/sound\""
+#define UNTIL(condition) "for i in $(seq 1200); do " condition " && exit; sleep 0.05; done; exit 1"
+
+static GPid server;
+
+static int free_port(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    const int probe = socket(AF_INET, SOCK_STREAM, 0);
+    cr_assert_eq(bind(probe, (struct sockaddr *)&address, size), 0);
+    cr_assert_eq(getsockname(probe, (struct sockaddr *)&address, &size), 0);
+    close(probe);
+    return ntohs(address.sin_port);
+}
+
+static void die_with_the_test(G_GNUC_UNUSED void *data) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static GPid start(const char *command) {
+    const char *argv[] = {"/bin/sh", "-c", command, NULL};
+    GPid pid;
+    cr_assert(g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, die_with_the_test,
+                            NULL, &pid, NULL));
+    return pid;
+}
+
+static void start_server(void) {
+    write_file("sshd.log", "");
+    server = start("exec /usr/sbin/sshd -D -f \"$PWD/sshd_config\" -E \"$PWD/sshd.log\"");
+    shell_ok("%s", UNTIL("grep -q 'Server listening' sshd.log"));
+}
+
+/* The sessions too, as a reboot would. */
+static void stop_server(void) {
+    outcome_free(shell("children() { for p in $(cat /proc/$1/task/$1/children); do "
+                       "grep -q ^sshd /proc/$p/comm && echo $p $(children $p); done; }; "
+                       "kill -9 $(children %d) %d",
+                       server, server));
+    waitpid(server, NULL, 0);
+}
+
+static void enter(void) {
+    scratch_enter();
+    /* As root, sshd wants the folder that its service would have made. */
+    shell_ok("[ $(id -u) != 0 ] || mkdir -p /run/sshd; mkdir board-tmp; "
+             "for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done; "
+             "echo \"board $(cat host.pub)\" > known_hosts");
+    const char *here = shell_ok("pwd");
+    const int port = free_port();
+    g_autofree char *server_config = g_strdup_printf(
+        "ListenAddress 127.0.0.1:%d\nHostKey %s/host\nAuthorizedKeysFile %s/user.pub\n"
+        "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+        "SetEnv PATH=%s:/usr/bin:/bin TMPDIR=%s/board-tmp TUNE_LOCK=%s/board.lock CC=%s/board-cc\n",
+        port, here, here, TUNE_BINARY_DIR, here, here, here);
+    g_autofree char *client_config = g_strdup_printf(
+        "Host board\nHostName 127.0.0.1\nPort %d\nHostKeyAlias board\nIdentityFile %s/user\n"
+        "IdentitiesOnly yes\nIdentityAgent none\nUserKnownHostsFile %s/known_hosts\n"
+        "StrictHostKeyChecking yes\nKexAlgorithms curve25519-sha256\n",
+        port, here, here);
+    write_file("sshd_config", server_config);
+    write_file("ssh_config", client_config);
+    /* The board's compiler counts its calls, and stalls on the one that ./stall-at names. */
+    write_file("board-cc", "#!/bin/sh\nhere=$(dirname \"$0\"); echo >>\"$here/calls\"\n"
+                           "[ $(wc -l <\"$here/calls\") -ge $(cat \"$here/stall-at\") ] &&\n"
+                           "    mkdir \"$here/stalled\" 2>/dev/null && sleep 100\n"
+                           "exec cc \"$@\"\n");
+    shell_ok("chmod +x board-cc; echo 1000 > stall-at");
+    g_setenv("TUNE_SSH", "ssh -F ssh_config", TRUE);
+    start_server();
+}
+
+static void leave(void) {
+    stop_server();
+    scratch_leave();
+}
+
+TestSuite(remote, .init = enter, .fini = leave);
+
+Test(remote, a_run_waits_out_a_reboot_and_bakes) {
+    write_file("stall-at", "6");
+    const GPid run = start("exec tune --target cpu " TWICE
+                           " --shape n=300 --shape n=500 --host board --db t.db >out 2>err");
+    shell_ok("%s", UNTIL("[ -e stalled ]"));
+    cr_assert_str_neq(shell_ok("tune sql --db t.db --csv 'select count(*) from results' | tail -1"),
+                      "0");
+    stop_server();
+    shell_ok("%s", UNTIL("grep -qs 'trying again' err t.db.log t.log"));
+    start_server();
+    int status;
+    waitpid(run, &status, 0);
+    cr_assert_eq(status, 0, "%s", shell_ok("cat err"));
+
+    cr_assert_str_eq(
+        shell_ok("tune sql --db t.db --csv \"select (select count(*) from winners), "
+                 "count(*) from results where status not in ('ok', 'slow')\" | tail -1"),
+        "2,0");
+    shell_ok("tune bake --db t.db -o tuned.h " TWICE
+             " && cc -fsyntax-only -DTUNED_IMPLEMENTATION -x c tuned.h");
+    shell_ok("%s", UNTIL("[ -z \"$(ls board-tmp)\" ]"));
+}
+
+Test(remote, a_board_needs_no_compiler_of_its_own) {
+    shell_ok("rm board-cc");
+    shell_fails(1, "cannot use the C compiler", "tune check --target cpu " TWICE " --host board");
+    shell_ok("tune check --target cpu " TWICE " --host board --cc cc");
+    cr_assert(strstr(shell_ok("tune targets --host board"), "cpu"));
+    cr_assert(strstr(shell_ok("tune doctor --host board --cc cc"), "cpu is"));
+}
+
+Test(remote, names_and_paths_are_never_code) {
+    shell_ok("ln -s \"$TUNE_BUILD/tune\" 'my tune;$(touch ran)'");
+    shell_ok("tune targets --host board --worker \"'$PWD/my tune;\\$(touch ran)'\"");
+    shell_fails(2, "is not a host", "tune targets --host '-oProxyCommand=touch ran'");
+    shell_fails(2, "is not a host", "tune targets --host 'board;touch ran'");
+    shell_fails(2, "is not a host", "tune targets --host '$(touch ran)@board'");
+    shell_ok("[ ! -e ran ]");
+}
+
+Test(remote, what_is_wrong_with_a_host_is_said_at_once) {
+    shell_fails(1, "Install tune there", "tune targets --host board --worker no-such-tune");
+    shell_fails(1, "the worker on board is tune 0.0.1",
+                "tune targets --host board --worker 'sh -c \"echo tune worker 0.0.1\"'");
+    shell_ok("echo \"board $(cat user.pub)\" > known_hosts");
+    shell_fails(1, "Host key verification failed", "tune targets --host board");
+}

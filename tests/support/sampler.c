@@ -1,0 +1,124 @@
+#include "tests/support/sampler.h"
+
+#include "runtime/json.h"
+#include "tuner/requests.h"
+#include "tuner/target.h"
+
+#include <criterion/criterion.h>
+
+enum { POINTS_DRAWN = 12 };
+
+typedef struct {
+    Generator *generator;
+    Worker *worker;
+    json_t *facts;
+    double flops;
+    guint32 seed;
+    GRand *random;
+    GHashTable *kinds;
+    GString *vocabularies;
+} Sampler;
+
+static GPtrArray *shuffled(const Sampler *sampler, GPtrArray *items) {
+    cr_assert(items);
+    for (guint i = items->len; i > 1; i--) {
+        const int other = g_rand_int_range(sampler->random, 0, (gint32)i);
+        void *item = items->pdata[other];
+        items->pdata[other] = items->pdata[i - 1];
+        items->pdata[i - 1] = item;
+    }
+    return items;
+}
+
+static double cost(const Shape *shape) {
+    return shape->flops + shape->bytes;
+}
+
+static GPtrArray *affordable_edges(const Sampler *sampler, const Shape *shape) {
+    GPtrArray *edges = shuffled(sampler, generator_edge_shapes(sampler->generator, shape, NULL));
+    double left = sampler->flops;
+    for (guint i = 0; i < edges->len;) {
+        if (cost(edges->pdata[i]) > left)
+            g_ptr_array_remove_index(edges, i);
+        else
+            left -= cost(edges->pdata[i++]);
+    }
+    cr_assert(edges->len, "%s has no edge shape under %g flops", shape->op->name, sampler->flops);
+    return edges;
+}
+
+static void check_if_new(Sampler *sampler, const Shape *shape, const Variant *variant) {
+    const char *isa = member_text(variant->params, "isa");
+    g_autofree char *features = g_strjoinv(" ", variant->features);
+    if (!g_hash_table_add(sampler->kinds,
+                          g_strjoin(" ", variant->op, variant->template_name, isa, features, NULL)))
+        return;
+    g_string_append_printf(sampler->vocabularies, "%s\n", isa);
+    g_autoptr(GPtrArray) edges = affordable_edges(sampler, shape);
+    g_autofree char *params = request_params_text(variant->template_name, variant->params);
+    g_auto(WorkerResult) result = {0};
+    g_autoptr(GError) error = NULL;
+    const gint64 start = g_get_monotonic_time();
+    cr_assert(request_check(sampler->worker, edges, sampler->seed, variant, &result, &error), "%s",
+              error->message);
+    cr_assert_eq(result.verdict, VERDICT_OK, "%s %s: %s: %s", variant->op, params,
+                 verdict_name(result.verdict), result.log);
+    cr_log_info("%s %s: %u shapes in %.1f s", variant->op, params, edges->len,
+                (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC);
+}
+
+static void sample_shape(Sampler *sampler, const Shape *shape) {
+    /* There are none for f64 on a device without it. */
+    g_autoptr(GPtrArray) spaces =
+        generator_spaces(sampler->generator, shape, sampler->facts, NULL, TRUE, NULL);
+    for (guint i = 0; spaces && i < spaces->len; i++) {
+        const Space *space = spaces->pdata[i];
+        const char *isa = json_string_value(json_array_get(space->params[0].values, 0));
+        if (g_str_equal(isa, "scalar") ||
+            !g_hash_table_add(sampler->kinds,
+                              g_strjoin(" ", shape->op->name, space->template_name, isa, NULL)))
+            continue;
+        for (int draw = 0; draw < POINTS_DRAWN; draw++) {
+            const int point = g_rand_int_range(sampler->random, 0, (gint32)space->point_count);
+            json_auto_t *params = space_params(space, (size_t)point);
+            g_autoptr(GError) error = NULL;
+            g_autoptr(Variant) variant = generator_variant(
+                sampler->generator, shape, sampler->facts, space->template_name, params, &error);
+            cr_assert(variant, "%s", error->message);
+            check_if_new(sampler, shape, variant);
+        }
+    }
+}
+
+char *sample_every_op(Worker *worker, json_t *facts, double flops) {
+    const char *given = g_getenv("TUNE_TEST_SEED");
+    const guint32 seed = given ? (guint32)g_ascii_strtoull(given, NULL, 10) : 1;
+    g_autoptr(Generator) generator = generator_new(NULL, NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Sampler sampler = {generator, worker, facts, flops, seed, random, kinds, g_string_new(NULL)};
+    g_autoptr(GPtrArray) ops = generator_ops(generator, NULL);
+    for (guint i = 0; i < ops->len; i++) {
+        const gsize before = sampler.vocabularies->len;
+        g_autoptr(GPtrArray) choices =
+            shuffled(&sampler, generator_choice_shapes(generator, ops->pdata[i], NULL));
+        for (guint at = 0; at < choices->len; at++)
+            sample_shape(&sampler, choices->pdata[at]);
+        cr_assert_gt(sampler.vocabularies->len, before, "%s has no variant for %s",
+                     ((const Op *)ops->pdata[i])->name, member_text(facts, "name"));
+    }
+    return g_string_free(sampler.vocabularies, FALSE);
+}
+
+json_t *fullest_mali(void) {
+    g_autoptr(Generator) generator = generator_new(NULL, NULL);
+    json_auto_t *profile = target_profile(generator, "mali-g610", NULL);
+    json_t *fullest = NULL, *facts;
+    size_t index;
+    json_array_foreach (json_object_get(profile, "stand_ins"), index, facts)
+        if (json_array_size(json_object_get(facts, "features")) >
+            json_array_size(json_object_get(fullest, "features")))
+            fullest = facts;
+    cr_assert(fullest);
+    return json_incref(fullest);
+}
