@@ -40,31 +40,32 @@ gint64 store_count(Store *store, GError **error) {
     return sql_integer(store, error, &count, "SELECT count(*) FROM measurement", "") ? count : -1;
 }
 
-/* The file is `path`, and messages call it `name`. */
-static gboolean change_file(const char *path, const char *name, StoreChange *change, void *data,
+static gboolean apply(Store *store, StoreChange *change, void *data, GError **error) {
+    return store_begin(store, error) && store_end(store, change(store, data, error), error);
+}
+
+/* Nobody else sees a draft, so it is written once, with no log. */
+static gboolean write_draft(const char *draft, const char *path, StoreChange *change, void *data,
                             GError **error) {
-    g_autoptr(Store) store = store_open(path, STORE_WRITE, error);
+    g_autoptr(Store) store = store_open(draft, STORE_WRITE, error);
     if (!store)
         return FALSE;
     g_free(store->path);
-    store->path = g_strdup(name);
-    /* Closing would do the checkpoint too, but would not say if it failed. */
-    return store_begin(store, error) && store_end(store, change(store, data, error), error) &&
-           sql_script(store, "PRAGMA wal_checkpoint", error);
+    store->path = g_strdup(path);
+    return sql_script(store, "PRAGMA journal_mode = MEMORY", error) &&
+           apply(store, change, data, error) &&
+           sql_script(store, "PRAGMA journal_mode = WAL", error);
 }
 
 gboolean store_update(const char *path, StoreChange *change, void *data, GError **error) {
-    if (g_file_test(path, G_FILE_TEST_EXISTS))
-        return change_file(path, path, change, data, error);
-
+    if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+        g_autoptr(Store) store = store_open(path, STORE_WRITE, error);
+        return store && apply(store, change, data, error);
+    }
     g_autofree char *draft = g_strdup_printf("%s.%08x.part", path, g_random_int());
-    gboolean ok = change_file(draft, path, change, data, error);
+    gboolean ok = write_draft(draft, path, change, data, error);
     g_autoptr(GFile) from = g_file_new_for_path(draft), to = g_file_new_for_path(path);
     ok = ok && g_file_move(from, to, G_FILE_COPY_NONE, NULL, NULL, NULL, error);
-    const char *leftovers[] = {"", "-wal", "-shm"};
-    for (size_t i = 0; i < G_N_ELEMENTS(leftovers); i++) {
-        g_autofree char *leftover = g_strconcat(draft, leftovers[i], NULL);
-        g_unlink(leftover);
-    }
+    g_unlink(draft);
     return ok;
 }

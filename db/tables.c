@@ -88,9 +88,13 @@ static char *insert_sql(const Transfer *table) {
 }
 
 Intake *intake_new(Store *store, GError **error) {
-    if (!store_begin(store, error))
+    /* Under a savepoint SQLite would journal every row to disk, so an open transaction is joined.
+     */
+    const gboolean joined = store->depth > 0;
+    if (!joined && !store_begin(store, error))
         return NULL;
     Intake *intake = g_new0(Intake, 1);
+    intake->joined = joined;
     intake->store = store;
     for (int i = 0; i < TRANSFER_COUNT; i++)
         intake->moved[i] = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -128,6 +132,8 @@ gboolean intake_finish(Intake *intake, gboolean ok, GError **error) {
         g_hash_table_unref(intake->moved[i]);
     }
     sqlite3_create_function(store->db, "moved", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
+    const gboolean joined = intake->joined;
     g_free(intake);
-    return store_end(store, ok && store_refresh(store, error), error);
+    ok = ok && store_refresh(store, error);
+    return joined ? ok : store_end(store, ok, error);
 }

@@ -28,6 +28,7 @@ typedef struct {
     Store *store;
     sqlite3_stmt *inserts[TRANSFER_COUNT]; /* with an argument for each of the table's columns */
     GHashTable *moved[TRANSFER_COUNT]; /* from an id as given to the id here, where they differ */
+    gboolean joined;                   /* to a transaction of the caller's */
 } Intake;
 
 Intake *intake_new(Store *store, GError **error);
@@ -35,7 +36,7 @@ Intake *intake_new(Store *store, GError **error);
 /* Runs an insert whose arguments are bound, and clears them. */
 gboolean intake_step(Intake *intake, sqlite3_stmt *insert, GError **error);
 
-/* Frees it, and commits the rows if `ok`. Returns whether it did. */
+/* Frees it and ends its own transaction, if any. After a failure a caller must roll back theirs. */
 gboolean intake_finish(Intake *intake, gboolean ok, GError **error);
 
 #endif

@@ -96,6 +96,8 @@ def grown_rows(seed: dict[str, list[Row]], results: int, shapes: int, variants: 
     run = seed["run"][0]
     yield from seed["header"] + seed["setup"] + seed["source"]
     yield run | {"stamp": run["started"] + results * MICROSECONDS_PER_RESULT}
+    for order, (kind, rate) in enumerate([("read", 40), ("f32", 500), ("int8", 1500)] * 10):
+        yield {"table": "ceiling", "run": run["id"], "stamp": order + 1, "kind": kind, "rate": rate}
     yield from variant_rows(seed, variants)
     for index in range(shapes):
         tried = random.sample(range(21, variants + 1), results // shapes - 20)
