@@ -22,6 +22,7 @@ local DRAWS = 1 << 20
 ---@field env? table<string, any>
 ---@field limit? integer the most points to list; a larger space is sampled
 ---@field seed? integer
+---@field prefix? string bytes to put before each point
 
 ---@class SpaceListing
 ---@field points string a byte for each parameter of each point: the 0-based index of its value
@@ -309,8 +310,9 @@ end
 function space.build(spec)
     validate(spec)
     local points, complete = find_points(spec, spec.constraints or {}, spec.limit or DEFAULT_LIMIT)
+    local prefix = #points > 0 and spec.prefix or ""
     return {
-        points = table.concat(points),
+        points = prefix .. table.concat(points, prefix),
         count = #points,
         complete = complete,
         emptied_by = #points == 0 and emptying_constraint(spec) or nil,

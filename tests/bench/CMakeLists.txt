@@ -1,2 +1,4 @@
-add_executable(search_choice EXCLUDE_FROM_ALL search_choice.c ../support/spaces.c)
-target_link_libraries(search_choice PRIVATE tune_core)
+foreach(name search_choice search_spaces)
+  add_executable(${name} ${name}.c ../support/spaces.c)
+  target_link_libraries(${name} PRIVATE tune_core)
+endforeach()

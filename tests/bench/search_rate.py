@@ -11,6 +11,7 @@ import os
 import random
 import tempfile
 import time
+import warnings
 from contextlib import chdir
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def run_peer(texts: list[str]) -> float:
     # The file's suffix has it compiled as C, which is faster than its default of C++.
     variants = "".join(f"#if variant == {i}\n{text}\n#endif\n" for i, text in enumerate(texts))
     Path("matvec.c").write_text(PEER_SOURCE % variants)
+    warnings.filterwarnings("ignore", "None of the tunable parameters")
     start = time.perf_counter()
     results, _ = kernel_tuner.tune_kernel(
         "matvec",

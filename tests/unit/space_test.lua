@@ -74,6 +74,8 @@ function cases.checks_constraints_early()
     end
     local listing = space.build(spec)
     assert(#valid_points(spec, listing) == 200 and listing.complete)
+    spec.prefix = "!"
+    assert(space.build(spec).points == listing.points:gsub("........", "!%0"))
 end
 
 function cases.samples_evenly()
