@@ -13,6 +13,11 @@
 /* Parsing this header takes ten times as long as compiling a small variant. */
 #define INTRINSICS "<immintrin.h>"
 
+/* Reading libc takes the linker a quarter of a small file's time, so a batch finds its symbols when
+ * it is loaded. It then gets the oldest version of each, and glibc's oldest memcpy is slow. */
+#define QUICK_LINK "-nostdlib -lgcc"
+#define QUICK_LINK_PRELUDE "__asm__(\".weakref memcpy, memmove\");\n"
+
 /* These bound what one compiler process holds, so that a small board can run one on each core. */
 enum { MAX_FILE_TEXT = 512 * 1024, MEMORY_PER_JOB = 512 << 20, SETUP_SECONDS = 120 };
 
@@ -22,8 +27,7 @@ struct Compiler {
     char *identity;
     char *target;
     gboolean (*abandoned)(void);
-    int intrinsic_files; /* how many have needed the intrinsics */
-    gboolean precompiled;
+    gboolean precompiled; /* or tried to be */
 };
 
 /* The units of one library. */
@@ -132,17 +136,21 @@ static gboolean uses_intrinsics(const CompileUnit *units, Span span) {
     return FALSE;
 }
 
-/* Both gcc and clang find intrinsics.h.gch by themselves, and do without when it is missing. */
-static void precompile_when_it_pays(Compiler *compiler, const CompileUnit *units, GArray *spans) {
-    for (guint i = 0; i < spans->len; i++)
-        compiler->intrinsic_files += uses_intrinsics(units, g_array_index(spans, Span, i));
-    if (compiler->precompiled || compiler->intrinsic_files < 2)
-        return;
+static Job *start_precompiling(Compiler *compiler, GError **error) {
     compiler->precompiled = TRUE;
-    g_autofree char *answer =
-        ask(compiler, CODE_FLAGS " -fPIC -x c-header intrinsics.h -o intrinsics.h.gch", NULL);
-    if (!answer)
-        remove_file(compiler, "intrinsics.h.gch");
+    /* gcc's collector would take a fifth of the time. */
+    g_autofree char *arguments = g_strconcat(
+        CODE_FLAGS " -fPIC -x c-header intrinsics.h -o unfinished.gch",
+        g_str_has_prefix(compiler->identity, "gcc") ? " --param=ggc-min-heapsize=262144" : "",
+        NULL);
+    return start(compiler, arguments, SETUP_SECONDS, error);
+}
+
+/* Both gcc and clang find intrinsics.h.gch by themselves, and do without until it is there. */
+static void publish_precompiled(const Compiler *compiler) {
+    g_autofree char *unfinished = g_build_filename(compiler->folder, "unfinished.gch", NULL);
+    g_autofree char *finished = g_build_filename(compiler->folder, "intrinsics.h.gch", NULL);
+    g_rename(unfinished, finished);
 }
 
 /* Cuts the units into runs of about equal text, one for each core or a multiple of that. */
@@ -169,32 +177,37 @@ static char *file_name(const char *prefix, Span span, const char *extension) {
     return g_strdup_printf("%s-%zu-%zu.%s", prefix, span.first, span.count, extension);
 }
 
-static Job *start_file(const Compiler *compiler, const CompileUnit *units, Span span,
-                       double seconds, const char *prefix, GError **error) {
-    g_autoptr(GString) text = g_string_new(NULL);
+static Job *start_file(const Compiler *compiler, const CompileBatch *batch, Span span,
+                       GError **error) {
+    const CompileUnit *units = batch->units;
+    g_autoptr(GString) text = g_string_new(batch->alone ? "" : QUICK_LINK_PRELUDE);
     g_autoptr(GHashTable) included = g_hash_table_new(NULL, NULL);
     for (size_t i = span.first; i < span.first + span.count; i++) {
         if (units[i].shared && g_hash_table_add(included, (void *)units[i].shared))
             g_string_append(text, units[i].shared);
         g_string_append(text, units[i].text);
     }
-    g_autofree char *source = file_name(prefix, span, "c");
-    g_autofree char *library = file_name(prefix, span, "so");
+    g_autofree char *source = file_name(batch->prefix, span, "c");
+    g_autofree char *library = file_name(batch->prefix, span, "so");
     g_autofree char *arguments = g_strdup_printf(
         CODE_FLAGS " -fPIC -shared -pipe -Werror=implicit-function-declaration -include %s %s "
-                   "-o %s -lm",
-        uses_intrinsics(units, span) ? "intrinsics.h" : "fragment.h", source, library);
+                   "-o %s %s",
+        uses_intrinsics(units, span) ? "intrinsics.h" : "fragment.h", source, library,
+        batch->alone ? "-lm" : QUICK_LINK);
     if (!write_text(compiler, source, text->str, error))
         return NULL;
-    Job *job = start(compiler, arguments, seconds * (1 + (double)(span.count - 1) / 32), error);
+    const double seconds = batch->seconds * (1 + (double)(span.count - 1) / 32);
+    Job *job = start(compiler, arguments, seconds, error);
     if (job)
         job->data = g_memdup2(&span, sizeof span);
     return job;
 }
 
 /* Records a library or a unit's failure, or queues smaller files to find the unit at fault. */
-static gboolean settle_file(const Compiler *compiler, const Job *job, CompileUnit *units,
-                            const char *prefix, GArray *queue, GError **error) {
+static gboolean settle_file(const Compiler *compiler, const Job *job, const CompileBatch *batch,
+                            GArray *queue, GError **error) {
+    CompileUnit *units = batch->units;
+    const char *prefix = batch->prefix;
     const Span span = *(const Span *)job->data;
     g_autofree char *source = file_name(prefix, span, "c");
     remove_file(compiler, source);
@@ -224,24 +237,27 @@ static gboolean settle_file(const Compiler *compiler, const Job *job, CompileUni
     return TRUE;
 }
 
-gboolean compiler_build(Compiler *compiler, CompileUnit *units, size_t count, gboolean alone,
-                        double seconds, const char *prefix, GError **error) {
+gboolean compiler_build(Compiler *compiler, const CompileBatch *batch, GError **error) {
     const size_t cores = (size_t)MAX(1, MIN(tuned_cpu_threads(), system_memory() / MEMORY_PER_JOB));
-    g_autoptr(GArray) queue = plan_files(units, count, alone, cores);
-    precompile_when_it_pays(compiler, units, queue);
+    g_autoptr(GArray) queue = plan_files(batch->units, batch->count, batch->alone, cores);
     g_autoptr(GPtrArray) running = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
     for (guint next = 0; next < queue->len || running->len;) {
         if (next < queue->len && running->len < cores) {
-            const Span span = g_array_index(queue, Span, next++);
-            Job *started = start_file(compiler, units, span, seconds, prefix, error);
+            const Span span = g_array_index(queue, Span, next);
+            Job *started = !compiler->precompiled && uses_intrinsics(batch->units, span)
+                               ? start_precompiling(compiler, error)
+                               : start_file(compiler, batch, span, error);
             if (!started)
                 return FALSE;
+            next += started->data != NULL;
             g_ptr_array_add(running, started);
             continue;
         }
         g_autoptr(Job) job = jobs_wait(running, compiler->abandoned, error);
-        if (!job || !settle_file(compiler, job, units, prefix, queue, error))
+        if (!job || (job->data && !settle_file(compiler, job, batch, queue, error)))
             return FALSE;
+        if (!job->data && job->succeeded)
+            publish_precompiled(compiler);
     }
     return TRUE;
 }
@@ -250,8 +266,11 @@ gboolean compile_library(const char *cc, const char *source, const char *path, G
     g_autoptr(Folder) folder = folder_new(error);
     g_autoptr(Compiler) compiler = folder ? compiler_new(cc, folder->path, NULL, error) : NULL;
     CompileUnit unit = {.text = source};
-    if (!compiler ||
-        !compiler_build(compiler, &unit, 1, TRUE, DEFAULT_COMPILE_SECONDS, "library", error))
+    if (!compiler)
+        return FALSE;
+    compiler->precompiled = TRUE; /* it would not pay for one file */
+    if (!compiler_build(compiler,
+                        &(CompileBatch){&unit, 1, TRUE, DEFAULT_COMPILE_SECONDS, "library"}, error))
         return FALSE;
     g_autofree char *log = unit.log;
     g_autofree char *name = unit.library;

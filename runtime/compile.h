@@ -30,9 +30,15 @@ typedef struct {
     double milliseconds;
 } CompileUnit;
 
-/* Builds the units on all cores, several to a library unless `alone`; `seconds` is the limit for
- * one. Library names start with `prefix`. An error is the machine's fault, not a unit's. */
-gboolean compiler_build(Compiler *compiler, CompileUnit *units, size_t count, gboolean alone,
-                        double seconds, const char *prefix, GError **error);
+typedef struct {
+    CompileUnit *units;
+    size_t count;
+    gboolean alone;     /* each in a library of its own, linked as it would ship */
+    double seconds;     /* the limit for one unit */
+    const char *prefix; /* of the libraries' names */
+} CompileBatch;
+
+/* Builds the units on all cores. An error is the machine's fault, not a unit's. */
+gboolean compiler_build(Compiler *compiler, const CompileBatch *batch, GError **error);
 
 #endif

@@ -162,8 +162,8 @@ gboolean worker_compile(Worker *worker, const WorkerVariant *variants, size_t co
 typedef struct {
     const WorkerProblem *probe; /* a small first try, to drop a hopeless variant safely */
     double slow_ms;             /* a variant that is clearly slower than this is dropped at once */
-    double budget_ms;           /* how long to go on sampling; by default 20 */
-    int min_samples;            /* by default 3 */
+    double budget_ms; /* how long to sample, or until samples agree unless `retime`; default 20 */
+    int min_samples;  /* by default 3 */
     /* For interleaved rounds of variants that have passed: no verification, and no write, kernel
      * and read times. Inputs, builds and layouts stay cached, so a round costs only its calls. */
     gboolean retime;

@@ -126,6 +126,7 @@ static gboolean forward_libraries(WorkerStore *store, const Message *built, GErr
 static gboolean build_units(WorkerStore *store, json_t *units, json_t *shared, gboolean alone,
                             GError **error) {
     const double seconds = store->options->compile_timeout;
+    alone |= json_object_size(units) == 1;
     json_t *body =
         json_pack("{ss sO sO sb sf sI}", "do", "compile", "units", units, "shared", shared, "alone",
                   alone, "seconds", seconds > 0 ? seconds : DEFAULT_COMPILE_SECONDS, "batch",
@@ -142,7 +143,7 @@ static gboolean build_units(WorkerStore *store, json_t *units, json_t *shared, g
                          .library = *library ? g_ref_string_new_intern(library) : NULL,
                          .log = g_strdup(member_text(outcome, "log")),
                          .milliseconds = member_number(outcome, "milliseconds"),
-                         .alone = alone || !*library || json_object_size(units) == 1,
+                         .alone = alone || !*library,
                          .used = ++store->clock};
         g_hash_table_replace(store->builds, build->symbol, build);
     }

@@ -211,7 +211,7 @@ static gboolean time_part(Repeat repeat, Subject *subject, Sampling sampling, co
 static gboolean time_parts(const Subject *subject, const Sampling *whole, json_t *reply,
                            GError **error) {
     Subject on_device = *subject;
-    const Sampling sampling = {whole->budget_ms / 8, 1, 0, whole->seconds, FALSE};
+    const Sampling sampling = {whole->budget_ms / 8, 1, 0, whole->seconds, FALSE, TRUE};
     if (whole->queued)
         json_object_set(reply, "kernel", json_object_get(reply, "samples"));
     else if (!(on_device.operands = get_operands(subject->problem, TRUE, FALSE, NULL)))
@@ -257,8 +257,11 @@ gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **erro
     const double slow_ms = member_number(request, "slow_ms");
     const int min_samples = (int)member_integer(request, "min_samples");
     const Sampling sampling = {budget_ms > 0 ? budget_ms : DEFAULT_BUDGET_MS,
-                               min_samples > 0 ? min_samples : DEFAULT_SAMPLES, slow_ms,
-                               problem_seconds(subject.problem, slow_ms), is_on_device(spec)};
+                               min_samples > 0 ? min_samples : DEFAULT_SAMPLES,
+                               slow_ms,
+                               problem_seconds(subject.problem, slow_ms),
+                               is_on_device(spec),
+                               !retime};
     if (retime) {
         enter_phase(PHASE_RUN, sampling.seconds);
         problem_reset(subject.problem);

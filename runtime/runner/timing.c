@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { SAMPLES_PER_BUDGET = 24, MAX_CALLS = 1 << 24, QUEUE_DEPTH = 32 };
+enum { SAMPLES_PER_BUDGET = 24, SETTLING_SAMPLES = 5, MAX_CALLS = 1 << 24, QUEUE_DEPTH = 32 };
 
 /* Long enough to make reading the clock, or one wait for a queue, a small share of a sample. */
 static const double least_sample_ms = 0.05, least_queued_sample_ms = 2;
@@ -26,6 +26,17 @@ static int calls_per_sample(const Sampling *sampling, double each) {
                          QUEUE_DEPTH * ceil(least_queued_sample_ms / 4 / (QUEUE_DEPTH * each)));
     const double length = fmax(least_sample_ms, sampling->budget_ms / SAMPLES_PER_BUDGET);
     return (int)CLAMP(length / each, 1, MAX_CALLS);
+}
+
+/* Whether the last few samples lie within 2% of one another. */
+static gboolean has_settled(const json_t *samples) {
+    const size_t count = json_array_size(samples);
+    double least = INFINITY, most = 0;
+    for (size_t i = count - MIN(count, SETTLING_SAMPLES); i < count; i++) {
+        least = fmin(least, json_number_value(json_array_get(samples, i)));
+        most = fmax(most, json_number_value(json_array_get(samples, i)));
+    }
+    return count >= SETTLING_SAMPLES && most <= 1.02 * least;
 }
 
 gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, json_t *samples,
@@ -54,8 +65,9 @@ gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, js
                           sampling->slow_ms);
         }
         const size_t count = json_array_size(samples);
+        const gboolean spent = now_ms() - start + each * calls / 2 >= sampling->budget_ms;
         if (count == WORKER_MAX_SAMPLES ||
-            (count >= wanted && now_ms() - start + each * calls / 2 >= sampling->budget_ms))
+            (count >= wanted && (spent || (sampling->may_settle && has_settled(samples)))))
             return TRUE;
     }
 }

@@ -10,9 +10,10 @@ typedef gboolean (*Repeat)(void *subject, int calls, GError **error);
 typedef struct {
     double budget_ms;
     int min_samples;
-    double slow_ms;  /* or 0 */
-    double seconds;  /* the deadline of one sample */
-    gboolean queued; /* calls are cheaper in a row, with one wait after them */
+    double slow_ms;      /* or 0 */
+    double seconds;      /* the deadline of one sample */
+    gboolean queued;     /* calls are cheaper in a row, with one wait after them */
+    gboolean may_settle; /* samples that agree end it before the budget does */
 } Sampling;
 
 /* Appends each sample's milliseconds for one call. Rejects a subject that is clearly slow, leaving

@@ -98,9 +98,9 @@ static Message *serve_compile(Server *server, const Message *request, GError **e
     }
     g_autofree char *prefix =
         g_strdup_printf("batch%" G_GINT64_FORMAT, member_integer(request->body, "batch"));
-    const gboolean built =
-        compiler_build(server->compiler, units, count, member_flag(request->body, "alone"),
-                       member_number(request->body, "seconds"), prefix, error);
+    const CompileBatch batch = {units, count, member_flag(request->body, "alone"),
+                                member_number(request->body, "seconds"), prefix};
+    const gboolean built = compiler_build(server->compiler, &batch, error);
 
     json_t *outcomes = json_object();
     json_object_update_new(reply->body, json_pack("{so s[]}", "units", outcomes, "names"));
