@@ -22,7 +22,7 @@ Test(catalogue, show_prints_the_default_or_the_nearest_to_it) {
 
 Test(catalogue, check_names_a_wrong_variant_and_how_to_reproduce_it) {
     g_autoptr(Outcome) outcome =
-        shell("tune check --target cpu twice" PLANTED "--params isa=scalar,fault=ragged");
+        shell("tune check --target cpu twice" PLANTED "--params fault=ragged");
     cr_expect_eq(outcome->status, 1);
     expect_text(outcome->err, "y[0] is nan");
     const char *command = strstr(outcome->err, "tune check");

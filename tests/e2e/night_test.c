@@ -51,14 +51,23 @@ static GHashTable *read_set(const char *query) {
     return set;
 }
 
+static guint count_rows(void) {
+    g_autoptr(GHashTable) rows = read_set("SELECT variant FROM results");
+    return g_hash_table_size(rows);
+}
+
 /* KILLS=100 makes this the full trial. */
 Test(night, kills_at_random_moments_lose_no_row) {
     const int kills = g_getenv("KILLS") ? (int)g_ascii_strtoll(g_getenv("KILLS"), NULL, 10) : 8;
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
     shell_ok(TWICE ENDLESS "--evals 2");
     for (int i = 0; i < kills; i++) {
+        const guint earlier = count_rows();
         const GPid pid = start(FOREVER);
-        g_usleep((gulong)g_rand_int_range(random, 0, 900000));
+        /* A quarter of the kills fall on the start, and the rest among the writes. */
+        while (i % 4 && count_rows() == earlier && waitpid(pid, NULL, WNOHANG) == 0)
+            g_usleep(20000);
+        g_usleep((gulong)g_rand_int_range(random, 0, 400000));
         g_autoptr(GHashTable) before = read_set("SELECT variant FROM results");
         stop(pid, SIGKILL);
         g_autoptr(GHashTable) after = read_set("SELECT variant FROM results");
@@ -155,7 +164,7 @@ Test(night, a_locked_or_full_database_stops_the_run_and_loses_nothing) {
     cr_expect_eq(count_results(), 3);
 
     /* A limit on file sizes, in blocks of 512 bytes, stands in for a full disk. */
-    shell_fails(1, "results/tune.db", "ulimit -f 1200; " FOREVER);
+    shell_fails(1, "results/tune.db", "ulimit -f 600; " FOREVER);
     cr_expect_geq(count_results(), 3);
     shell_ok(TWICE ENDLESS "--evals 1");
 }
