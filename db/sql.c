@@ -1,6 +1,5 @@
 #include "db/sql.h"
 
-#include <errno.h>
 #include <math.h>
 
 G_DEFINE_QUARK(store, store_error)
@@ -17,10 +16,12 @@ gboolean store_fail(const Store *store, GError **error, StoreError code, const c
 gboolean sql_fail(const Store *store, GError **error) {
     const char *message = sqlite3_errmsg(store->db);
     const int cause = sqlite3_system_errno(store->db);
-    int code = sqlite3_errcode(store->db);
-    if (code == SQLITE_IOERR && (cause == ENOSPC || cause == EDQUOT || cause == EFBIG))
-        code = SQLITE_FULL;
-    switch (code) {
+    const int detail = sqlite3_extended_errcode(store->db);
+    if (detail == SQLITE_IOERR_WRITE || detail == SQLITE_IOERR_SHMSIZE)
+        return store_fail(store, error, STORE_ERROR_FULL,
+                          "cannot write: the disk is full, over its quota or failing; nothing "
+                          "stored is lost. Free some space and run the command again");
+    switch (sqlite3_errcode(store->db)) {
     case SQLITE_BUSY:
         return store_fail(store, error, STORE_ERROR_LOCKED,
                           "the database is locked by another program; nothing stored is lost. "

@@ -24,6 +24,11 @@ static void add_row(json_t *row, void *data) {
 }
 
 static gboolean run(int argc, char **argv, GError **error) {
+    /* A query that opens with a comment is no option. */
+    g_autoptr(GPtrArray) spaced = g_ptr_array_new_with_free_func(g_free);
+    for (int i = 1; i < argc; i++)
+        if (g_str_has_prefix(argv[i], "--") && g_ascii_isspace(argv[i][2]))
+            g_ptr_array_add(spaced, argv[i] = g_strconcat(" ", argv[i], NULL));
     g_auto(CliOptions) options = {0};
     if (!cli_parse(&command_sql, argc, argv, NULL, CLI_DB | CLI_FORMAT, &options, error))
         return FALSE;
