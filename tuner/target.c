@@ -1,6 +1,6 @@
 #include "tuner/target.h"
 
-#include "tuner/json.h"
+#include "runtime/json.h"
 
 #include <gio/gio.h>
 

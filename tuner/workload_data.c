@@ -1,10 +1,10 @@
 /* Shapes and inputs from the user's own files (--data). */
 #include "tuner/workload.h"
 
+#include "runtime/json.h"
 #include "runtime/support/fragment.h"
 #include "tuner/arrays.h"
 #include "tuner/cli.h"
-#include "tuner/json.h"
 
 static const char *const type_names[] = {
     [TUNED_F32] = "f32", [TUNED_F64] = "f64", [TUNED_I64] = "i64", [TUNED_U8] = "u8"};
@@ -48,7 +48,7 @@ static size_t rank_of(const Input *input) {
 /* The file's size along an axis of the tensor. A flat tensor takes any rank. */
 static gint64 file_dim(const Input *input, size_t axis) {
     const tuned_tensor *file = &input->array->tensor;
-    if (json_is_true(json_object_get(input->tensor, "flat")))
+    if (member_flag(input->tensor, "flat"))
         return tuned_elements(file);
     return tuned_dim(file, (int)rank_of(input), (int)axis);
 }
@@ -65,8 +65,7 @@ static gboolean read_input(const Op *op, Input *input, json_t *fields, GError **
     if (!fixed)
         json_object_set_new(fields, type, json_string(type_names[file->type]));
     const char *name = member_text(input->tensor, "name");
-    if ((size_t)file->rank > rank_of(input) &&
-        !json_is_true(json_object_get(input->tensor, "flat")))
+    if ((size_t)file->rank > rank_of(input) && !member_flag(input->tensor, "flat"))
         return cli_failure(error, "%s has %d dimensions, and %s of %s has %zu", input->path,
                            file->rank, name, op->name, rank_of(input));
     if (tuned_elements(file) == 0)

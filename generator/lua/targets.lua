@@ -82,7 +82,8 @@ local function matches(profile, device)
     for _, alternative in ipairs(profile.match or { {} }) do
         local holds = true
         for fact, text in pairs(alternative) do
-            holds = holds and tostring(device[fact] or ""):lower():find(text:lower(), 1, true) ~= nil
+            local value = tostring(device[fact] or ""):lower()
+            holds = holds and value:find(text:lower(), 1, true) ~= nil
         end
         if holds then
             return true
@@ -97,7 +98,8 @@ end
 local function choose(profile, devices)
     local chosen
     for _, device in ipairs(devices) do
-        if matches(profile, device) and (not chosen or device.type == "gpu" and chosen.type ~= "gpu") then
+        local better = not chosen or device.type == "gpu" and chosen.type ~= "gpu"
+        if better and matches(profile, device) then
             chosen = device
         end
     end

@@ -124,7 +124,9 @@ def main() -> None:
         folder = Path(name)
         samples = soak(options.tune.resolve(), options.minutes, folder)
         with closing(sqlite3.connect(folder / "tune.db")) as database:
-            for row in database.execute("SELECT target, status, count(*) FROM results GROUP BY 1, 2"):
+            for row in database.execute(
+                "SELECT target, status, count(*) FROM results GROUP BY 1, 2"
+            ):
                 print(*row)
         print(f"left behind: {disk_mib(files_under(folder / 'tmp')):.1f} MiB")
     grown = report(samples, options.minutes)

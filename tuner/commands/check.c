@@ -1,5 +1,5 @@
 /* Verifies variants on the edge shapes, and takes no times. */
-#include "tuner/json.h"
+#include "runtime/json.h"
 #include "tuner/progress.h"
 #include "tuner/requests.h"
 #include "tuner/table.h"
@@ -49,15 +49,6 @@ static json_t *find_row(Check *check, const Variant *variant) {
 static void count(Check *check, const Variant *variant, const char *column) {
     json_t *cell = json_object_get(find_row(check, variant), column);
     json_integer_set(cell, json_integer_value(cell) + 1);
-}
-
-static gboolean has_feature(json_t *device, const char *feature) {
-    size_t index;
-    json_t *name;
-    json_array_foreach (json_object_get(device, "features"), index, name)
-        if (g_str_equal(json_string_value(name), feature))
-            return TRUE;
-    return FALSE;
 }
 
 /* "native", "emulated" or "skipped". */

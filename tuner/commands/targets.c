@@ -1,4 +1,4 @@
-#include "tuner/json.h"
+#include "runtime/json.h"
 #include "tuner/table.h"
 #include "tuner/target.h"
 

@@ -126,8 +126,7 @@ static GPtrArray *find_guests(const Task *task) {
     const GPtrArray *tasks = task->session->tasks;
     for (guint i = 0; task->champion && i < tasks->len; i++) {
         const Task *other = tasks->pdata[i];
-        if (other->bench != task->bench || other->item->shape->op != task->item->shape->op ||
-            !other->champion)
+        if (!task_is_sibling(task, other) || !other->champion)
             continue;
         Variant *variant = other->champion->variant;
         const Known *known = task_known(task, variant->hash);
@@ -143,8 +142,7 @@ double contest_guests_seconds(const Task *task) {
     int others = 0;
     for (guint i = 0; i < task->session->tasks->len; i++) {
         const Task *other = task->session->tasks->pdata[i];
-        others += other != task && other->bench == task->bench && other->kind != TASK_BASELINE &&
-                  other->item->shape->op == task->item->shape->op;
+        others += other != task && task_is_sibling(task, other) && other->kind != TASK_BASELINE;
     }
     if (others == 0 || !task->champion)
         return 0;

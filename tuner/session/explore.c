@@ -1,10 +1,11 @@
 /* The search of one task: its default, its landmarks, and then batch after batch. */
 #include "tuner/session/state.h"
 
-#include "tuner/json.h"
+#include "runtime/json.h"
 #include "tuner/requests.h"
 
 enum {
+    DEFAULTS_AT_ONCE = 4,
     NEIGHBOURS = 6,
     NEIGHBOUR_ROWS = 200,
     PATIENCE = 150 /* variants without a gain of 1%, at the least, before the gains have stopped */
@@ -55,6 +56,22 @@ static gboolean time_yardstick(Task *task, const char *label, Variant *variant, 
            store_label(store, task->id, label, variant->hash, error);
 }
 
+/* Compiles the default, and on the other cores those of the shapes that come next. */
+static gboolean compile_defaults(Task *task, Variant *own, GError **error) {
+    const GPtrArray *tasks = task->session->tasks;
+    g_autoptr(GPtrArray) variants = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
+    g_ptr_array_add(variants, variant_ref(own));
+    for (guint i = 0; i < tasks->len && variants->len < DEFAULTS_AT_ONCE; i++) {
+        const Task *next = tasks->pdata[i];
+        Variant *variant = next->bench == task->bench && !next->id && !next->failed
+                               ? task_generate(next, NULL, NULL, NULL)
+                               : NULL;
+        if (variant)
+            g_ptr_array_add(variants, variant);
+    }
+    return request_compile(task->bench->worker, variants, TRUE, error);
+}
+
 gboolean explore_default(Task *task, GError **error) {
     Session *session = task->session;
     g_autoptr(Variant) variant = generator_default_variant(session->generator, task->item->shape,
@@ -65,7 +82,8 @@ gboolean explore_default(Task *task, GError **error) {
     if (task_allows(task, variant) && (!known || (!known->complete && !task->champion))) {
         const double start = session_now(session);
         task->evaluations += !known;
-        if (!trial_enter(task, variant, yardstick_effort, error))
+        if (!compile_defaults(task, variant, error) ||
+            !trial_enter(task, variant, yardstick_effort, error))
             return FALSE;
         task->vetting_seconds = session_now(session) - start;
         task->evaluation_seconds = task->vetting_seconds / 2;
@@ -154,8 +172,7 @@ static void start_with_other_winners(Task *task) {
     const GPtrArray *tasks = task->session->tasks;
     for (guint i = 0; i < tasks->len; i++) {
         const Task *other = tasks->pdata[i];
-        if (other->bench == task->bench && other->item->shape->op == task->item->shape->op &&
-            other->champion)
+        if (task_is_sibling(task, other) && other->champion)
             start_with(task, other->champion->variant->template_name,
                        other->champion->variant->params);
     }

@@ -1,8 +1,8 @@
 /* Turns targets and workloads into benches and tasks. */
 #include "tuner/session/state.h"
 
+#include "runtime/json.h"
 #include "runtime/support/fragment.h"
-#include "tuner/json.h"
 
 static gboolean keep_waiting(void *session) {
     return session_tick(session, NULL);
@@ -31,17 +31,17 @@ static void describe_setup(Bench *bench, const char *compiler) {
                                                     member_text(device, "version"))
                                   : g_strdup("");
     const char *machine = member_text(worker_machine(bench->worker), "name");
-    bench->setup = (StoreSetup){
-        .target = target->name,
-        .backend = member_text(device, "backend"),
-        .device = member_text(device, "name"),
-        .model = json_is_true(json_object_get(target->profile, "one_model")) ? target->name : NULL,
-        .machine = g_string_chunk_insert(bench->strings, machine),
-        .threads = (int)member_number(device, "threads"),
-        .driver = g_string_chunk_insert(bench->strings, driver),
-        .compiler = g_string_chunk_insert(bench->strings, compiler),
-        .method = WORKER_TIMING_METHOD,
-        .support_version = TUNED_SUPPORT_VERSION};
+    bench->setup =
+        (StoreSetup){.target = target->name,
+                     .backend = member_text(device, "backend"),
+                     .device = member_text(device, "name"),
+                     .model = member_flag(target->profile, "one_model") ? target->name : NULL,
+                     .machine = g_string_chunk_insert(bench->strings, machine),
+                     .threads = (int)member_number(device, "threads"),
+                     .driver = g_string_chunk_insert(bench->strings, driver),
+                     .compiler = g_string_chunk_insert(bench->strings, compiler),
+                     .method = WORKER_TIMING_METHOD,
+                     .support_version = TUNED_SUPPORT_VERSION};
 }
 
 static Bench *add_bench(Session *session, const char *name, GError **error) {
@@ -73,9 +73,12 @@ static Bench *add_bench(Session *session, const char *name, GError **error) {
 static gboolean add_task(Session *session, Bench *bench, WorkItem *item, TaskKind kind,
                          GError **error) {
     Task *task = task_new(session, bench, item, kind, error);
-    if (task)
-        g_ptr_array_add(session->tasks, task);
-    return task != NULL;
+    if (!task)
+        return FALSE;
+    for (guint i = 0; i < session->tasks->len; i++)
+        task->place += task_is_sibling(task, session->tasks->pdata[i]);
+    g_ptr_array_add(session->tasks, task);
+    return TRUE;
 }
 
 /* Whether some task has this shape on `bench`, or on any bench if that is NULL. */
@@ -198,8 +201,8 @@ gboolean plan_earlier_shapes(Session *session, GError **error) {
     json_t *winner;
     json_array_foreach (winners, index, winner) {
         const Task *peer = find_peer(session, winner);
-        const char *data = member_text(winner, "data");
-        if (!peer || json_is_true(json_object_get(winner, "stale")) || (data && *data))
+
+        if (!peer || member_flag(winner, "stale") || *member_text(winner, "data"))
             continue;
         g_autoptr(Shape) shape = generator_shape(session->generator, peer->item->shape->op,
                                                  member_text(winner, "shape"), NULL);

@@ -60,21 +60,17 @@ static gboolean attend(Task *task, Step step, double seconds, double limit, GErr
 
 /* ---- First winners ---- */
 
-static gboolean same_op_and_bench(const Task *a, const Task *b) {
-    return a->bench == b->bench && a->item->shape->op == b->item->shape->op;
+static int compare_places(const void *left, const void *right) {
+    return (*(Task *const *)left)->place - (*(Task *const *)right)->place;
 }
 
 /* Every op's first shape comes before any op's second. */
 static gboolean time_defaults(Session *session, GError **error) {
-    const GPtrArray *tasks = session->tasks;
-    g_autofree guint *places = g_new0(guint, tasks->len);
-    for (guint i = 1; i < tasks->len; i++)
-        if (same_op_and_bench(tasks->pdata[i], tasks->pdata[i - 1]))
-            places[i] = places[i - 1] + 1;
-    for (guint place = 0; place < tasks->len; place++)
-        for (guint i = 0; i < tasks->len; i++)
-            if (places[i] == place && !attend(tasks->pdata[i], STEP_DEFAULT, 0, 0, error))
-                return FALSE;
+    GPtrArray *tasks = session->tasks;
+    g_ptr_array_sort(tasks, compare_places);
+    for (guint i = 0; i < tasks->len; i++)
+        if (!attend(tasks->pdata[i], STEP_DEFAULT, 0, 0, error))
+            return FALSE;
     return TRUE;
 }
 
@@ -87,7 +83,7 @@ static double use_of(const Task *task, gboolean weighted) {
                (task->champion ? task->champion->time_ms : 0);
     int shapes = 0;
     for (guint i = 0; task->item->optional && i < task->session->tasks->len; i++)
-        shapes += same_op_and_bench(task, task->session->tasks->pdata[i]);
+        shapes += task_is_sibling(task, task->session->tasks->pdata[i]);
     return 1.0 / MAX(shapes, 1);
 }
 

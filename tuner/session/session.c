@@ -1,7 +1,7 @@
 /* A session's life: its clock, its log and store, and how it ends. */
 #include "tuner/session/state.h"
 
-#include "tuner/json.h"
+#include "runtime/json.h"
 #include "tuner/signals.h"
 
 #define LONGEST_RUN (8 * 3600.0)

@@ -56,6 +56,8 @@ typedef struct {
     Bench *bench;
     TaskKind kind;
     WorkItem *item;
+    int number; /* in the order planned, which is that of the tables */
+    int place;  /* among the shapes of its op and target */
     char *title;
     WorkerProblem problem, probe;
     Shape *probe_shape; /* equal for shapes with the same choices, which share their edges too */
@@ -129,6 +131,10 @@ typedef struct {
 
 Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GError **error);
 void task_free(Task *task);
+
+/* Whether two tasks have the same op and target. */
+gboolean task_is_sibling(const Task *a, const Task *b);
+
 StoreProblem task_store_problem(const Task *task);
 StoreVariant task_store_variant(const Variant *variant);
 StoreSensors task_store_sensors(const Sensors *sensors);

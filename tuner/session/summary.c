@@ -147,6 +147,10 @@ static void log_winner(const Task *task) {
                  task->title, time, before, task->evaluations, task->seconds, params);
 }
 
+static int compare_numbers(const void *left, const void *right) {
+    return (*(Task *const *)left)->number - (*(Task *const *)right)->number;
+}
+
 void summary_print(Session *session, OutputFormat format) {
     static const Column first[] = {
         {"target", "target", CELL_PLAIN}, {"device", NULL, CELL_PLAIN},
@@ -160,6 +164,7 @@ void summary_print(Session *session, OutputFormat format) {
                                   {"variant", NULL, CELL_PLAIN}};
     g_autoptr(GArray) columns = g_array_new(TRUE, FALSE, sizeof(Column));
     g_array_append_vals(columns, first, G_N_ELEMENTS(first));
+    g_ptr_array_sort(session->tasks, compare_numbers);
     json_auto_t *rows = json_array();
     for (guint i = 0; i < session->tasks->len; i++) {
         const Task *task = session->tasks->pdata[i];

@@ -49,6 +49,7 @@ Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GE
                    .bench = bench,
                    .kind = kind,
                    .item = item,
+                   .number = (int)session->tasks->len,
                    .title = g_strjoin(" ", bench->setup.target, op->name, shape->text, NULL),
                    .problem = request_problem(shape, options->seed),
                    .known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
@@ -79,6 +80,10 @@ Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GE
             return NULL;
     }
     return g_steal_pointer(&task);
+}
+
+gboolean task_is_sibling(const Task *a, const Task *b) {
+    return a->bench == b->bench && a->item->shape->op == b->item->shape->op;
 }
 
 StoreProblem task_store_problem(const Task *task) {

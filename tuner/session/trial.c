@@ -10,6 +10,7 @@
 #define DRIFTED 0.1     /* a lasting change in the control's time that is worth telling */
 #define LONGEST_COOLING 300.0
 #define SEARCH_MS 8.0 /* of samples, for a variant's first time */
+#define LEAST_SEARCH_MS 1.5
 #define ROUND_MS 5.0
 
 /* ---- Heat ---- */
@@ -188,9 +189,12 @@ static gboolean wait_out_load(Task *task, double time_ms, gboolean *again, GErro
 }
 
 gboolean trial_evaluate(Task *task, const Variant *variant, WorkerResult *result, GError **error) {
+    /* A first time only ranks the variant, so a few samples will do. */
     WorkerEffort effort = {.budget_ms = SEARCH_MS};
-    if (task->champion)
+    if (task->champion) {
         effort.slow_ms = SLOW_FACTOR * calm_ms(task);
+        effort.budget_ms = CLAMP(20 * calm_ms(task), LEAST_SEARCH_MS, SEARCH_MS);
+    }
     if (!trial_measure(task, variant, effort, result, error))
         return FALSE;
     gboolean again = FALSE;
