@@ -1,4 +1,19 @@
 local x86 = require("files").load("isa/shared/x86.lua")
+local transpose = require("files").load("isa/shared/transpose.lua")
+
+---@param distance integer
+---@return table
+local function unpack(distance)
+    return { distance = distance, low = "_mm256_unpacklo_<p>($1, $2)",
+        high = "_mm256_unpackhi_<p>($1, $2)" }
+end
+
+---@param distance integer
+---@return table
+local function swap_halves(distance)
+    return { distance = distance, low = "_mm256_permute2f128_<p>($1, $2, 0x20)",
+        high = "_mm256_permute2f128_<p>($1, $2, 0x31)" }
+end
 
 ---@param scalar "float"|"double"
 ---@return table<string, any>
@@ -20,6 +35,8 @@ local function real(scalar)
     values = _mm256_add_<p>(values, _mm256_permute2f128_<p>(values, values, 1));
 ]] .. ("    values = _mm256_hadd_<p>(values, values);\n"):rep(single and 2 or 1)
             .. "    return values[0];" },
+        transpose = single and transpose("<vector>", 8, { unpack(2), unpack(1), swap_halves(4) })
+            or transpose("<vector>", 4, { unpack(1), swap_halves(2) }),
         mask_ge = "(unsigned)_mm256_movemask_<p>(_mm256_cmp_<p>($1, $2, _CMP_GE_OQ))",
         pair_sums = "(<vector>)_mm256_permute4x64_pd((__m256d)_mm256_hadd_<p>($1, $2), 0xd8)",
     })

@@ -1,4 +1,23 @@
 local x86 = require("files").load("isa/shared/x86.lua")
+local transpose = require("files").load("isa/shared/transpose.lua")
+
+---Interleaving the upper half of the rows with the lower, then within halves, ... transposes them.
+---@param lanes integer
+---@return table<string, string>
+local function zips(lanes)
+    local epi, order, rounds = "epi" .. 512 // lanes, {}, {}
+    for lane = 0, lanes - 1 do
+        order[lanes - lane] = lane // 2 + lane % 2 * lanes
+    end
+    for step = 1, lanes == 16 and 4 or 3 do
+        rounds[step] = { distance = lanes >> step, low = "_mm512_permutex2var_<p>($1, first, $2)",
+            high = "_mm512_permutex2var_<p>($1, second, $2)" }
+    end
+    return transpose("<vector>", lanes, rounds, ([[
+    const __m512i first = _mm512_set_%s(%s);
+    const __m512i second = _mm512_add_%s(first, _mm512_set1_%s(%d));
+]]):format(epi, table.concat(order, ", "), epi, epi, lanes // 2))
+end
 
 ---@param scalar "float"|"double"
 ---@return table<string, any>
@@ -13,6 +32,7 @@ local function real(scalar)
     return x86.real(512, scalar, {
         load_tail = "_mm512_maskz_loadu_<p>(" .. first:format("$2") .. ", $1)",
         store_tail = "_mm512_mask_storeu_<p>($1, " .. first:format("$3") .. ", $2)",
+        transpose = zips(lanes),
         sum = "_mm512_reduce_add_<p>($1)",
         mask_ge = "(unsigned)_mm512_cmp_<p>_mask($1, $2, _CMP_GE_OQ)",
         pair_sums = { signature = "<vector> @(<vector> a, <vector> b)", body = ([[

@@ -1,3 +1,5 @@
+local transpose = require("files").load("isa/shared/transpose.lua")
+
 ---NEON has no instruction that gathers a comparison into bits.
 ---@param type string
 ---@param compare string
@@ -16,6 +18,11 @@ end
 local function real(scalar, bits)
     local type = ("float%dx%d_t"):format(bits, 128 // bits)
     local f = "f" .. bits
+    local zips = {}
+    for distance = 64 // bits, 1, -1 do
+        zips[#zips + 1] = { distance = distance, low = "vzip1q_" .. f .. "($1, $2)",
+            high = "vzip2q_" .. f .. "($1, $2)" }
+    end
     return {
         scalar = scalar,
         type = type,
@@ -24,6 +31,9 @@ local function real(scalar, bits)
         splat = "vdupq_n_" .. f .. "($1)",
         load = "vld1q_" .. f .. "($1)",
         store = "vst1q_" .. f .. "($1, $2)",
+        -- Arm's cores notice a run of whole lines, and stream it by themselves.
+        stream = "vst1q_" .. f .. "($1, $2)",
+        transpose = transpose(type, 128 // bits, zips),
         load_tail = { signature = ("%s @(const %s *from, int64_t count)"):format(type, scalar),
             body = ("    const %s values = {%s};\n    return values;"):format(type, bits == 32
                 and "count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0"
@@ -36,6 +46,7 @@ local function real(scalar, bits)
         mul = "vmulq_" .. f .. "($1, $2)",
         div = "vdivq_" .. f .. "($1, $2)",
         fma = "vfmaq_" .. f .. "($3, $1, $2)",
+        fma_lane = "vfmaq_laneq_" .. f .. "($4, $1, $2, $3)",
         fnma = "vfmsq_" .. f .. "($3, $1, $2)",
         abs = "vabsq_" .. f .. "($1)",
         sqrt = "vsqrtq_" .. f .. "($1)",
@@ -57,7 +68,8 @@ return {
     preamble = "#include <arm_neon.h>\n",
     func = "static",
     inline = "TUNED_INLINE",
-    capabilities = { dot_i8 = true },
+    stream_fence = "",
+    capabilities = { fma_lane = true, dot_i8 = true },
     f32 = real("float", 32),
     f64 = real("double", 64),
     i32 = {

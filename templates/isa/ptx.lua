@@ -8,7 +8,7 @@ return {
     suits = function(device)
         return (device.compute_capability or 0) >= 80
     end,
-    capabilities = { dot_i8 = true, mma_i8 = true, shuffle = true },
+    capabilities = { dot_i8 = true, mma_i8 = true, mma_bf16 = true, shuffle = true },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[
     asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
@@ -20,6 +20,15 @@ return {
                  : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3)
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
     return (int4)(s0, s1, s2, s3);]] },
+    },
+    bf16 = {
+        mma = { signature = "float4 @(float4 sum, uint4 a, uint2 b)", body = [[
+    float s0 = sum.x, s1 = sum.y, s2 = sum.z, s3 = sum.w;
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+    return (float4)(s0, s1, s2, s3);]] },
     },
     subgroup = {
         size = 32,

@@ -14,6 +14,7 @@ function x86.vocabulary(features, words)
         arch = "x86_64",
         features = features,
         preamble = "#include <immintrin.h>\n",
+        stream_fence = "_mm_sfence();",
         func = "static" .. target,
         inline = "TUNED_INLINE" .. target,
     }, words)
@@ -46,6 +47,7 @@ function x86.real(bits, scalar, own)
         splat = "<mm>_set1_<p>($1)",
         load = "<mm>_loadu_<p>($1)",
         store = "<mm>_storeu_<p>($1, $2)",
+        stream = "<mm>_stream_<p>($1, $2)",
         add = "<mm>_add_<p>($1, $2)",
         sub = "<mm>_sub_<p>($1, $2)",
         mul = "<mm>_mul_<p>($1, $2)",
