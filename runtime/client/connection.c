@@ -237,6 +237,18 @@ unsigned connection_generation(const Connection *connection) {
     return connection->generation;
 }
 
+static void report_loss(const Connection *connection) {
+    options_notice(&connection->options, "lost the worker on %s", place(connection));
+}
+
+/* An idle worker sends nothing, so anything to read is the end of its stream. */
+void connection_check(Connection *connection) {
+    if (connection->pid && poll(&(struct pollfd){connection->channel.input, POLLIN, 0}, 1, 0) > 0) {
+        hang_up(connection);
+        report_loss(connection);
+    }
+}
+
 static Message *exchange(Connection *connection, const Message *request) {
     if (!channel_send(&connection->channel, request))
         return NULL;
@@ -265,7 +277,7 @@ Message *connection_call(Connection *connection, const Message *request, gboolea
             worker_fail(error, WORKER_ERROR_CANCELLED, "cancelled");
             return NULL;
         }
-        options_notice(&connection->options, "lost the worker on %s", place(connection));
+        report_loss(connection);
         if (dropped) {
             *dropped = TRUE;
             return NULL;

@@ -16,6 +16,9 @@ json_t *connection_machine(const Connection *connection);
 /* Changes whenever the worker, and with it all that it was sent, has been lost. */
 unsigned connection_generation(const Connection *connection);
 
+/* Notices a worker that was lost between requests, which is the fault of none. */
+void connection_check(Connection *connection);
+
 /* Sends a request and returns its reply. With `dropped`, a connection that drops meanwhile sets
  * that and no error; without, the request is sent again. */
 Message *connection_call(Connection *connection, const Message *request, gboolean *dropped,

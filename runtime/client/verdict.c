@@ -94,6 +94,7 @@ static json_t *stage_once(Worker *worker, const Task *task, GError **error) {
 
 static json_t *stage(Worker *worker, const Task *task, GError **error) {
     for (int attempt = 0; attempt < MAX_STAGING_ATTEMPTS; attempt++) {
+        connection_check(worker->connection);
         const unsigned generation = connection_generation(worker->connection);
         json_t *body = stage_once(worker, task, error);
         if (!body || generation == connection_generation(worker->connection))

@@ -202,7 +202,7 @@ static Message *serve(Server *server, const Message *request, GError **error) {
     } services[] = {
         {"admit", serve_in_runner, UNLOCKED},    {"check", serve_in_runner, SHARED},
         {"compile", serve_compile, SHARED},      {"compiler", serve_compiler, UNLOCKED},
-        {"data", serve_data, UNLOCKED},          {"devices", serve_devices, UNLOCKED},
+        {"data", serve_data, UNLOCKED},          {"devices", serve_devices, SHARED},
         {"diagnose", serve_diagnose, UNLOCKED},  {"keep", serve_keep, UNLOCKED},
         {"known-good", serve_in_runner, SHARED}, {"libraries", serve_libraries, UNLOCKED},
         {"measure", serve_in_runner, EXCLUSIVE}, {"sensors", serve_sensors, UNLOCKED}};

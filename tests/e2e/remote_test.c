@@ -50,24 +50,8 @@ static void stop_server(void) {
 
 static void enter(void) {
     scratch_enter();
-    /* As root, sshd wants the folder that its service would have made. */
-    shell_ok("[ $(id -u) != 0 ] || mkdir -p /run/sshd; mkdir board-tmp; "
-             "for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done; "
-             "echo \"board $(cat host.pub)\" > known_hosts");
-    const char *here = shell_ok("pwd");
-    const int port = free_port();
-    g_autofree char *server_config = g_strdup_printf(
-        "ListenAddress 127.0.0.1:%d\nHostKey %s/host\nAuthorizedKeysFile %s/user.pub\n"
-        "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-        "SetEnv PATH=%s:/usr/bin:/bin TMPDIR=%s/board-tmp TUNE_LOCK=%s/board.lock CC=%s/board-cc\n",
-        port, here, here, TUNE_BINARY_DIR, here, here, here);
-    g_autofree char *client_config = g_strdup_printf(
-        "Host board\nHostName 127.0.0.1\nPort %d\nHostKeyAlias board\nIdentityFile %s/user\n"
-        "IdentitiesOnly yes\nIdentityAgent none\nUserKnownHostsFile %s/known_hosts\n"
-        "StrictHostKeyChecking yes\nKexAlgorithms curve25519-sha256\n",
-        port, here, here);
-    write_file("sshd_config", server_config);
-    write_file("ssh_config", client_config);
+    shell_ok("\"$TUNE_SOURCE/tests/support/loopback-board\" %d \"$TUNE_BUILD\" && rm board-cc",
+             free_port());
     /* The board's compiler counts its calls, and stalls on the one that ./stall-at names. */
     write_file("board-cc", "#!/bin/sh\nhere=$(dirname \"$0\"); echo >>\"$here/calls\"\n"
                            "[ $(wc -l <\"$here/calls\") -ge $(cat \"$here/stall-at\") ] &&\n"
