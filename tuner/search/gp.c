@@ -1,4 +1,4 @@
-/* A score is the sum of: a constant, the sources' scores with uncertain weights, a function whose
+/* A score is the sum of: a constant, hints with uncertain weights, a function whose
  * correlation falls with the metric's distance, and noise. The correlation is rational quadratic.
  * Its heavy tail lets a value's effect carry to distant points, and it needs no exponential. */
 #include "tuner/search/gp.h"
@@ -10,13 +10,16 @@
 /* The hyperparameters: these two, then the weight of each term. */
 enum { SIGNAL, NOISE, FIRST_WEIGHT };
 
+/* Hints predict a score up to an uncertain weight: the sum of the handicaps, then each source. */
+enum { MAX_HINTS = 1 + WARM_MAX_SOURCES };
+
 static const double USUAL_SIGNAL = 1.0;
 static const double USUAL_NOISE = 0.02;
 static const double CONSTANT_VARIANCE = 1.0;
 static const double SOURCE_TRUST = 0.5;
 static const double SOURCE_VARIANCE = 1.0;
-/* Handicaps are a guess, which has faded away by this many observations. */
-static const double HANDICAP_LIFE = 80;
+/* The handicaps are a guess: their weight is 1 give or take this, until results say more. */
+static const double HANDICAP_DOUBT = 2;
 /* The prior deviation of each hyperparameter's logarithm, and the furthest that it may stray. */
 static const double SPREAD = 1.0;
 static const double FURTHEST = 4;
@@ -34,9 +37,8 @@ struct GpPrior {
 struct Gp {
     const GpPrior *prior;
     size_t count, capacity;
-    float handicap_weight;
     const guint8 **rows;
-    float (*sources)[WARM_MAX_SOURCES];
+    float (*hints)[MAX_HINTS];
     double *factor;   /* L, where L L^T is the covariance; the lower triangle, by rows */
     double *whitened; /* L^-1 (scores - prior means) */
 };
@@ -99,20 +101,23 @@ static double closeness(const GpPrior *prior, const guint8 *a, const guint8 *b) 
     return 1 / distance;
 }
 
-/* Writes the sources' scores for a row, scaled so that their products are covariances, and returns
- * the prior mean. */
-static float source_features(const Gp *gp, const guint8 *row, float *features) {
-    const GpPrior *prior = gp->prior;
-    size_t count = warm_source_count(prior->warm);
+static size_t hint_count(const GpPrior *prior) {
+    return 1 + warm_source_count(prior->warm);
+}
+
+/* Writes a row's hints, scaled so that their products are covariances, and returns its prior mean.
+ */
+static float read_hints(const GpPrior *prior, const guint8 *row, float *hints) {
     float mean = 0;
     for (size_t i = 0; i < prior->terms->len; i++)
         if (term_at(prior, i)->handicaps)
-            mean +=
-                gp->handicap_weight * term_at(prior, i)->handicaps[row[term_at(prior, i)->param]];
-    warm_predict(prior->warm, row, features);
-    for (size_t i = 0; i < count; i++) {
-        mean += features[i] * (float)SOURCE_TRUST / (float)count;
-        features[i] *= sqrtf((float)SOURCE_VARIANCE / (float)count);
+            mean += term_at(prior, i)->handicaps[row[term_at(prior, i)->param]];
+    hints[0] = (float)HANDICAP_DOUBT * mean;
+    size_t sources = warm_source_count(prior->warm);
+    warm_predict(prior->warm, row, hints + 1);
+    for (size_t i = 1; i <= sources; i++) {
+        mean += hints[i] * (float)SOURCE_TRUST / (float)sources;
+        hints[i] *= sqrtf((float)SOURCE_VARIANCE / (float)sources);
     }
     return mean;
 }
@@ -120,17 +125,17 @@ static float source_features(const Gp *gp, const guint8 *row, float *features) {
 /* Extends the factor by a row, and returns the point's prior mean. */
 static double append(Gp *gp, size_t point) {
     const GpPrior *prior = gp->prior;
-    size_t last = gp->count++, source_count = warm_source_count(prior->warm);
+    size_t last = gp->count++, hint_total = hint_count(prior);
     g_assert(last < gp->capacity);
     gp->rows[last] = grid_row(prior->grid, point);
-    double mean = source_features(gp, gp->rows[last], gp->sources[last]);
+    double mean = read_hints(prior, gp->rows[last], gp->hints[last]);
 
     double *row = gp->factor + triangle(last);
     for (size_t i = 0; i <= last; i++) {
         double near = closeness(prior, gp->rows[last], gp->rows[i]);
         double covariance = CONSTANT_VARIANCE + prior->settings[SIGNAL] * near * near;
-        for (size_t source = 0; source < source_count; source++)
-            covariance += (double)gp->sources[last][source] * gp->sources[i][source];
+        for (size_t hint = 0; hint < hint_total; hint++)
+            covariance += (double)gp->hints[last][hint] * gp->hints[i][hint];
         const double *other = gp->factor + triangle(i);
         covariance -= dot(row, other, i);
         row[i] = i < last ? covariance / other[i] : sqrt(covariance + prior->settings[NOISE]);
@@ -143,9 +148,8 @@ Gp *gp_new(const GpPrior *prior, const Observation *observations, size_t count, 
     Gp *gp = g_new(Gp, 1);
     *gp = (Gp){.prior = prior,
                .capacity = capacity,
-               .handicap_weight = (float)MAX(0, 1 - (double)count / HANDICAP_LIFE),
                .rows = g_new(const guint8 *, capacity),
-               .sources = g_malloc_n(capacity, sizeof *gp->sources),
+               .hints = g_malloc_n(capacity, sizeof *gp->hints),
                .factor = g_new0(double, triangle(capacity)),
                .whitened = g_new0(double, capacity)};
     for (size_t i = 0; i < count; i++) {
@@ -158,7 +162,7 @@ Gp *gp_new(const GpPrior *prior, const Observation *observations, size_t count, 
 
 void gp_free(Gp *gp) {
     g_free(gp->rows);
-    g_free(gp->sources);
+    g_free(gp->hints);
     g_free(gp->factor);
     g_free(gp->whitened);
     g_free(gp);
@@ -307,11 +311,11 @@ static void load_distances(const Predictor *predictor, const guint8 *const *rows
 }
 
 /* Works out row `i` of `solved` from those before it. */
-static void solve_row(const Predictor *predictor, size_t i, const Block *sources) {
+static void solve_row(const Predictor *predictor, size_t i, const Block *hints) {
     const Gp *gp = predictor->gp;
     const float *factor = predictor->factor + triangle(i);
     float signal = (float)gp->prior->settings[SIGNAL], constant = (float)CONSTANT_VARIANCE;
-    size_t source_count = warm_source_count(gp->prior->warm);
+    size_t hint_total = hint_count(gp->prior);
     Vector sum[VECTORS];
     EACH_VECTOR (v)
         sum[v] = (Vector){1, 1, 1, 1};
@@ -322,9 +326,9 @@ static void solve_row(const Predictor *predictor, size_t i, const Block *sources
     }
     EACH_VECTOR (v)
         sum[v] = constant + signal / (sum[v] * sum[v]);
-    for (size_t source = 0; source < source_count; source++)
+    for (size_t hint = 0; hint < hint_total; hint++)
         EACH_VECTOR (v)
-            sum[v] += gp->sources[i][source] * sources[source].vectors[v];
+            sum[v] += gp->hints[i][hint] * hints[hint].vectors[v];
     for (size_t j = 0; j < i; j++)
         EACH_VECTOR (v)
             sum[v] -= factor[j] * predictor->solved[j].vectors[v];
@@ -338,20 +342,20 @@ static void predict_block(const Predictor *predictor, const size_t *points, size
     const Gp *gp = predictor->gp;
     const GpPrior *prior = gp->prior;
     const guint8 *rows[BLOCK];
-    Block mean, variance, sources[WARM_MAX_SOURCES];
+    Block mean, variance, hints[MAX_HINTS];
     for (size_t lane = 0; lane < BLOCK; lane++) {
-        float features[WARM_MAX_SOURCES];
+        float own[MAX_HINTS];
         rows[lane] = grid_row(prior->grid, points[MIN(lane, count - 1)]);
-        mean.lanes[lane] = source_features(gp, rows[lane], features);
+        mean.lanes[lane] = read_hints(prior, rows[lane], own);
         variance.lanes[lane] = (float)(CONSTANT_VARIANCE + prior->settings[SIGNAL]);
-        for (size_t source = 0; source < warm_source_count(prior->warm); source++) {
-            sources[source].lanes[lane] = features[source];
-            variance.lanes[lane] += features[source] * features[source];
+        for (size_t hint = 0; hint < hint_count(prior); hint++) {
+            hints[hint].lanes[lane] = own[hint];
+            variance.lanes[lane] += own[hint] * own[hint];
         }
     }
     load_distances(predictor, rows);
     for (size_t i = 0; i < gp->count; i++) {
-        solve_row(predictor, i, sources);
+        solve_row(predictor, i, hints);
         const Vector *solved = predictor->solved[i].vectors;
         EACH_VECTOR (v) {
             mean.vectors[v] += (float)gp->whitened[i] * solved[v];
