@@ -1,0 +1,30 @@
+/* Workload files, whole and in shards. */
+#include "tests/support/session.h"
+
+TestSuite(shards, .init = scratch_enter, .fini = scratch_leave);
+
+Test(shards, the_recipe_for_gnu_parallel_covers_each_shape_once) {
+    write_file("work.txt", "twice n=100\ntwice n=200 weight=9\ntwice n=300\ntwice n=400\n"
+                           "twice n=500\ntwice n=100\n");
+    shell_ok("tune --target cpu --workload work.txt --evals 1 --db whole.db" SOUND);
+    shell_ok("ln -s \"$TUNE_SOURCE/tests/fixtures/session/sound\" sound && "
+             "grep -A1 '^parallel tune' \"$TUNE_SOURCE/docs/shards.md\" | "
+             "sed 's/--budget 1h/--evals 1 --templates sound/' | HOME=$PWD sh -e");
+    const char *shapes = "tune sql --csv 'SELECT shape FROM winners ORDER BY 1'";
+    cr_expect_str_eq(shell_ok("%s", shapes), shell_ok("%s --db whole.db", shapes));
+    cr_expect_str_eq(shell_ok("for db in shard-*.db; do %s --db $db; done | grep -c n=", shapes),
+                     "5");
+    expect_answer("SELECT count(*) FROM results", "5");
+}
+
+Test(shards, an_empty_shard_can_be_merged) {
+    shell_ok(TWICE SOUND "--shard 2/2 --db empty.db && tune merge empty.db");
+    cr_expect_eq(count_results(), 0);
+}
+
+Test(shards, the_most_used_shape_gets_the_most_variants) {
+    write_file("work.txt", "twice n=4000 weight=1\ntwice n=4001 weight=1000\n");
+    shell_ok("tune --target cpu --workload work.txt --budget 10m" ENDLESS
+             "& " UNTIL_RESULTS(50) "kill $!; wait");
+    expect_answer("SELECT shape FROM results GROUP BY 1 ORDER BY count(*)", "n=4000\nn=4001");
+}
