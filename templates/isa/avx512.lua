@@ -34,6 +34,11 @@ local function real(scalar)
         store_tail = "_mm512_mask_storeu_<p>($1, " .. first:format("$3") .. ", $2)",
         transpose = zips(lanes),
         sum = "_mm512_reduce_add_<p>($1)",
+        load_f16 = lanes == 16
+            and "_mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(const void *)($1)))",
+        greatest = lanes == 16 and "_mm512_reduce_max_ps($1)",
+        store_low_bytes = lanes == 16 and "_mm_storeu_si128((__m128i *)(void *)($1), "
+            .. "_mm512_cvtepi32_epi8(_mm512_castps_si512($2)))",
         mask_ge = "(unsigned)_mm512_cmp_<p>_mask($1, $2, _CMP_GE_OQ)",
         pair_sums = { signature = "<vector> @(<vector> a, <vector> b)", body = ([[
     const __m512i even = _mm512_set_%s(%s);
@@ -51,4 +56,5 @@ return x86.vocabulary({ "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq"
     f64 = real("double"),
     i32 = x86.i32(512, { mask_gt = "(unsigned)_mm512_cmpgt_epi32_mask($1, $2)" }),
     i8 = x86.i8(512),
+    bits = x86.bits(512),
 })

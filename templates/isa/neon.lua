@@ -54,6 +54,12 @@ local function real(scalar, bits)
         max = "vmaxnmq_" .. f .. "($1, $2)",
         sum = "vaddvq_" .. f .. "($1)",
         pair_sums = "vpaddq_" .. f .. "($1, $2)",
+        load_f16 = bits == 32 and "vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const uint8_t *)($1))))",
+        greatest = bits == 32 and "vmaxnmvq_f32($1)",
+        store_low_bytes = bits == 32 and { signature = "void @(void *to, float32x4_t values)", body = [[
+    const uint16x4_t halves = vmovn_u32(vreinterpretq_u32_f32(values));
+    const uint32_t four = vget_lane_u32(vreinterpret_u32_u8(vmovn_u16(vcombine_u16(halves, halves))), 0);
+    memcpy(to, &four, sizeof four);]] },
         mask_ge = mask(type, "vcgeq_" .. f, bits),
     }
 end
@@ -85,6 +91,13 @@ return {
         mask_gt = mask("int32x4_t", "vcgtq_s32", 32),
         to_f32 = "vcvtq_f32_s32($1)",
         from_f32 = "vcvtq_s32_f32($1)",
+    },
+    bits = {
+        mask = "vandq_s8($1, vreinterpretq_s8_u32(vdupq_n_u32($2)))",
+        merge = "vorrq_s8($1, $2)",
+        left = "vreinterpretq_s8_u32(vreinterpretq_u32_s8($1) << ($2))",
+        right = "vreinterpretq_s8_u32(vreinterpretq_u32_s8($1) >> ($2))",
+        to_f32 = "vcvtq_f32_s32(vreinterpretq_s32_s8($1))",
     },
     i8 = {
         type = "int8x16_t",

@@ -30,6 +30,20 @@ local function real(scalar, suffix)
             body = "    return a > b ? a : b;" },
         sum = "($1)",
         pair_sums = "($1 + $2)",
+        load_f16 = scalar == "float" and { signature = "float @(const void *from)", body = [[
+    uint16_t half;
+    memcpy(&half, from, sizeof half);
+    const uint32_t exponent = half >> 10 & 31;
+    const uint32_t bits = ((half & 0x7fffu) << 13) + (exponent == 31 ? 0x70000000u : 0x38000000u);
+    float size;
+    memcpy(&size, &bits, sizeof size);
+    size = exponent ? size : (float)(half & 0x3ff) / 16777216;
+    return copysignf(size, (float)(int16_t)half);]] },
+        greatest = scalar == "float" and "($1)",
+        store_low_bytes = scalar == "float" and { signature = "void @(void *to, float value)", body = [[
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    *(uint8_t *)to = (uint8_t)bits;]] },
         mask_ge = "(unsigned)($1 >= $2)",
     }
 end
@@ -63,6 +77,13 @@ return {
         mask_gt = "(unsigned)($1 > $2)",
         to_f32 = "(float)($1)",
         from_f32 = "(int32_t)($1)",
+    },
+    bits = {
+        mask = "($1 & $2)",
+        merge = "($1 | $2)",
+        left = "($1 << ($2))",
+        right = "($1 >> ($2))",
+        to_f32 = "(float)(int32_t)($1)",
     },
     i8 = {
         type = "uint32_t",

@@ -98,6 +98,13 @@ function x86.i8(bits)
         -- vpmaddubsw saturates a pair of products at 32767, and 2 * 255 * 64 is just below.
         limit = 64,
         dot_registers = 2,
+        pairs = "<mm>_maddubs_epi16($1, $2)",
+        add_pairs = "<mm>_add_epi16($1, $2)",
+        widen = "<mm>_add_epi32($1, <mm>_madd_epi16($2, <mm>_set1_epi16(1)))",
+        signed_pairs = { signature = "<vector> @(<vector> a, <vector> b)", body =
+            "    return <mm>_maddubs_epi16(<mm>_abs_epi8(a), " .. (bits == 256 and "_mm256_sign_epi8(b, a)"
+                or "_mm512_mask_sub_epi8(b, _mm512_movepi8_mask(a), _mm512_setzero_si512(), b)")
+            .. ");" },
         splat4 = { signature = "<vector> @(const void *from)", body = [[
     int32_t four;
     memcpy(&four, from, sizeof four);
@@ -106,6 +113,18 @@ function x86.i8(bits)
     const <vector> pairs = <mm>_maddubs_epi16(a, b);
     return <mm>_add_epi32(sum, <mm>_madd_epi16(pairs, <mm>_set1_epi16(1)));]] },
     })
+end
+
+---@param bits integer
+---@return table<string, any>
+function x86.bits(bits)
+    return spell({
+        mask = "<mm>_and_<si>($1, <mm>_set1_epi32((int)$2))",
+        merge = "<mm>_or_<si>($1, $2)",
+        left = "<mm>_slli_epi32($1, $2)",
+        right = "<mm>_srli_epi32($1, $2)",
+        to_f32 = "<mm>_cvtepi32_ps($1)",
+    }, { mm = "_mm" .. bits, si = "si" .. bits })
 end
 
 ---@param bits integer
