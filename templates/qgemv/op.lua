@@ -1,0 +1,62 @@
+local formats = require("files").load("qgemv/shared/formats.lua")
+local util = require "util"
+
+-- The kinds of data that reference.c.in makes.
+local EXTREMES, SCALES, OUTLIERS, NOT_FINITE = 1, 2, 3, 4
+
+local values, bytes = formats.fact("values", "format"), formats.fact("bytes", "format")
+
+---@type Op
+return {
+    summary = "GGUF block-quantised weights times float32 activations",
+    fields = {
+        { name = "rows", default = 8192, max = (1 << 31) - 1 },
+        -- A row that ends inside a block reads as one column, which is then refused.
+        { name = "cols", default = 2048, max = 1 << 22, prepare = true,
+            from = ("weights[1] %% %s ? 1 : weights[1] / %s * %s"):format(bytes, bytes, values) },
+        { name = "batch", default = 1, max = 1 << 24 },
+        { name = "format", choices = util.names(formats.list), prepare = true },
+        { name = "act", choices = { "f32", "q8" }, prepare = true },
+    },
+    tensors = {
+        { name = "weights", role = "prepare", type = "u8",
+            dims = { "rows", ("cols / %s * %s"):format(values, bytes) } },
+        { name = "x", role = "in", type = "f32", dims = { "batch", "cols" } },
+        { name = "y", role = "out", type = "f32", dims = { "batch", "rows" } },
+    },
+    requires = {
+        { holds = ("cols > 0 && cols %% %s == 0"):format(values),
+            message = "a row must be one or more whole blocks: 32 columns in 34 bytes (q8_0) or "
+                .. "18 (q4_0), 256 columns in 144 bytes (q4_k) or 210 (q6_k)" },
+    },
+    flops = function(shape)
+        return 2 * shape.rows * shape.cols * shape.batch
+    end,
+    bytes = function(shape)
+        local format = formats.get(shape.format)
+        return shape.rows * shape.cols / format.values * format.bytes
+            + 4 * shape.batch * (shape.rows + shape.cols)
+    end,
+    shapes = {
+        "format=q8_0", "format=q4_0", "format=q4_k", "format=q6_k",
+        "batch=32,format=q4_0,act=q8", "batch=32,format=q4_k,act=q8",
+    },
+    defaults = { simd = "panels", opencl = "integer" },
+    -- The other layers of a model pass through the cache before these weights are used again.
+    cache = "cold",
+    probe = { rows = 150, cols = 512, batch = 3 },
+    edges = function(shape)
+        local block = formats.get(shape.format).values
+        return {
+            { rows = 1, cols = block, batch = 1 },
+            { rows = 17, cols = 3 * block, batch = 2 },
+            { rows = 64, cols = 5 * block, batch = 7, pattern = EXTREMES },
+            { rows = 1091, cols = 256, batch = 1 },
+            { rows = 67, cols = block, batch = 139 },
+            { rows = 9, cols = 4096 + block, batch = 5, pattern = SCALES },
+            { rows = 97, batch = 4, pattern = SCALES },
+            { rows = 97, batch = 4, pattern = OUTLIERS },
+            { rows = 70, batch = 6, pattern = NOT_FINITE },
+        }
+    end,
+}

@@ -1,0 +1,57 @@
+-- What the OpenCL templates have in common: a work-item multiplies a few rows by a few tokens, and
+-- `lanes_per_row` of them share out the blocks of those rows.
+local formats = require("files").load("qgemv/shared/formats.lua")
+
+local lanes = {}
+
+---@param integer boolean whether activations become planes of int8
+---@return Template
+function lanes.template(integer)
+    return {
+        source = "opencl/lanes.c.in",
+        needs = integer and { "dot_i8" } or nil,
+        uses = { "shuffle" },
+        specialise = integer and { "format", "act" } or { "format" },
+        helpers = { formats = formats, integer = integer },
+        params = {
+            block_size = { 16, 32, 64, 128, 256 },
+            lanes_per_row = { 1, 2, 4, 8, 16, 32 },
+            panel_rows = { 8, 16, 32 },
+            tile_rows = { 1, 2, 4 },
+            tile_batch = { 1, 2, 4, 8 },
+            unroll = { 1, 2, 4 },
+            local_memory = { 0, 1 },
+        },
+        constraints = {
+            "block_size <= device.max_group",
+            "lanes_per_row * panel_rows <= block_size",
+            "tile_batch < 2 * shape.batch",
+            "tile_rows * tile_batch * unroll <= (device.shared_memory and 8 or 32)",
+            -- Lanes add up their sums through local memory, or else within a sub-group.
+            "local_memory == 0 or lanes_per_row > 1",
+            "4 * local_memory * block_size * tile_rows * tile_batch <= device.local_memory // 2",
+            "local_memory == 1 or lanes_per_row == 1 or isa.capabilities.shuffle and "
+                .. "lanes_per_row * panel_rows <= math.min(isa.subgroup.size, block_size) and "
+                .. "block_size >= isa.subgroup.size",
+        },
+        default = function(setting)
+            local shape, many = setting.shape, setting.shape.batch > 2
+            if setting.device.shared_memory then
+                return { block_size = 64, lanes_per_row = 1, panel_rows = 16, tile_rows = 1,
+                    tile_batch = many and 4 or 1, unroll = 1, local_memory = 0 }
+            end
+            return { block_size = 128, lanes_per_row = 8, panel_rows = 16,
+                tile_rows = shape.rows * shape.batch > 16384 and 2 or 1,
+                tile_batch = many and 4 or 1, unroll = 2, local_memory = 1 }
+        end,
+        starts = {
+            { tile_rows = 4, unroll = 1 },
+            { block_size = 64, lanes_per_row = 2, panel_rows = 8, local_memory = 0 },
+        },
+        layout = function(values)
+            return "device", { format = values.format, panel_rows = values.panel_rows }
+        end,
+    }
+end
+
+return lanes

@@ -1,0 +1,46 @@
+-- Each lane of a vector is a row. A group of weights is decoded into registers once and multiplied
+-- by every token of a block, with int8 dot products, so that one loop serves decoding and prompts.
+local formats = require("files").load("qgemv/shared/formats.lua")
+
+---What is added to a q8_0 weight to make the first operand of a dot product. Where a pair of such
+---products could saturate, the weights stay signed.
+---@param isa Vocabulary
+---@return integer
+local function q8_zero(isa)
+    return isa.i8.limit < 127 and 0 or isa.i8.offset
+end
+
+---@type Template
+return {
+    needs = { "dot_i8" },
+    specialise = { "format" },
+    helpers = { formats = formats, q8_zero_of = q8_zero },
+    params = function(setting)
+        local threads = { 0 }
+        for _, count in ipairs({ 4, 6, 8, 12, 16, 24, 32, 48, 64 }) do
+            threads[#threads + 1] = count < setting.device.threads and count or nil
+        end
+        return {
+            tile_vectors = { 1, 2, 3, 4 },
+            unroll = { 1, 2, 3, 4, 6, 8 },
+            block_size = { 16, 32, 64, 128 },
+            chunk_size = { 128, 512, 2048 },
+            prefetch = { 0, 512, 1024, 2048, 4096 },
+            threads = threads,
+        }
+    end,
+    constraints = {
+        "8 * tile_vectors <= isa.registers",
+        "tile_vectors * unroll <= 12",
+        -- These two shape the loop over tokens, which a batch of one does not have.
+        "shape.batch > 1 or unroll <= 2 and block_size == 64",
+    },
+    default = function(setting)
+        return { tile_vectors = setting.isa.registers // 16, unroll = 2, block_size = 64,
+            chunk_size = 512, prefetch = 2048, threads = 0 }
+    end,
+    layout = function(values)
+        return "host", { format = values.format, panel_rows = values.isa.f32.lanes,
+            q8_zero = values.format == "q8_0" and q8_zero(values.isa) or nil }
+    end,
+}
