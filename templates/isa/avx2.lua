@@ -1,5 +1,5 @@
 local x86 = require("files").load("isa/shared/x86.lua")
-local transpose = require("files").load("isa/shared/transpose.lua")
+local transpose = require("files").load("isa/shared/transpose.lua").word
 
 ---@param distance integer
 ---@return table

@@ -1,5 +1,5 @@
 local x86 = require("files").load("isa/shared/x86.lua")
-local transpose = require("files").load("isa/shared/transpose.lua")
+local transpose = require("files").load("isa/shared/transpose.lua").word
 
 ---Interleaving the upper half of the rows with the lower, then within halves, ... transposes them.
 ---@param lanes integer

@@ -1,4 +1,4 @@
-local transpose = require("files").load("isa/shared/transpose.lua")
+local transpose = require("files").load("isa/shared/transpose.lua").word
 
 ---NEON has no instruction that gathers a comparison into bits.
 ---@param type string

@@ -8,7 +8,7 @@
 ---@param rounds Round[]
 ---@param preface? string
 ---@return table<string, string>
-return function(type, lanes, rounds, preface)
+local function word(type, lanes, rounds, preface)
     local lines = { ("%s    %s low;"):format(preface or "", type) }
     for _, round in ipairs(rounds) do
         for row = 0, lanes - 1 do
@@ -22,3 +22,5 @@ return function(type, lanes, rounds, preface)
     end
     return { signature = ("void @(%s *rows)"):format(type), body = table.concat(lines, "\n") }
 end
+
+return { word = word }
