@@ -40,3 +40,7 @@ gboolean has_feature(const json_t *facts, const char *name) {
             return TRUE;
     return FALSE;
 }
+
+gboolean is_gpu(const json_t *facts) {
+    return g_str_equal(member_text(facts, "type"), "gpu");
+}

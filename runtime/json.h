@@ -21,4 +21,7 @@ double member_reading(const json_t *object, const char *key);
 /* Whether the facts of a device list this feature. */
 gboolean has_feature(const json_t *facts, const char *name);
 
+/* Whether they are a GPU's. */
+gboolean is_gpu(const json_t *facts);
+
 #endif

@@ -67,7 +67,7 @@ static json_t *highest_clock(const char *pattern, const char *file, double per_m
 }
 
 json_t *sensors_read(const json_t *device) {
-    const gboolean gpu = g_str_equal(member_text(device, "type"), "gpu");
+    const gboolean gpu = is_gpu(device);
     /* Clocks first: they fall as soon as the work ends. */
     json_t *cpu_mhz = highest_clock(SYSTEM_CPU_CLOCKS, "scaling_cur_freq", 1e3);
     json_t *gpu_mhz = highest_clock(SYSTEM_GPU_CLOCKS, "cur_freq", 1e6);

@@ -265,3 +265,38 @@ gboolean worker_admit(Worker *worker, const WorkerProblem *problem, GError **err
     json_auto_t *answer = attempt(worker, &(Task){"admit", problem, 1, NULL, NULL}, error);
     return answer != NULL;
 }
+
+/* libmali keeps no builds, and a simulator's take no time. */
+static gboolean keeps_builds(const json_t *device) {
+    const char *platform = member_text(device, "platform");
+    return *platform && !g_str_equal(platform, "ARM Platform") &&
+           !g_str_equal(platform, "Oclgrind");
+}
+
+gboolean worker_prebuild(Worker *worker, const WorkerProblem *problem, const WorkerProblem *probe,
+                         const WorkerVariant *variants, size_t count, GError **error) {
+    const json_t *device = json_object_get(worker->selection, "device");
+    if (count < 2 || !keeps_builds(device))
+        return TRUE;
+    if (!worker_compile(worker, variants, count, FALSE, error))
+        return FALSE;
+    /* PoCL generates code at a launch, so there the calls really run, and only the probe is cheap.
+     */
+    const WorkerProblem problems[] = {*probe, *problem};
+    const Task task = {"prebuild", problems, is_gpu(device) ? 2 : 1, NULL, NULL};
+    json_auto_t *body = stage(worker, &task, error);
+    if (!body)
+        return FALSE;
+    json_t *builds = json_array();
+    json_object_set_new(body, "variants", builds);
+    for (size_t i = 0; i < count; i++) {
+        const Build *build = worker_store_variant(worker->store, &variants[i], error);
+        if (!build)
+            return FALSE;
+        if (build->library)
+            json_array_append_new(builds, json_pack("{so ss*}", "variant", build_to_json(build),
+                                                    "layout", variants[i].layout_hash));
+    }
+    g_autoptr(Message) reply = client_ask_runner(worker, json_incref(body), NULL, error);
+    return reply != NULL;
+}

@@ -23,7 +23,7 @@ static struct {
     size_t max_alloc;
     GHashTable *buffers, *given;
     gint64 bytes;
-    gboolean watching;
+    gboolean watching, skips_launches;
     gboolean cautious, may_drop;
     int long_launches;
 } device;
@@ -113,6 +113,8 @@ static gboolean is_hopeless(void) {
 static int launch(tuned_cl_queue queue, tuned_cl_kernel_id kernel, uint32_t rank,
                   const size_t *offset, const size_t *size, const size_t *group_size,
                   uint32_t wait_count, const tuned_cl_event *waits, tuned_cl_event *event) {
+    if (device.skips_launches)
+        return 0;
     const double start = device.cautious ? now_ms() : 0;
     int code = device.real.EnqueueNDRangeKernel(queue, kernel, rank, offset, size, group_size,
                                                 wait_count, waits, event);
@@ -122,8 +124,12 @@ static int launch(tuned_cl_queue queue, tuned_cl_kernel_id kernel, uint32_t rank
     return is_hopeless() ? CL_OUT_OF_RESOURCES : 0;
 }
 
+void device_skip_launches(void) {
+    device.skips_launches = is_gpu(runner.device);
+}
+
 void device_begin_caution(gboolean may_drop) {
-    device.cautious = g_str_equal(member_text(runner.device, "type"), "gpu");
+    device.cautious = is_gpu(runner.device);
     device.may_drop = may_drop;
     device.long_launches = 0;
     if (device.cautious)

@@ -20,6 +20,9 @@ void device_watch_buffers(gboolean on);
 /* Rejects the variant if it wrote beside one of those. */
 gboolean device_verify(GError **error);
 
+/* From now on, launches on a GPU do nothing. */
+void device_skip_launches(void);
+
 /* In between, a GPU's launches are a fraction of their usual size and run one by one. Where even
  * those take long and the variant `may_drop`, they stop, and the end rejects it. */
 void device_begin_caution(gboolean may_drop);

@@ -276,3 +276,23 @@ gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **erro
                                   (runner.place == TUNED_HOST ||
                                    time_parts(&subject, &sampling, reply, error))));
 }
+
+void serve_prebuild(void) {
+    runner.memory = member_integer(runner.request, "memory");
+    device_skip_launches();
+    size_t index, at;
+    json_t *item, *spec;
+    json_array_foreach (json_object_get(runner.request, "variants"), index, item) {
+        json_object_update(runner.request, item);
+        Subject subject = {.variant = load_entry(json_object_get(item, "variant"), NULL)};
+        json_array_foreach (json_object_get(runner.request, "problems"), at, spec) {
+            cache_unpin();
+            if (!subject.variant || !set_up(&subject, spec, FALSE, NULL) ||
+                !repeat_call(&subject, 1, NULL))
+                break;
+        }
+    }
+    /* They are on disk now, and this process will not need them again. */
+    tuned_harness_drop_programs(runner.ctx);
+    tuned_harness_drop_memory(runner.ctx);
+}

@@ -93,6 +93,10 @@ static gboolean serve(json_t *reply, GError **error) {
         return FALSE;
     if (g_str_equal(action, "known-good"))
         return serve_known_good(error);
+    if (g_str_equal(action, "prebuild")) {
+        serve_prebuild();
+        return TRUE;
+    }
     enter_phase(PHASE_BUILD, member_number(request, "compile_timeout"));
     const VariantEntry *variant = load_entry(json_object_get(request, "variant"), error);
     if (!variant) {

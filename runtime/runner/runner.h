@@ -12,8 +12,8 @@ typedef struct {
     Watch *watch;
     const char *folder;
     GHashTable *data;
-    const json_t *request; /* the one being served */
-    const json_t *device;  /* its facts */
+    json_t *request;      /* the one being served */
+    const json_t *device; /* its facts */
     tuned_ctx *ctx;
     tuned_place place; /* where its variants run */
     gint64 memory;     /* the machine's */
@@ -45,6 +45,7 @@ const void *load_entry(const json_t *build, GError **error);
 
 /* Each serves the request of that name, adding to `reply`. */
 gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **error);
+void serve_prebuild(void);
 gboolean serve_check(const VariantEntry *variant, GError **error);
 gboolean serve_known_good(GError **error);
 

@@ -55,9 +55,7 @@ gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, js
             continue;
         }
         json_array_append_new(samples, json_real(each));
-        const gboolean convinced =
-            taken > 1 ||
-            (each > convincing_ms && !g_str_equal(member_text(runner.device, "type"), "gpu"));
+        const gboolean convinced = taken > 1 || (each > convincing_ms && !is_gpu(runner.device));
         if (sampling->slow_ms > 0 && fastest > sampling->slow_ms && convinced) {
             json_array_clear(samples);
             json_array_append_new(samples, json_real(fastest));

@@ -17,6 +17,7 @@ typedef struct {
     Compiler *compiler;
     GHashTable *data; /* the user's inputs (GBytes) by name */
     Supervisor *supervisor;
+    GPtrArray *builders; /* more of them, for prebuild */
 } Server;
 
 static Channel client;
@@ -136,6 +137,7 @@ static Message *serve_data(Server *server, const Message *request, G_GNUC_UNUSED
     g_hash_table_insert(server->data, g_strdup(member_text(request->body, "name")),
                         g_bytes_ref(request->blobs->pdata[0]));
     supervisor_stop(server->supervisor);
+    g_ptr_array_set_size(server->builders, 0);
     return done();
 }
 
@@ -194,6 +196,11 @@ static Message *serve_in_runner(Server *server, const Message *request, GError *
     return supervisor_ask(server->supervisor, request, error);
 }
 
+static Message *serve_prebuild(Server *server, const Message *request, GError **error) {
+    return prebuild(server->builders, server->folder->path, server->data, request, error) ? done()
+                                                                                          : NULL;
+}
+
 static Message *serve(Server *server, const Message *request, GError **error) {
     static const struct {
         const char *action;
@@ -205,8 +212,14 @@ static Message *serve(Server *server, const Message *request, GError **error) {
         {"data", serve_data, UNLOCKED},          {"devices", serve_devices, SHARED},
         {"diagnose", serve_diagnose, UNLOCKED},  {"keep", serve_keep, UNLOCKED},
         {"known-good", serve_in_runner, SHARED}, {"libraries", serve_libraries, UNLOCKED},
-        {"measure", serve_in_runner, EXCLUSIVE}, {"sensors", serve_sensors, UNLOCKED}};
+        {"measure", serve_in_runner, EXCLUSIVE}, {"prebuild", serve_prebuild, SHARED},
+        {"sensors", serve_sensors, UNLOCKED}};
     const char *action = member_text(request->body, "do");
+    /* After a fault, no process keeps its hold on the device. */
+    if (member_flag(request->body, "replace")) {
+        supervisor_stop(server->supervisor);
+        g_ptr_array_set_size(server->builders, 0);
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(services); i++) {
         if (!g_str_equal(action, services[i].action))
             continue;
@@ -261,7 +274,8 @@ void server_main(void) {
 
     g_autoptr(GHashTable) data =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
-    Server server = {folder, NULL, data, supervisor_new(folder->path, data)};
+    g_autoptr(GPtrArray) builders = g_ptr_array_new_with_free_func((GDestroyNotify)supervisor_free);
+    Server server = {folder, NULL, data, supervisor_new(folder->path, data), builders};
     for (;;) {
         g_autoptr(Message) request = channel_receive(&client);
         g_autoptr(Message) reply = request ? serve(&server, request, &error) : NULL;

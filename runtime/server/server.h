@@ -32,7 +32,17 @@ void supervisor_free(Supervisor *supervisor);
 /* Kills the runner, if there is one. The next request starts another. */
 void supervisor_stop(Supervisor *supervisor);
 
+/* Has the runner start on a request, and waits for its reply: NULL if it died or fell silent. */
+gboolean supervisor_begin(Supervisor *supervisor, const Message *request, GError **error);
+Message *supervisor_end(Supervisor *supervisor);
+
 /* The runner's reply, or what its death or silence amounts to. */
 Message *supervisor_ask(Supervisor *supervisor, const Message *request, GError **error);
+
+/* ---- prebuild.c ---- */
+
+/* Deals the request's variants out to `builders` (Supervisor *), adding as many as pay. */
+gboolean prebuild(GPtrArray *builders, const char *folder, GHashTable *data, const Message *request,
+                  GError **error);
 
 #endif

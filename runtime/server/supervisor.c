@@ -66,7 +66,7 @@ static void read_output(Supervisor *supervisor) {
 }
 
 /* A runner is always killed, since drivers crash and hang on their way out. One that is stuck in
- * the kernel does not even die, and is left for a later call to reap. */
+ * the kernel does not even die, and is left behind. */
 void supervisor_stop(Supervisor *supervisor) {
     if (!supervisor->pid)
         return;
@@ -74,7 +74,7 @@ void supervisor_stop(Supervisor *supervisor) {
     const gint64 deadline = g_get_monotonic_time() + REAP_SECONDS * G_USEC_PER_SEC;
     supervisor->status = SIGKILL;
     for (int status; g_get_monotonic_time() < deadline; g_usleep(200))
-        if (waitpid(-1, &status, WNOHANG) == supervisor->pid) {
+        if (waitpid(supervisor->pid, &status, WNOHANG) == supervisor->pid) {
             supervisor->status = status;
             break;
         }
@@ -192,7 +192,12 @@ static Message *explain_death(const Supervisor *supervisor, GError **error) {
                                  "doubtful", !timed_out && supervisor->served > 1));
 }
 
-static Message *exchange(Supervisor *supervisor, const Message *request) {
+gboolean supervisor_begin(Supervisor *supervisor, const Message *request, GError **error) {
+    json_t *selection = json_object_get(request->body, "selection");
+    if (supervisor->pid && !json_equal(selection, supervisor->selection))
+        supervisor_stop(supervisor);
+    if (!supervisor->pid && !start(supervisor, selection, error))
+        return FALSE;
     Watch *watch = supervisor->watch;
     watch->since = g_get_monotonic_time();
     watch->seconds = START_SECONDS;
@@ -202,10 +207,15 @@ static Message *exchange(Supervisor *supervisor, const Message *request) {
     supervisor->timed_out = FALSE;
     supervisor->served++;
     supervisor->served_since_cleaning++;
+    if (!channel_send(&supervisor->channel, request))
+        supervisor_stop(supervisor);
+    return TRUE;
+}
 
-    const Channel *channel = &supervisor->channel;
-    Message *reply = channel_send(channel, request) ? channel_receive(channel) : NULL;
-    read_output(supervisor);
+Message *supervisor_end(Supervisor *supervisor) {
+    Message *reply = supervisor->pid ? channel_receive(&supervisor->channel) : NULL;
+    if (reply)
+        read_output(supervisor);
     if (!reply || member_flag(reply->body, "worn") || supervisor->served == REQUESTS_PER_RUNNER)
         supervisor_stop(supervisor);
     g_auto(GStrv) lines = g_strsplit(supervisor->printed->str, "\n", -1);
@@ -216,14 +226,10 @@ static Message *exchange(Supervisor *supervisor, const Message *request) {
 }
 
 Message *supervisor_ask(Supervisor *supervisor, const Message *request, GError **error) {
-    json_t *selection = json_object_get(request->body, "selection");
-    if (supervisor->pid &&
-        (member_flag(request->body, "replace") || !json_equal(selection, supervisor->selection)))
-        supervisor_stop(supervisor);
     for (;;) {
-        if (!supervisor->pid && !start(supervisor, selection, error))
+        if (!supervisor_begin(supervisor, request, error))
             return NULL;
-        Message *reply = exchange(supervisor, request);
+        Message *reply = supervisor_end(supervisor);
         if (reply)
             return reply;
         /* A used runner that dies before the variant's turn may have been harmed earlier. */

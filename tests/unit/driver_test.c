@@ -1,5 +1,6 @@
 /* The worker against each Mali driver's answers and faults, as the test driver gives them. */
 #include "runtime/json.h"
+#include "runtime/support/system.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"
 
@@ -134,4 +135,23 @@ Test(driver, a_runner_that_leaks_is_replaced) {
         first = result.prepare_ms;
     }
     cr_assert_fail("one runner served throughout");
+}
+
+Test(driver, prebuilding_fills_the_cache_and_launches_nothing_on_a_gpu) {
+    if (tuned_cpu_threads() < 2)
+        cr_skip_test("one core builds nothing ahead");
+    toy_use_mali("rusticl", "");
+    g_setenv("MALI_TEST_WEDGE", "wedged", TRUE);
+    g_unsetenv("POCL_CACHE_DIR");
+    g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");
+    const char *count = "find tmp -name program.bc | wc -l";
+    const gint64 before = g_ascii_strtoll(shell_ok("%s", count), NULL, 10);
+    const WorkerProblem problem = toy_problem(100), probe = toy_problem(3);
+    const WorkerVariant variants[] = {FAULTY("wedge"), SOUND, FAULTY("compile-crash")};
+    cr_assert(worker_prebuild(worker, &problem, &probe, variants, 3, NULL));
+    const gint64 after = g_ascii_strtoll(shell_ok("%s", count), NULL, 10);
+    cr_assert_gt(after, before);
+    cr_assert_not(g_file_test("wedged", G_FILE_TEST_EXISTS));
+    toy_expect(worker, SOUND, VERDICT_OK, "");
+    cr_assert_eq(g_ascii_strtoll(shell_ok("%s", count), NULL, 10), after);
 }
