@@ -44,22 +44,31 @@ static gboolean wrong_files(const Op *op, GError **error) {
                            usage->str);
 }
 
-/* An in-out tensor that has no input file starts as zeros. */
+/* Files that follow the last output are inputs, as in `-o out.npy in.npy`. An in-out tensor that
+ * has no input file starts as zeros. */
 static gboolean assign_files(Job *job, char **inputs, char **outputs, const char **paths,
                              GError **error) {
-    for (size_t index = 0; index < json_array_size(job->op->tensors); index++) {
-        if (is_output(job->op, index) ? !*outputs : !*inputs)
-            return wrong_files(job->op, error);
-        if (is_input(job->op, index) && *inputs)
-            paths[index] = *inputs++;
-        if (!is_output(job->op, index))
+    const Op *op = job->op;
+    for (size_t index = 0; index < json_array_size(op->tensors); index++) {
+        if (!is_output(op, index))
             continue;
-        for (char **other = outputs + 1; *other; other++)
-            if (output_is_same_file(*outputs, *other))
-                return cli_usage_error(error, "%s is given for two outputs", *other);
+        if (!*outputs)
+            return wrong_files(op, error);
+        for (size_t other = 0; other < index; other++)
+            if (job->outputs[other] && output_is_same_file(*outputs, job->outputs[other]))
+                return cli_usage_error(error, "%s is given for two outputs", *outputs);
         job->outputs[index] = g_strdup(*outputs++);
     }
-    return !(*inputs || *outputs) || wrong_files(job->op, error);
+    if (*inputs && *outputs)
+        return wrong_files(op, error);
+    inputs = *inputs ? inputs : outputs;
+    for (size_t index = 0; index < json_array_size(op->tensors); index++) {
+        if (is_input(op, index) && *inputs)
+            paths[index] = *inputs++;
+        else if (!is_output(op, index))
+            return wrong_files(op, error);
+    }
+    return !*inputs || wrong_files(op, error);
 }
 
 static const char *const type_names[] = {

@@ -44,9 +44,9 @@ Test(run, knn_takes_ordinary_files_with_no_database_and_names_what_is_wrong) {
     shell_fails(2, "db.npy queries.npy -o scores.npy -o ids.npy", KNN "db.npy -o scores.npy");
     shell_fails(2, "two outputs", KNN "db.npy -o ids.npy ./ids.npy");
     shell_fails(2, "--repeat", KNN "db.npy -o scores.npy ids.npy --repeat 0");
-    shell_fails(2, "at most 1024", KNN "db.npy -o scores.npy ids.npy --shape k=1025");
-    shell_fails(2, "n=4, but the files give 3",
-                KNN "db.npy -o scores.npy ids.npy --shape metric=l2,n=4");
+    shell_fails(2, "gives k twice", KNN "db.npy -o scores.npy ids.npy --shape k=3");
+    shell_fails(2, "at most 1024", "tune run knn db.npy db.npy -o a.npy b.npy --shape k=1025");
+    shell_fails(2, "n=4, but the files give 3", KNN "db.npy -o scores.npy ids.npy --shape n=4");
     shell_fails(1, "no-such-cc", "CC=no-such-cc " KNN "db.npy -o scores.npy ids.npy");
     expect_file("ids.npy", tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2));
 }
@@ -58,7 +58,7 @@ Test(run, types_follow_the_files_and_scalars_come_with_the_shape) {
     expect_file("out.npy", tuned_vector((double[]){8.5, 17}, TUNED_F64, 2));
     shell_ok(AFFINE " x.npy -o out.npy");
     expect_file("out.npy", tuned_vector((float[]){1, 2}, TUNED_F32, 2));
-    shell_ok(AFFINE " -o y.npy -- x.npy y.npy");
+    shell_ok(AFFINE " -o y.npy x.npy y.npy");
     expect_file("y.npy", tuned_vector((double[]){11, 22}, TUNED_F64, 2));
     shell_fails(2, "alpha=much", AFFINE " x.npy -o out.npy --shape alpha=much");
 }

@@ -21,15 +21,15 @@ enum { MAX_REPEAT = 1000000, MAX_DEVICES = 64 };
 
 typedef struct {
     CliOptions common;
-    char *target, *shape, *cc;
-    char **outputs;
+    char *target, *cc;
+    char **shape, **outputs;
     int repeat, threads;
 } Options;
 
 static void options_clear(Options *options) {
     cli_options_clear(&options->common);
     g_free(options->target);
-    g_free(options->shape);
+    g_strfreev(options->shape);
     g_free(options->cc);
     g_strfreev(options->outputs);
 }
@@ -222,7 +222,7 @@ static gboolean run(int argc, char **argv, GError **error) {
          "Where to write the outputs, in the op's order", "OUT.npy..."},
         {"target", 0, 0, G_OPTION_ARG_STRING, &options.target,
          "Where to run (default: wherever a header would)", "TARGET"},
-        {"shape", 0, 0, G_OPTION_ARG_STRING, &options.shape,
+        {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.shape,
          "The fields that the files do not give, and any scalars", "F=V,..."},
         {"repeat", 0, 0, G_OPTION_ARG_INT, &options.repeat, "Report the median time of N calls",
          "N"},
@@ -246,9 +246,10 @@ static gboolean run(int argc, char **argv, GError **error) {
     char **arguments = options.common.arguments;
     g_autoptr(Generator) generator = generator_new(options.common.templates, error);
     const Op *op = generator ? generator_op(generator, arguments[0], error) : NULL;
+    g_autofree char *shape = options.shape ? g_strjoinv(",", options.shape) : NULL;
     g_auto(Job) job = {0};
     return op &&
-           job_load(&job, generator, op, options.shape, arguments + 1,
+           job_load(&job, generator, op, shape, arguments + 1,
                     options.outputs ? options.outputs : (char *[]){NULL}, error) &&
            apply(generator, &job, &options, error);
 }
