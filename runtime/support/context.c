@@ -78,13 +78,17 @@ void tuned_drop_scratch(tuned_ctx *ctx) {
     ctx->scratch = NULL;
 }
 
+/* Scratch of about the size of a cache gets whole huge pages, which spread evenly over the cache's
+ * sets. The slack goes first, so that an allocator with guards still catches overruns. */
 void *tuned_scratch(tuned_ctx *ctx, size_t bytes) {
     if (!ctx->scratch || bytes > ctx->scratch_bytes) {
+        const size_t slack = bytes < TUNED_HUGE_PAGE / 4 ? 0 : (0 - bytes) % TUNED_HUGE_PAGE;
         tuned_drop_scratch(ctx);
-        ctx->scratch = tuned_alloc(ctx, bytes);
+        ctx->scratch = bytes > PTRDIFF_MAX ? NULL : (char *)tuned_alloc(ctx, bytes + slack);
+        ctx->scratch_start = slack / TUNED_ALIGNMENT * TUNED_ALIGNMENT;
         ctx->scratch_bytes = bytes;
     }
-    return ctx->scratch;
+    return ctx->scratch ? ctx->scratch + ctx->scratch_start : NULL;
 }
 
 int tuned_create(tuned_ctx **result, const tuned_options *options) {

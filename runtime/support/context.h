@@ -16,8 +16,8 @@ struct tuned_ctx {
     int references;       /* its opener, its handles and its owned storage */
     tuned_allocator allocator;
     int64_t allocations;
-    void *scratch;
-    size_t scratch_bytes;
+    char *scratch;
+    size_t scratch_start, scratch_bytes;
 
     int threads;
     tuned_thread_pool callers_pool;

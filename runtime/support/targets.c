@@ -267,7 +267,7 @@ static int tuned_find_targets(tuned_ctx *ctx, const char *forced) {
     }
     return !forced || tuned_has_forced(router)
                ? TUNED_OK
-               : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, "this machine cannot run %s", forced);
+               : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, "no variant for %s can run here", forced);
 }
 
 int tuned_open_catalog(tuned_ctx **ctx, const tuned_options *options,

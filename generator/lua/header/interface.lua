@@ -105,6 +105,13 @@ local function pass_tensors(fn, op, at_prepare)
     fn.comment = fn.comment .. "\n" .. table.concat(notes, "\n")
 end
 
+---What the op's functions are called. Its types always have the op's own name.
+---@param op Op
+---@return string
+local function stem(op)
+    return "tuned_" .. ((op --[[@as table]]).stem or op.name)
+end
+
 ---@param name string
 ---@param comment string
 ---@return Function
@@ -142,7 +149,7 @@ typedef struct NAME_hints {
 ---@return string types
 local function prepare_function(op, index, enums)
     local name = "tuned_" .. op.name
-    local fn = start(name .. "_prepare", op.summary
+    local fn = start(stem(op) .. "_prepare", op.summary
         .. "\nPacks or uploads the input, which may then be freed or changed. `hints` may be NULL.")
     pass(fn, "tuned_ctx *ctx", "ctx", "ctx")
     table.insert(fn.parameters, name .. " **handle")
@@ -185,19 +192,19 @@ end
 local function functions_of(op, index, enums)
     local name = "tuned_" .. op.name
     if not op.prepared then
-        local fn = start(name, op.summary)
+        local fn = start(stem(op), op.summary)
         pass(fn, "tuned_ctx *ctx", "ctx", "ctx")
         pass_run(fn, op, enums)
         table.insert(fn.body, ("return tuned_dispatch(&tuned_arguments, %d);"):format(index))
         return { fn }
     end
     local prepare, types = prepare_function(op, index, enums)
-    local run = start(name .. "_run", "One handle serves calls of every size.")
+    local run = start(stem(op) .. "_run", "One handle serves calls of every size.")
     table.insert(run.parameters, name .. " *handle")
     pass_run(run, op, enums)
     table.insert(run.body,
         "return tuned_handle_dispatch((tuned_handle *)handle, &tuned_arguments);")
-    local free = { comment = "NULL is ignored.", result = "void", name = name .. "_free",
+    local free = { comment = "NULL is ignored.", result = "void", name = stem(op) .. "_free",
         parameters = { name .. " *handle" },
         body = { "tuned_handle_delete((tuned_handle *)handle);" } }
     return { prepare, run, free }, types

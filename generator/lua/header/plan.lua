@@ -1,4 +1,5 @@
 -- Decides what a header holds: its targets, and for each op its variants and tuned shapes.
+local families = require "families"
 local host = require "host" --[[@as Host]]
 local ops = require "ops"
 local prune = require "header.prune"
@@ -161,6 +162,18 @@ local function choices_of(op, fields)
     end))
 end
 
+---@param op Op
+---@param fields Values
+---@param facts Device
+---@return Code? none where no template suits the device
+local function default_of(op, fields, facts)
+    for _, family in ipairs(families.select(op, fields, facts, {})) do
+        if family:nearest() then
+            return variants.generate(op.name, fields, facts)
+        end
+    end
+end
+
 ---A device's defaults, for the choices that it was not tuned on and can run.
 ---@param op Op
 ---@param target PlannedTarget
@@ -173,11 +186,9 @@ local function device_defaults(op, target, winners, wanted)
         seen[choices_of(op, winner.fields)] = true
     end
     return util.map(wanted, function(shape)
-        local exists, code = false, nil
-        if not seen[choices_of(op, shape.fields)] then
-            exists, code = pcall(variants.generate, op.name, shape.fields, target.facts)
-        end
-        if exists and code and not seen[code.text] then
+        local code = not seen[choices_of(op, shape.fields)]
+            and default_of(op, shape.fields, target.facts)
+        if code and not seen[code.text] then
             seen[code.text] = true
             return entry_for(target, op, hashed(code), shape.fields, true)
         end
@@ -205,12 +216,8 @@ local function defaults_for(op, occasion)
     end)
     local any_such = util.merge(occasion.processor, { threads = 1, l1 = 0, l2 = 0, l3 = 0 })
     any_such.core_sets, any_such.starts = nil, nil
-    local exists, code = pcall(variants.generate, op.name, choices[1].fields, any_such)
     local needed = not (occasion.target and plan.is_device(occasion.target))
-    if needed and not exists then
-        error(code, 0)
-    end
-    return needed and { code } or {}, choices
+    return { needed and default_of(op, choices[1].fields, any_such) or nil }, choices
 end
 
 ---@param op Op
