@@ -88,8 +88,9 @@ typedef struct {
     char *layout_name; /* this and the next two are NULL for an op without prepare */
     char *layout_text;
     char *layout_hash;
-    char *arch;      /* "x86_64" or "aarch64", or NULL when it compiles anywhere */
-    char **features; /* the CPU features or OpenCL extensions that it needs */
+    char *arithmetic; /* "int8" when that is the peak to hold it against, else NULL */
+    char *arch;       /* "x86_64" or "aarch64", or NULL when it compiles anywhere */
+    char **features;  /* the CPU features or OpenCL extensions that it needs */
 } Variant;
 
 /* Copies its arguments and works out the hashes. */

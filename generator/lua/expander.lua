@@ -112,6 +112,7 @@ end
 ---@param names table<string, any> what the template may refer to
 ---@return string text with no newline at its end
 function expander.expand(path, names)
+    path = path:gsub("[^/]+/%.%./", "")
     local template = compile(path)
     local output, size = {}, 0
 

@@ -13,6 +13,7 @@ local families = {}
 ---@field setting Setting
 ---@field params {name: string, values: Value[]}[]
 ---@field env table<string, any> what constraints see beside the parameters
+---@field built? SpaceListing
 local Family = {}
 Family.__index = Family
 
@@ -106,22 +107,17 @@ function Family:narrow(wanted)
         end
         params[index] = { name = name, values = kept }
     end
-    return setmetatable(util.merge(self, { params = params }), Family)
+    return setmetatable({ template = self.template, setting = self.setting, params = params,
+        env = self.env }, Family)
 end
 
 ---@return SpaceListing
 function Family:build()
-    -- `isa` in a constraint is the vocabulary, so its name is left out here and put back after.
-    local params = table.move(self.params, 2, #self.params, 1, {})
-    if #params == 0 then
-        local broken = self:violated({})
-        return { points = broken and "" or "\0", count = broken and 0 or 1, complete = true,
-            emptied_by = broken }
-    end
-    local built = host.unwatched(space.build,
-        { params = params, constraints = self.template.constraints or {}, env = self.env })
-    built.points = built.points:gsub(("."):rep(#params), "\0%0")
-    return built
+    -- `isa` in a constraint is the vocabulary, so its name is kept out of the builder's sight.
+    self.built = self.built or host.unwatched(space.build, { prefix = "\0", env = self.env,
+        params = table.move(self.params, 2, #self.params, 1, {}),
+        constraints = self.template.constraints })
+    return self.built
 end
 
 ---@param point Values

@@ -54,6 +54,7 @@
 ---@field defaults? table<Backend, string|string[]> the first that suits is the untuned template
 ---@field residence? "host"|"device"
 ---@field cache? "hot"|"cold"
+---@field stem? string names its header functions and handle in place of the folder's name
 ---@field declarations? string more text for the header
 ---@field definitions? string
 ---@field prepared? boolean set on loading
@@ -71,6 +72,7 @@
 ---@field source? string its text, from the op's folder; else BACKEND/NAME.c.in
 ---@field needs? string[] capabilities that the vocabulary must have
 ---@field uses? string[] capabilities that it gains from where they exist
+---@field arithmetic? "int8" the peak that its rate is held against, if not floating point
 ---@field specialise? string[] the choice fields that its text depends on
 ---@field suits? fun(setting: Setting): boolean
 ---@field params? table<string, Value[]>|fun(setting: Setting): table<string, Value[]>

@@ -47,7 +47,7 @@ local function write(family, params)
     end
     local values = util.merge(template.helpers, choices, params)
     local variant = { template = template.name, backend = template.backend, params = params,
-        arch = isa.arch, features = isa.features }
+        arch = isa.arch, features = isa.features, arithmetic = template.arithmetic }
 
     if template.layout then
         local name, own = template.layout(util.merge(values, { isa = isa }))

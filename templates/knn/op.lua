@@ -25,7 +25,7 @@ return {
         return 4 * (shape.n + shape.queries) * shape.dim + 12 * shape.queries * shape.k
     end,
     shapes = { "n=100000,dim=128,queries=256,k=32", "n=100000,dim=128,queries=1,k=32" },
-    defaults = { simd = "scan", opencl = "scan" },
+    defaults = { simd = "scan", opencl = "tile" },
     probe = { n = 1500, dim = 40, queries = 21, k = 5 },
     edges = {
         { n = 0 },

@@ -3,6 +3,7 @@
 
 ---@type Template
 return {
+    arithmetic = "int8",
     needs = { "dot_i8" },
     specialise = { "metric" },
     params = {
