@@ -111,7 +111,7 @@ gboolean contest_finals(Task *task, double seconds, GError **error) {
         if (rivals->len == 0 || left < task->vetting_seconds)
             break;
         /* So few rounds must not overturn the finals by chance. */
-        if (!race_run(task, rivals, (RaceRules){left / 2, .decisive = FALSE}, error))
+        if (!race_run(task, rivals, (RaceRules){left / 2, .after_finals = TRUE}, error))
             return FALSE;
     }
     return TRUE;
@@ -171,6 +171,6 @@ gboolean contest_guests(Task *task, double seconds, GError **error) {
         if (entry->promise_ms < WITHIN_REACH * task->champion->time_ms)
             g_ptr_array_add(rivals, entry);
     }
-    const RaceRules rules = {.seconds = until - session_now(task->session)};
+    const RaceRules rules = {until - session_now(task->session), .after_finals = TRUE};
     return rivals->len == 0 || rules.seconds <= 0 || race_run(task, rivals, rules, error);
 }

@@ -16,6 +16,7 @@ enum {
 typedef struct {
     Entry *entry;
     WorkerResult result; /* of its verification, with a sample for each round */
+    double holder_ms;    /* the champion's time in the heat that this one went out in, or 0 */
 } Runner;
 
 static void runner_free(void *data) {
@@ -125,21 +126,27 @@ static gboolean run_rounds(Task *task, GPtrArray *field, guint least, guint most
     return TRUE;
 }
 
-/* Records the runners from `keep` on, but for the champion, and takes them out of the field. */
-static gboolean eliminate(Task *task, GPtrArray *field, guint keep, GError **error) {
+static Runner *find_holder(const Task *task, const GPtrArray *field) {
+    for (guint i = 0; i < field->len; i++)
+        if (((Runner *)field->pdata[i])->entry == task->champion)
+            return field->pdata[i];
+    return NULL;
+}
+
+/* Moves all but the champion and the fastest, `keep` in all, from `field` to `losers`. */
+static void eliminate(const Task *task, GPtrArray *field, guint keep, GPtrArray *losers) {
+    const Runner *holder = find_holder(task, field);
     for (guint i = field->len; i-- > 0 && field->len > keep;) {
         Runner *runner = field->pdata[i];
-        if (runner->entry == task->champion)
-            continue;
-        if (!record(task, runner, &runner->result, error))
-            return FALSE;
-        g_ptr_array_remove_index(field, i);
+        runner->holder_ms = holder ? holder->result.time_ms : 0;
+        if (runner != holder)
+            g_ptr_array_add(losers, g_ptr_array_steal_index(field, i));
     }
-    return TRUE;
 }
 
 /* Halves the field until the finalists are left. */
-static gboolean run_heats(Task *task, GPtrArray *field, double until, GError **error) {
+static gboolean run_heats(Task *task, GPtrArray *field, GPtrArray *losers, double until,
+                          GError **error) {
     g_autoptr(GPtrArray) variants = g_ptr_array_new();
     for (guint i = 0; i < field->len; i++)
         g_ptr_array_add(variants, ((Runner *)field->pdata[i])->entry->variant);
@@ -151,18 +158,11 @@ static gboolean run_heats(Task *task, GPtrArray *field, double until, GError **e
         const double heats = ceil(log2((double)field->len / FINALISTS));
         const int room = WORKER_MAX_SAMPLES - ((Runner *)field->pdata[0])->result.sample_count;
         if (!run_rounds(task, field, MIN_HEAT_ROUNDS, (guint)MIN(MAX_HEAT_ROUNDS, room / 2),
-                        now + (until - now) / heats, error) ||
-            !eliminate(task, field, MAX(FINALISTS, (field->len + 1) / 2), error))
+                        now + (until - now) / heats, error))
             return FALSE;
+        eliminate(task, field, MAX(FINALISTS, (field->len + 1) / 2), losers);
     }
     return TRUE;
-}
-
-static Runner *find_holder(const Task *task, const GPtrArray *field) {
-    for (guint i = 0; i < field->len; i++)
-        if (((Runner *)field->pdata[i])->entry == task->champion)
-            return field->pdata[i];
-    return NULL;
 }
 
 /* The fastest runner that passes the edge shapes, unless the holder keeps its place. */
@@ -185,23 +185,51 @@ static gboolean pick_winner(Task *task, GPtrArray *field, RaceRules rules, Runne
     return TRUE;
 }
 
-static gboolean record_final(Task *task, GPtrArray *field, Runner *winner, GError **error) {
-    g_ptr_array_set_size(task->ties, 0);
-    for (guint i = 0; i < field->len; i++) {
-        Runner *runner = field->pdata[i];
-        if (runner->entry->failed)
-            continue;
-        if (!record(task, runner, &runner->result, error))
-            return FALSE;
-        if (winner && runner != winner && task_can_win(task, runner->entry) &&
-            !clearly_faster(&winner->result, &runner->result))
-            g_ptr_array_add(task->ties, g_strdup(runner->entry->variant->hash));
-    }
-    return !winner || contest_crown(task, winner->entry, error);
+static void scale(WorkerResult *result, double factor) {
+    result->time_ms *= factor;
+    result->spread_ms *= factor;
 }
 
-static gboolean run_final(Task *task, GPtrArray *field, RaceRules rules, double until,
-                          GError **error) {
+/* A machine's speed wanders between one set of rounds and the next. The champion runs in them all,
+ * so ratios to it put every time on one scale: that of the final, or of its stored time. */
+static gboolean record_all(Task *task, GPtrArray *field, GPtrArray *losers, RaceRules rules,
+                           const Runner *winner, GError **error) {
+    const Runner *holder = find_holder(task, field);
+    const gboolean anchored = holder && rules.after_finals && holder->entry->final;
+    const double raced_ms = holder ? holder->result.time_ms : 0;
+    const double holder_ms = anchored ? holder->entry->time_ms : raced_ms;
+    for (guint i = 0; i < losers->len; i++) {
+        Runner *loser = losers->pdata[i];
+        if (holder)
+            scale(&loser->result, holder_ms / loser->holder_ms);
+        if (!record(task, loser, &loser->result, error))
+            return FALSE;
+    }
+    for (guint i = 0; i < field->len; i++) {
+        Runner *runner = field->pdata[i];
+        if (anchored)
+            scale(&runner->result, holder_ms / raced_ms);
+        if (!runner->entry->failed && !(anchored && runner == holder) &&
+            !record(task, runner, &runner->result, error))
+            return FALSE;
+    }
+    if (!winner)
+        return TRUE;
+    if (!anchored || winner != holder)
+        g_ptr_array_set_size(task->ties, 0);
+    for (guint i = 0; i < field->len; i++) {
+        const Runner *runner = field->pdata[i];
+        const char *hash = runner->entry->variant->hash;
+        if (runner != winner && task_can_win(task, runner->entry) &&
+            !clearly_faster(&winner->result, &runner->result) &&
+            !g_ptr_array_find_with_equal_func(task->ties, hash, g_str_equal, NULL))
+            g_ptr_array_add(task->ties, g_strdup(hash));
+    }
+    return contest_crown(task, winner->entry, error);
+}
+
+static gboolean run_final(Task *task, GPtrArray *field, GPtrArray *losers, RaceRules rules,
+                          double until, GError **error) {
     Session *session = task->session;
     g_autoptr(GPtrArray) variants = g_ptr_array_new();
     for (guint i = 0; i < field->len; i++)
@@ -223,7 +251,7 @@ static gboolean run_final(Task *task, GPtrArray *field, RaceRules rules, double 
     const double vetting = ready - start + session_now(session) - timed;
     task->vetting_seconds = MAX(vetting, (task->vetting_seconds + vetting) / 2);
     return store_begin(session->store, error) &&
-           store_end(session->store, record_final(task, field, winner, error), error);
+           store_end(session->store, record_all(task, field, losers, rules, winner, error), error);
 }
 
 gboolean race_run(Task *task, const GPtrArray *rivals, RaceRules rules, GError **error) {
@@ -237,10 +265,11 @@ gboolean race_run(Task *task, const GPtrArray *rivals, RaceRules rules, GError *
         g_ptr_array_add(field, runner);
     }
     const double start = session_now(task->session);
+    g_autoptr(GPtrArray) losers = g_ptr_array_new_with_free_func(runner_free);
     const double for_rounds = MAX(0, rules.seconds - task->vetting_seconds);
-    const gboolean ok =
-        (field->len <= NO_HEATS || run_heats(task, field, start + 0.6 * for_rounds, error)) &&
-        run_final(task, field, rules, start + rules.seconds, error);
+    const gboolean ok = (field->len <= NO_HEATS ||
+                         run_heats(task, field, losers, start + 0.6 * for_rounds, error)) &&
+                        run_final(task, field, losers, rules, start + rules.seconds, error);
     task->contest_seconds += session_now(task->session) - start;
     return ok;
 }

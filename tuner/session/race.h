@@ -9,6 +9,7 @@ typedef struct {
     /* Whether a champion of this run gives way to any faster rival. One of an earlier run always
      * has to be beaten by more than the noise. */
     gboolean decisive;
+    gboolean after_finals; /* the champion keeps its stored time, and the others go by it */
 } RaceRules;
 
 /* Races `rivals` (Entry *) and the champion. Every one is verified again and gets its time from
