@@ -33,7 +33,7 @@ Test(catalogue, check_names_a_wrong_variant_and_how_to_reproduce_it) {
 }
 
 Test(catalogue, check_stands_in_for_an_absent_board) {
-    const char *said = shell_ok("tune check --target mali-g610 twice --csv" SOUND "2>&1");
+    const char *said = shell_ok("tune check --target mali-g610 twice --evals 3 --csv" SOUND "2>&1");
     expect_text(said, "mali-g610 is not here");
     expect_text(said, "no times were taken");
     expect_text(said, "mali-g610,twice,loop,portable,3,0,0,0");

@@ -8,7 +8,7 @@
 
 extern const Command command_check;
 
-enum { DEFAULT_SAMPLE = 3, BATCH = 16 };
+enum { DEFAULT_SAMPLE = 2, BATCH = 16 };
 
 typedef struct {
     Generator *generator;
@@ -19,7 +19,8 @@ typedef struct {
     int sample;
     guint64 seed;
     GRand *random;
-    GHashTable *seen; /* the variants and shapes that this target has been through */
+    GHashTable
+        *seen; /* the spaces and variants, each with a shape, that this target has been through */
     json_t *rows;
     int passed, failed;
 
@@ -109,10 +110,10 @@ static gboolean check_batch(Check *check, const Shape *shape, const GPtrArray *p
 }
 
 /* The parameters of the space's default and landmarks, and of random points, `sample` in all. */
-static json_t *sample_space(Check *check, const Space *space) {
+static json_t *sample_space(Check *check, const Space *space, int sample) {
     json_t *points = json_pack("[O]", json_array_get(space->starts, 0)), *params;
     g_autofree guint8 *taken = g_malloc0(space->point_count);
-    const size_t wanted = MIN((size_t)check->sample, space->point_count);
+    const size_t wanted = MIN((size_t)sample, space->point_count);
     const char *label;
     json_object_foreach (space->landmarks, label, params)
         if (json_array_size(points) < wanted && !json_equal(params, json_array_get(points, 0)))
@@ -132,7 +133,13 @@ static json_t *sample_space(Check *check, const Space *space) {
 static gboolean check_space(Check *check, const WorkItem *item, const GPtrArray *problems,
                             const Space *space, GError **error) {
     g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
-    json_auto_t *points = sample_space(check, space);
+    /* Another driver of the same device adds only its default, unless the user asked for more. */
+    const char *isa = json_string_value(json_array_get(space->params[0].values, 0));
+    const gboolean first =
+        g_hash_table_add(check->seen, g_strjoin(" ", item->shape->op->name, space->template_name,
+                                                isa, item->shape->text, NULL));
+    json_auto_t *points =
+        sample_space(check, space, first || check->sample > DEFAULT_SAMPLE ? check->sample : 1);
     size_t index;
     json_t *params;
     json_array_foreach (points, index, params) {
@@ -295,7 +302,7 @@ static gboolean run(int argc, char **argv, GError **error) {
          "Check this shape and its edges (default: the edges of every choice)", "F=V,..."},
         {"params", 0, 0, G_OPTION_ARG_STRING, &narrow, "Check only these values", "P=V:V,..."},
         {"evals", 0, 0, G_OPTION_ARG_INT, &check.sample,
-         "Variants of each template, vocabulary and choice (default: 3)", "N"},
+         "Variants of each template, vocabulary and choice (default: 2)", "N"},
         {"seed", 0, 0, G_OPTION_ARG_STRING, &seed,
          "For the inputs and the sample (default: new each run)", "N"},
         {0}};

@@ -74,7 +74,8 @@ double contest_finals_seconds(const Task *task) {
     const double asked = task->session->options->finals;
     const double rounds = asked ? asked : MIN(LONGEST_FINALS, FINALS_SHARE * task->seconds);
     const double vetting = MAX(task->vetting_seconds, task->evaluation_seconds);
-    return 1.5 * vetting + MAX(rounds, 24 * trial_retime_seconds(pace));
+    const double fewest = 6 * MIN(task->entries->len, 4) * trial_retime_seconds(pace);
+    return 1.5 * vetting + MAX(rounds, fewest);
 }
 
 /* Gains are stated over the default and the landmarks, so they run too unless that is dear. */

@@ -239,8 +239,9 @@ static gboolean run_final(Task *task, GPtrArray *field, GPtrArray *losers, RaceR
         !verify_all(task, field, error))
         return FALSE;
     const double ready = session_now(session);
-    const guint least = field->len > 1 ? MIN_FINAL_ROUNDS : 1;
-    if (!run_rounds(task, field, least, WORKER_MAX_SAMPLES, until - task->vetting_seconds / 2,
+    const gboolean alone = field->len == 1;
+    if (!run_rounds(task, field, alone ? 1 : MIN_FINAL_ROUNDS,
+                    alone ? MAX_HEAT_ROUNDS : WORKER_MAX_SAMPLES, until - task->vetting_seconds / 2,
                     error))
         return FALSE;
 
