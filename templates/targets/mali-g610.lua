@@ -27,6 +27,23 @@ return {
             "n=100000,dim=128,queries=256,k=32,metric=l2",
             "n=100000,dim=384,queries=16,k=10,metric=cosine",
         },
+        gemm = { "m=1024,n=1024,k=1024", "m=2048,n=2048,k=2048", "m=64,n=64,k=64" },
+        geam = { "m=2048,n=2048,ta=1,tb=1", "m=2048,n=2048,ta=1", "m=2048,n=2048" },
+        reduce = { "n=2^24", "n=2^24,kind=stats", "n=2^16,kind=stats" },
+    },
+
+    -- Local memory is ordinary memory here, warps are 16 wide, and past 32 registers fewer run.
+    -- These follow from Arm's guidance; none has been timed on the device.
+    starts = {
+        knn = {
+            { template = "screen", params = { local_memory = 0, tile_queries = 4 } },
+            { template = "screen", params = { local_memory = 0, block_size = 128, unroll = 2 } },
+            { template = "tile", params = { local_memory = 0, tile_rows = 4, tile_queries = 4 } },
+        },
+        qgemv = {
+            { params = { local_memory = 0, block_size = 16, lanes_per_row = 1, panel_rows = 16 } },
+            { params = { local_memory = 0, block_size = 128, lanes_per_row = 1, tile_rows = 2 } },
+        },
     },
 
     stand_ins = {
