@@ -28,16 +28,28 @@ static gboolean same_group(json_t *a, json_t *b) {
     return rows_agree(a, b, "target") && rows_agree(a, b, "model") && rows_agree(a, b, "op");
 }
 
+/* The distinct variants of the group that starts at *next, which it moves to the group after. */
+static char *group_variants(json_t *winners, size_t *next) {
+    json_auto_t *seen = json_object(), *ids = json_array();
+    json_t *first = json_array_get(winners, *next), *winner;
+    for (; same_group(first, winner = json_array_get(winners, *next)); ++*next) {
+        g_autofree char *key = sql_json(json_object_get(winner, "variant_id"));
+        if (!json_object_get(seen, key))
+            json_array_append(ids, json_object_get(winner, "variant_id"));
+        json_object_set_new(seen, key, json_true());
+    }
+    return sql_json(ids);
+}
+
 static gboolean add_times(Store *store, json_t *winners, GError **error) {
-    json_auto_t *rivals = json_array();
-    size_t index, group_end = 0;
+    g_autofree char *rivals = NULL;
+    size_t index, next_group = 0;
     json_t *winner;
     json_array_foreach (winners, index, winner) {
-        if (index == group_end)
-            json_array_clear(rivals);
-        while (same_group(winner, json_array_get(winners, group_end)))
-            json_array_append(rivals,
-                              json_object_get(json_array_get(winners, group_end++), "variant_id"));
+        if (index == next_group) {
+            g_free(rivals);
+            rivals = group_variants(winners, &next_group);
+        }
         json_t *times = sql_rows(
             store, error,
             "WITH plain AS (SELECT variant FROM label WHERE problem = ?1 AND name = 'default')"
@@ -46,7 +58,7 @@ static gboolean add_times(Store *store, json_t *winners, GError **error) {
             " FROM measurement m CROSS JOIN variant v ON v.id = m.variant WHERE m.problem = ?1"
             " AND m.variant IN (SELECT value FROM json_each(?2) UNION SELECT * FROM plain)"
             " ORDER BY v.hash, v.id",
-            "ij", row_integer(winner, "problem_id"), rivals);
+            "is", row_integer(winner, "problem_id"), rivals);
         if (!times)
             return FALSE;
         json_object_set_new(winner, "times", times);

@@ -22,7 +22,9 @@ from typing import Any
 Row = dict[str, Any]
 
 PARAMETERS = ("block_size", "chunk_size", "prefetch", "tile_rows", "tile_vectors", "unroll")
-FAILURE_LOG = "In function 'run':\nscan.c:%d:9: error: too many registers\n" + "note: from here\n" * 20
+FAILURE_LOG = (
+    "In function 'run':\nscan.c:%d:9: error: too many registers\n" + "note: from here\n" * 20
+)
 MICROSECONDS_PER_RESULT = 28_800
 CONTROL_EVERY = 100
 
@@ -37,7 +39,9 @@ def seed_rows(tune: Path, folder: Path) -> dict[str, list[Row]]:
     tables: dict[str, list[Row]] = {}
     for line in subprocess.check_output([tune, "export", "--db", db]).splitlines():
         row = json.loads(line)
-        tables.setdefault(row.get("table", "header" if "tune_export" in row else "end"), []).append(row)
+        tables.setdefault(row.get("table", "header" if "tune_export" in row else "end"), []).append(
+            row
+        )
     return tables
 
 
@@ -61,8 +65,10 @@ def variant_rows(seed: dict[str, list[Row]], count: int) -> Iterator[Row]:
         }
 
 
-def problem_rows(seed: dict[str, list[Row]], index: int, tried: list[int], shapes: int) -> Iterator[Row]:
-    """One shape's search. Variants 1 to 20 are the default and the winners, timed on every shape."""
+def problem_rows(
+    seed: dict[str, list[Row]], index: int, tried: list[int], shapes: int
+) -> Iterator[Row]:
+    """One shape's search. Variants 1 to 20, the default and winners, are on every shape."""
     model, run = seed["problem"][0], seed["run"][0]
     n = 1000 * (index + 1)
     problem = f"{index + 1:x}"
@@ -81,8 +87,17 @@ def problem_rows(seed: dict[str, list[Row]], index: int, tried: list[int], shape
         timing = {"time_ms": round(n * 1e-5 * (1 if variant == winner else slowness), 6)}
         sensors = {"temperature": round(60 + 9 * math.sin(stamp / 2e9), 1), "cpu_mhz": 2400}
         failed = variant > 20 and variant % 20 == 0
-        result = {"status": "compile", "log": FAILURE_LOG % order} if failed else timing | {"status": "ok", "spread": 0.01, "samples": 9, "prepare_ms": 1.5}
-        flags = {"first_stamp": stamp, "final": variant <= 20, "verified": variant <= 20, "outdated": False}
+        result = (
+            {"status": "compile", "log": FAILURE_LOG % order}
+            if failed
+            else timing | {"status": "ok", "spread": 0.01, "samples": 9, "prepare_ms": 1.5}
+        )
+        flags = {
+            "first_stamp": stamp,
+            "final": variant <= 20,
+            "verified": variant <= 20,
+            "outdated": False,
+        }
         yield {"table": "measurement"} | key | result | sensors | flags
         if variant == 1:
             yield {"table": "label", "name": "default"} | key
@@ -92,7 +107,9 @@ def problem_rows(seed: dict[str, list[Row]], index: int, tried: list[int], shape
             yield {"table": "control"} | key | timing | sensors | {"variant": "1"}
 
 
-def grown_rows(seed: dict[str, list[Row]], results: int, shapes: int, variants: int) -> Iterator[Row]:
+def grown_rows(
+    seed: dict[str, list[Row]], results: int, shapes: int, variants: int
+) -> Iterator[Row]:
     run = seed["run"][0]
     yield from seed["header"] + seed["setup"] + seed["source"]
     yield run | {"stamp": run["started"] + results * MICROSECONDS_PER_RESULT}
@@ -112,7 +129,9 @@ def grow(tune: Path, folder: Path, results: int, shapes: int, variants: int) -> 
     random.seed(1)
     command = [tune, "import", "--db", db, "-"]
     rows = grown_rows(seed_rows(tune, folder), results, shapes, variants)
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as child:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
+    ) as child:
         assert child.stdin
         child.stdin.writelines(json.dumps(row) + "\n" for row in rows)
     if child.returncode:
@@ -145,15 +164,24 @@ def time_commands(tune: Path, db: Path, wanted: list[str]) -> None:
         }
         for name, (repeats, arguments) in commands.items():
             if not wanted or name in wanted:
-                times, peaks = zip(*(measure([tune, *arguments]) for _ in range(repeats)), strict=True)
-                print(f"  {name:9}{statistics.median(times):8.3f} s {max(peaks):6.0f} MB", flush=True)
+                times, peaks = zip(
+                    *(measure([tune, *arguments]) for _ in range(repeats)), strict=True
+                )
+                print(
+                    f"  {name:9}{statistics.median(times):8.3f} s {max(peaks):6.0f} MB", flush=True
+                )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commands", nargs="*", help="time only these")
     parser.add_argument("--tune", type=Path, default=Path("build/tune"))
-    parser.add_argument("--folder", type=Path, default=Path("build/database-bench"), help="keeps the databases for the next time")
+    parser.add_argument(
+        "--folder",
+        type=Path,
+        default=Path("build/database-bench"),
+        help="keeps the databases for the next time",
+    )
     parser.add_argument("--results", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--shapes", type=int, default=200)
     parser.add_argument("--shapes-per-variant", type=int, default=20)
@@ -162,7 +190,8 @@ def main() -> None:
     for results in options.results:
         variants = results // options.shapes_per_variant
         db = grow(options.tune, options.folder, results, options.shapes, variants)
-        print(f"{results:,} results, {options.shapes} shapes, {variants:,} variants, {db.stat().st_size / 1e6:.0f} MB", flush=True)
+        size = f"{db.stat().st_size / 1e6:.0f} MB"
+        print(f"{results:,} results, {options.shapes} shapes, {variants:,} variants, {size}")
         time_commands(options.tune, db, options.commands)
 
 
