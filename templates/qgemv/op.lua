@@ -44,6 +44,7 @@ return {
     defaults = { simd = "panels", opencl = "integer" },
     -- The other layers of a model pass through the cache before these weights are used again.
     cache = "cold",
+    residence = "device",
     probe = { rows = 150, cols = 512, batch = 3 },
     edges = function(shape)
         local block = formats.get(shape.format).values

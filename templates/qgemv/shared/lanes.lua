@@ -10,6 +10,7 @@ function lanes.template(integer)
     return {
         source = "opencl/lanes.c.in",
         needs = integer and { "dot_i8" } or nil,
+        arithmetic = integer and "int8" or nil,
         uses = { "shuffle" },
         specialise = integer and { "format", "act" } or { "format" },
         helpers = { formats = formats, integer = integer },

@@ -13,6 +13,7 @@ end
 ---@type Template
 return {
     needs = { "dot_i8" },
+    arithmetic = "int8",
     specialise = { "format" },
     helpers = { formats = formats, q8_zero_of = q8_zero },
     params = function(setting)
@@ -39,6 +40,13 @@ return {
         return { tile_vectors = setting.isa.registers // 16, unroll = 2, block_size = 64,
             chunk_size = 512, prefetch = 2048, threads = 0 }
     end,
+    starts = {
+        { unroll = 4 },
+        { tile_vectors = 4, prefetch = 1024, chunk_size = 2048 },
+        { tile_vectors = 3, prefetch = 1024 },
+        { prefetch = 4096, chunk_size = 2048 },
+        { prefetch = 0, chunk_size = 2048 },
+    },
     layout = function(values)
         return "host", { format = values.format, panel_rows = values.isa.f32.lanes,
             q8_zero = values.format == "q8_0" and q8_zero(values.isa) or nil }
