@@ -1,6 +1,12 @@
 /* Sub-groups of 16 lanes, which trade values through a slot each of local memory. */
 #define EMULATED_SLOTS __local ulong *emulated_slots
 
+/* The offset is 0, which the compiler must not know. PoCL gives each work-group its own array only
+ * within the kernel, so an address that was folded into a function would be shared by them all. */
+#define EMULATED_DECLARE(count) \
+    __local ulong emulated_array[count]; \
+    EMULATED_SLOTS = emulated_array + (get_global_size(2) - 1);
+
 EMULATED uint emulated_slot(void) {
     return get_local_id(1) * get_local_size(0) + get_local_id(0);
 }

@@ -113,7 +113,7 @@ char *emulation_rewrite(const char *source, GHashTable *kernels) {
             directive = directive_end(&program, i);
         depth += is(&program, i, "{") - is(&program, i, "}");
         if (g_hash_table_contains(bodies, GUINT_TO_POINTER(i)))
-            g_string_append_printf(text, " __local ulong emulated_slots[%d];", EMULATED_MAX_GROUP);
+            g_string_append_printf(text, " EMULATED_DECLARE(%d)", EMULATED_MAX_GROUP);
         if (!(traits_of(&program, token(&program, i)) & TAKES_SLOTS) ||
             !is(&program, next(&program, i), "("))
             continue;

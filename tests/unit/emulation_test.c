@@ -66,7 +66,14 @@ Test(emulation, sub_groups_may_go_their_own_ways) {
         "right &= sub_group_reduce_max((float)i) == i / 16 * 16 + 15;\n"
         "right &= sub_group_ballot(lane() % 4 == 1).x == 0x2222;\n"
         "right &= sub_group_any(lane() == 3) & !sub_group_all(lane());\n" IF_RIGHT;
-    toy_expect_checked(worker, toy_opencl_after(functions, body, 64), VERDICT_OK, "");
+    const WorkerVariant variant = toy_opencl_after(functions, body, 64);
+    toy_expect_checked(worker, variant, VERDICT_OK, "");
+
+    /* So many work-groups run at once that any sharing between them shows. */
+    const WorkerProblem large = toy_problem(1 << 20);
+    g_auto(WorkerResult) result = {0};
+    cr_assert(worker_measure(worker, &large, &variant, &(WorkerEffort){0}, &result, NULL));
+    cr_assert_eq(result.verdict, VERDICT_OK, "%s", result.log);
 }
 
 Test(emulation, sub_groups_work_beside_barriers_and_within_the_limits) {
