@@ -169,8 +169,12 @@ static int tuned_attach_best(tuned_ctx *ctx, int least_rank) {
                              "none of the %d OpenCL devices here is one that was tuned", count);
 }
 
+/* One context at a time: while PoCL starts up in one thread, it tells others of no devices. */
 int tuned_search_devices(tuned_ctx *ctx, int least_rank) {
+    static pthread_mutex_t searching = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&searching);
     const int status = tuned_attach_best(ctx, least_rank);
+    pthread_mutex_unlock(&searching);
     tuned_rank_device(ctx);
     return status;
 }

@@ -103,7 +103,7 @@ static void build_affine(const char *params) {
 Test(header, two_prefixes_share_a_file_and_the_device_is_optional) {
     build_affine("{}");
     expect("./use", "opencl items broken=0");
-    expect("./use device", "opencl items broken=0");
+    expect("TUNED_TARGET=opencl ./use device", "opencl items broken=0");
     expect("TUNED_TARGET=cpu ./use device", "cpu loop");
     expect("OCL_ICD_VENDORS=/nonexistent ./use", "none of the 0 OpenCL devices");
     shell_ok("mkdir broken && touch broken/libOpenCL.so.1");
