@@ -12,7 +12,7 @@ return groups.template("mma", {
     },
     default = function(setting)
         local many = setting.shape.queries > 32
-        return { block_size = 128, lanes_per_query = setting.shape.queries > 128 and 32 or 128,
-            tile_queries = many and 64 or 16, unroll = 2 }
+        return { block_size = 128, lanes_per_query = many and 64 or 128,
+            tile_queries = many and 64 or 16, unroll = 1 }
     end,
 })

@@ -13,7 +13,7 @@ function groups.template(screen, own)
         arithmetic = screen and "int8" or nil,
         helpers = { screen = screen },
         params = util.merge({
-            group_rows = { 8, 16, 32, 64 },
+            group_rows = { 1, 2, 4, 8, 16, 32 },
             select_size = { 32, 64, 128, 256, 512, 1024 },
             local_memory = { 0, 1 },
             chunk_size = { 65536, 262144, 2097152 },
@@ -29,8 +29,8 @@ function groups.template(screen, own)
         default = function(setting)
             local device = setting.device
             return util.merge({
-                group_rows = setting.shape.queries > 16 and 16 or 32,
-                select_size = device.shared_memory and 64 or 256,
+                group_rows = setting.shape.k > 128 and 2 or 8,
+                select_size = device.shared_memory and 64 or 512,
                 local_memory = device.shared_memory and 0 or 1,
                 chunk_size = device.shared_memory and 262144 or 2097152,
             }, util.resolve(own.default, setting))
