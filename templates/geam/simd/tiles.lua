@@ -1,0 +1,15 @@
+-- Transposes a tile at a time into a buffer that stays in cache, and writes its rows as whole lines.
+local real = require("files").load("linalg/real.lua")
+
+return real.template({
+    params = {
+        tile_rows = { 16, 32, 64, 128, 256, 512, 1024 },
+        tile_cols = { 32, 64, 128, 256, 512 },
+        -- How many rows ahead the transposition asks for.
+        prefetch = { 0, 16, 32 },
+        -- Outputs of this many KiB and more bypass the cache.
+        stream_from = { 1024, 8192, 1 << 30 },
+    },
+    constraints = { "tile_rows * tile_cols * bytes_of[shape.type] <= 512 * 1024" },
+    default = { tile_rows = 256, tile_cols = 128, prefetch = 16, stream_from = 8192 },
+})

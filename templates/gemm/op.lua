@@ -1,0 +1,20 @@
+local files = require "files"
+
+return files.load("gemm/product.lua").complete({
+    summary = "c = alpha op(a) op(b) + beta c, where op transposes if ta or tb is 1",
+    fields = {
+        { name = "m", default = 1024, from = "ta ? a[1] : a[0]" },
+        { name = "n", default = 1024, from = "tb ? b[0] : b[1]" },
+        { name = "k", default = 1024, from = "ta ? a[0] : a[1]" },
+        { name = "ta", choices = { 0, 1 } },
+        { name = "tb", choices = { 0, 1 } },
+        files.load("linalg/real.lua").field,
+    },
+    tensors = {
+        { name = "a", role = "in", type = "type", dims = { "ta ? k : m", "ta ? m : k" } },
+        { name = "b", role = "in", type = "type", dims = { "tb ? n : k", "tb ? k : n" } },
+        { name = "c", role = "inout", type = "type", dims = { "m", "n" } },
+    },
+    shapes = { "m=2048,n=2048,k=2048", "m=64,n=64,k=64" },
+    defaults = { opencl = { "split", "tiles" } },
+})

@@ -1,0 +1,41 @@
+-- What gemm and gemm_prepared have in common as ops.
+local real = require("files").load("linalg/real.lua")
+local util = require "util"
+
+-- The kinds of data that reference.c.in makes.
+local SCALED, NO_PRODUCT, WIDE, WIDEST, NOT_FINITE, POSITIVE = 1, 2, 3, 4, 5, 6
+
+---@param own table<string, any>
+---@return Op
+local function complete(own)
+    return util.merge({
+        scalars = { { name = "alpha", default = 1 }, { name = "beta", default = 0 } },
+        flops = function(shape)
+            return 2 * shape.m * shape.n * shape.k
+        end,
+        bytes = function(shape)
+            return real.bytes[shape.type] * ((shape.m + shape.n) * shape.k + shape.m * shape.n)
+        end,
+        residence = "device",
+        probe = { m = 45, n = 83, k = 37 },
+        edges = {
+            { m = 0 },
+            { k = 0 },
+            { k = 0, m = 3, pattern = SCALED },
+            { m = 1, n = 1, k = 1 },
+            { m = 1, n = 530, k = 301, pattern = SCALED },
+            { m = 67, n = 1, k = 19 },
+            { m = 8, n = 16, k = 8, pattern = SCALED },
+            { m = 15, n = 40, k = 2100, pattern = POSITIVE },
+            { m = 48, n = 64, k = 32, pattern = WIDE },
+            { m = 2, n = 2200, k = 3 },
+            { m = 29, n = 24, pattern = NO_PRODUCT },
+            { pattern = WIDEST },
+            { pattern = NOT_FINITE },
+            { m = 131, n = 290, k = 530, pattern = SCALED },
+            { m = 4201, n = 9, k = 5 },
+        },
+    }, own)
+end
+
+return { complete = complete }

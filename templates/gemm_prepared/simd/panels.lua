@@ -1,0 +1,14 @@
+-- Reads b from panels that were packed once. Few rows stream through each panel from end to end;
+-- many take it in blocks, as gemm does.
+return require("files").load("gemm/simd/shared/tiling.lua").template({
+    params = {
+        stream_depth = { 32, 64, 128, 256, 512 },
+        -- The locality of __builtin_prefetch: 3 is for the nearest cache.
+        prefetch_level = { 2, 3 },
+    },
+    default = { stream_depth = 128, prefetch_level = 2 },
+    layout = function(values)
+        return "panels",
+            { type = values.type, width = values.tile_vectors * values.isa[values.type].lanes }
+    end,
+})

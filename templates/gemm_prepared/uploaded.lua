@@ -1,0 +1,18 @@
+local files = require "files"
+local util = require "util"
+
+return {
+    ---One of gemm's OpenCL templates, reading a b that is already on the device.
+    ---@param name string
+    ---@return Template
+    template = function(name)
+        local template = util.merge(files.load(("gemm/opencl/%s.lua"):format(name)), {
+            layout = function(values)
+                return "uploaded", { type = values.type }
+            end,
+        })
+        -- Loading it for gemm may have marked it as gemm's.
+        template.op = nil
+        return template
+    end,
+}

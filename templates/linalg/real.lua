@@ -1,0 +1,31 @@
+-- What the ops that work in both f32 and f64 share.
+local util = require "util"
+
+local real = {}
+
+real.field = { name = "type", choices = { "f32", "f64" } }
+real.scalar = { f32 = "float", f64 = "double" }
+real.bytes = { f32 = 4, f64 = 8 }
+
+---Completes a template whose text depends on the type. It gets `scalar_of` and `bytes_of`.
+---@param template Template
+---@return Template
+function real.template(template)
+    return util.merge({ specialise = { "type" } }, template, {
+        helpers = util.merge({ scalar_of = real.scalar, bytes_of = real.bytes }, template.helpers),
+        suits = function(setting)
+            local device = setting.device
+            return (device.backend == "simd" or device.fp64 or setting.shape.type == "f32")
+                and (not template.suits or template.suits(setting))
+        end,
+    })
+end
+
+---Whether local memory is faster than the cache, as it is not on Mali or on a processor.
+---@param device Device
+---@return boolean
+function real.is_discrete(device)
+    return device.type == "gpu" and not device.shared_memory
+end
+
+return real
