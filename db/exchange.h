@@ -25,6 +25,7 @@ typedef struct {
     StoreFilter filter;
     int top;         /* if not 0, keeps what bake needs and this many of each problem's fastest */
     ExportText text; /* whose source goes along */
+    gboolean anonymous; /* leaves out command lines, boot ids and logs, and hides machine names */
 } ExportOptions;
 
 /* JSON Lines, in an order that depends on the contents alone. The caller checks `out` for errors.

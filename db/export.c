@@ -18,6 +18,14 @@ static const char *const SELECTIONS =
     "CREATE TEMP TABLE kept_result (problem INTEGER, variant INTEGER,"
     " PRIMARY KEY (problem, variant)) WITHOUT ROWID";
 
+/* Columns, and what stands in for them. Machines get names that differ between databases, so that
+ * two people's results stay apart. */
+static const char *const ANONYMOUS[][2] = {
+    {",machine",
+     ", printf('%08x', key_id(machine, (SELECT seed FROM run WHERE number = 1)) >> 32) AS machine"},
+    {",command,boot_id", ", '' AS command, '' AS boot_id"},
+    {",log", ", NULL AS log"}};
+
 /* All of a target's setups stay, whatever their ops, since its last run decides what is stale. */
 static gboolean select_rows(Store *store, const ExportOptions *options, GError **error) {
     return sql_script(store, SELECTIONS, error) &&
@@ -83,7 +91,8 @@ static gboolean write_row(sqlite3_stmt *row, void *data, GError **error) {
     return TRUE;
 }
 
-static gboolean write_table(Store *store, const Transfer *table, FILE *out, GError **error) {
+static gboolean write_table(Store *store, const Transfer *table, gboolean anonymous, FILE *out,
+                            GError **error) {
     g_autoptr(GString) columns =
         g_string_new(g_str_equal(table->name, "source") ? "id" : table->columns);
     g_strdelimit(columns->str, " ", ',');
@@ -91,6 +100,8 @@ static gboolean write_table(Store *store, const Transfer *table, FILE *out, GErr
                      ", iif(source IN kept_source, source, NULL) AS source,"
                      " iif(source IN kept_source, layout_source, NULL) AS layout_source",
                      1);
+    for (size_t i = 0; anonymous && i < G_N_ELEMENTS(ANONYMOUS); i++)
+        g_string_replace(columns, ANONYMOUS[i][0], ANONYMOUS[i][1], 1);
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s WHERE %s ORDER BY %s", columns->str,
                                            table->name, table->kept, table->order);
     return sql_each(store, error, write_row, &(Writer){store, table, out}, sql, "");
@@ -109,7 +120,7 @@ gboolean exchange_write(Store *store, const ExportOptions *options, FILE *out, G
     if (ok)
         fprintf(out, "{\"tune_export\":%d}\n", (int)version);
     for (int i = 0; ok && i < TRANSFER_COUNT; i++)
-        ok = write_table(store, &transfers[i], out, error);
+        ok = write_table(store, &transfers[i], options->anonymous, out, error);
     if (ok)
         fputs("{\"end\":true}\n", out);
     store_end(store, FALSE, NULL);

@@ -23,7 +23,8 @@ gboolean query_failures(Store *store, const StoreFilter *filter, const char *sta
 json_t *query_runs(Store *store, const StoreFilter *filter, GError **error);
 
 /* What won each shape on the setups of `runs` (an array of their numbers); with `then`, what those
- * very runs last chose, at the time that they measured. */
+ * very runs last chose, at the time that they measured. Where nothing won, the default stands in
+ * as `is_default`. */
 json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboolean then,
                    GError **error);
 

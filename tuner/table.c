@@ -49,7 +49,7 @@ static char *number_text(json_t *value, CellKind kind) {
     case CELL_PERCENT:
         return g_strdup_printf("%.1f%%", 100 * number);
     case CELL_RATIO:
-        return g_strdup_printf("%.2fx", number);
+        return number < 0.1 ? significant(number, "x") : g_strdup_printf("%.2fx", number);
     case CELL_RATE:
         return significant(number, "");
     case CELL_BYTES:
@@ -62,8 +62,9 @@ static char *number_text(json_t *value, CellKind kind) {
 }
 
 /* A terminal would obey control characters, so they are spelled out. */
-static void append_printable(GString *out, const char *text) {
-    for (; *text; text = g_utf8_next_char(text)) {
+static void append_printable(GString *out, const char *bytes) {
+    g_autofree char *valid = g_utf8_make_valid(bytes, -1);
+    for (const char *text = valid; *text; text = g_utf8_next_char(text)) {
         const gunichar character = g_utf8_get_char(text);
         if (character == '\n')
             g_string_append(out, "\\n");
@@ -192,7 +193,13 @@ static void print_json(const Table *table, json_t *row) {
     json_auto_t *object = json_object();
     for (const Column *column = table->columns; column->key; column++) {
         json_t *value = json_object_get(row, column->key);
-        json_object_set(object, column->key, value ? value : json_null());
+        /* A file's name need not be UTF-8. */
+        g_autofree char *valid =
+            json_is_string(value) ? g_utf8_make_valid(json_string_value(value), -1) : NULL;
+        json_object_set_new(object, column->key,
+                            valid   ? json_string(valid)
+                            : value ? json_incref(value)
+                                    : json_null());
     }
     g_autofree char *text = json_dumps(object, JSON_STYLE);
     printf("%s\n  %s", table->row_count ? "," : "", text);

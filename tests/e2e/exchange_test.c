@@ -138,6 +138,10 @@ Test(exchange, an_export_can_be_narrowed_and_only_grows_by_lines) {
         ">");
     shell_ok("tune export --db a.db --target cpu | cmp - before.jsonl");
 
+    shell_ok("tune export --db a.db --anonymous -o public.jsonl && ! grep -E "
+             "'bench|--target|boot-1|it broke' public.jsonl");
+    cr_expect_str_eq(sample_query("public.jsonl", "SELECT count(*) FROM results"), "10");
+
     /* Text that an export left out comes back from a database that has it. */
     shell_ok("tune merge before.jsonl a.db before.jsonl --db b.db");
     cr_expect_str_eq(contents("b.db"), contents("a.db"));

@@ -91,6 +91,13 @@ Test(questions, compare_marks_what_is_beyond_the_noise) {
     expect_columns("tune compare run=3 4", "ratio, verdict", "0.5|faster |only A");
 }
 
+Test(questions, compare_takes_the_default_where_nothing_won) {
+    Sample run = sample_start(DB, (StoreSetup){.target = "board"});
+    sample_default(&run, 0, 0.004);
+    sample_stop(&run);
+    expect_columns("tune compare gpu board", "ratio, verdict, untuned", "4.0|slower|B");
+}
+
 Test(questions, failures_are_grouped_by_cause) {
     const char *text = shell_ok("tune failures | tr -s ' '");
     expect_text(text, "2 compile cpu scale loop it broke\n 1 timeout");

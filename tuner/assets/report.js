@@ -210,8 +210,8 @@ function showEffects({ effects, count }) {
             describe, false);
     }
     add(body, "p", `Best (blue) and median (grey) time at each value, over ${count} results of the ` +
-        "template chosen above. Shares are of the variance of log time. A search tries good values " +
-        "more often, so medians lean towards them.", "empty");
+        "template chosen above. Shares are of the variance of log time, and overlap where the " +
+        "search tried values together.", "empty");
 }
 
 function showSearch(winner) {

@@ -148,6 +148,9 @@ static json_t *judge(json_t *a, json_t *b) {
         json_object_set_new(row, "ratio", json_real(ratio));
         json_object_set_new(row, "noise", json_real(noise));
     }
+    const gboolean plain_a = row_flag(a, "is_default"), plain_b = row_flag(b, "is_default");
+    if (plain_a || plain_b)
+        json_object_set_new(row, "untuned", json_string(!plain_b ? "A" : plain_a ? "both" : "B"));
     json_object_set_new(row, "verdict", json_string(verdict));
     return row;
 }
@@ -206,6 +209,7 @@ static gboolean print_comparison(OutputFormat format, json_t *a, json_t *b, GErr
                               {"ratio", "B/A", CELL_RATIO},
                               {"noise", "noise", CELL_PERCENT},
                               {"verdict", "B is", CELL_PLAIN},
+                              {"untuned", "untuned", CELL_PLAIN},
                               {.key = "target_a"},
                               {.key = "target_b"},
                               {.key = "spread_a"},
