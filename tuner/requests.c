@@ -68,3 +68,21 @@ char *request_params_text(const char *template_name, json_t *params) {
     }
     return g_string_free(text, FALSE);
 }
+
+gboolean request_count(const char *option, const char *text, int most, int *count, GError **error) {
+    gint64 value = 0;
+    if (text && !g_ascii_string_to_signed(text, 10, 1, most, &value, NULL))
+        return cli_usage_error(error, "%s %s: give a whole number from 1 to %d", option, text,
+                               most);
+    *count = (int)value;
+    return TRUE;
+}
+
+char *request_command(int argc, char **argv) {
+    g_autoptr(GString) line = g_string_new("tune");
+    for (int i = 1; i < argc; i++) {
+        g_autofree char *word = request_shell_word(argv[i]);
+        g_string_append_printf(line, " %s", word);
+    }
+    return g_utf8_make_valid(line->str, -1);
+}

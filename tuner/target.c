@@ -1,6 +1,7 @@
 #include "tuner/target.h"
 
 #include "runtime/json.h"
+#include "runtime/support/fragment.h"
 
 #include <gio/gio.h>
 
@@ -56,6 +57,41 @@ Target *target_resolve(Generator *generator, Worker *worker, const char *name, G
     Target *target = g_new(Target, 1);
     *target = (Target){g_strdup(name), json_incref(profile), json_incref(device)};
     return target;
+}
+
+gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk *strings,
+                       StoreSetup *setup, GError **error) {
+    const char *compiler = worker_compiler(worker, error);
+    if (!compiler)
+        return FALSE;
+    json_t *device = target->device;
+    if (threads && !target_is_opencl(device))
+        json_object_set_new(device, "threads", json_integer(threads));
+    g_autofree char *driver = target_is_opencl(device)
+                                  ? g_strdup_printf("%s (%s)", member_text(device, "driver"),
+                                                    member_text(device, "version"))
+                                  : g_strdup("");
+    const char *machine = member_text(worker_machine(worker), "name");
+    *setup = (StoreSetup){.target = target->name,
+                          .backend = member_text(device, "backend"),
+                          .device = member_text(device, "name"),
+                          .model = member_flag(target->profile, "one_model") ? target->name : NULL,
+                          .machine = g_string_chunk_insert(strings, machine),
+                          .threads = (int)member_number(device, "threads"),
+                          .driver = g_string_chunk_insert(strings, driver),
+                          .compiler = g_string_chunk_insert(strings, compiler),
+                          .method = WORKER_TIMING_METHOD,
+                          .support_version = TUNED_SUPPORT_VERSION};
+    return worker_select(worker, device, threads, NULL, error);
+}
+
+StoreId target_add_run(const Target *target, Worker *worker, Store *store, StoreRun run,
+                       GError **error) {
+    json_auto_t *profile = json_pack("{sO*}", "match", json_object_get(target->profile, "match"));
+    run.facts = target->device;
+    run.profile = profile;
+    run.boot_id = member_text(worker_machine(worker), "boot_id");
+    return store_add_run(store, &run, error);
 }
 
 json_t *target_stand_ins(json_t *profile, const GError *failure) {

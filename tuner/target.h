@@ -2,6 +2,7 @@
 #ifndef TUNER_TARGET_H
 #define TUNER_TARGET_H
 
+#include "db/store.h"
 #include "generator/generator.h"
 #include "runtime/worker.h"
 
@@ -23,6 +24,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 /* Finds the profile's device on the worker's machine. If it is absent the error, a
  * G_IO_ERROR_NOT_FOUND, lists what is there. */
 Target *target_resolve(Generator *generator, Worker *worker, const char *name, GError **error);
+
+/* Selects the target's device on the worker, with `threads` (0 for all) if it is a processor, and
+ * says how times are then taken. The setup borrows from `target` and `strings`. */
+gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk *strings,
+                       StoreSetup *setup, GError **error);
+
+/* Records a command's work on the selected target. */
+StoreId target_add_run(const Target *target, Worker *worker, Store *store, StoreRun run,
+                       GError **error);
 
 /* The facts that the profile has for its device, if `failure` says that it is absent; or NULL. */
 json_t *target_stand_ins(json_t *profile, const GError *failure);

@@ -2,7 +2,6 @@
 #include "tuner/session/state.h"
 
 #include "runtime/json.h"
-#include "runtime/support/fragment.h"
 
 static gboolean keep_waiting(void *session) {
     return session_tick(session, NULL);
@@ -23,27 +22,6 @@ void bench_free(Bench *bench) {
     g_free(bench);
 }
 
-static void describe_setup(Bench *bench, const char *compiler) {
-    const Target *target = bench->target;
-    json_t *device = target->device;
-    g_autofree char *driver = target_is_opencl(device)
-                                  ? g_strdup_printf("%s (%s)", member_text(device, "driver"),
-                                                    member_text(device, "version"))
-                                  : g_strdup("");
-    const char *machine = member_text(worker_machine(bench->worker), "name");
-    bench->setup =
-        (StoreSetup){.target = target->name,
-                     .backend = member_text(device, "backend"),
-                     .device = member_text(device, "name"),
-                     .model = member_flag(target->profile, "one_model") ? target->name : NULL,
-                     .machine = g_string_chunk_insert(bench->strings, machine),
-                     .threads = (int)member_number(device, "threads"),
-                     .driver = g_string_chunk_insert(bench->strings, driver),
-                     .compiler = g_string_chunk_insert(bench->strings, compiler),
-                     .method = WORKER_TIMING_METHOD,
-                     .support_version = TUNED_SUPPORT_VERSION};
-}
-
 static Bench *add_bench(Session *session, const char *name, GError **error) {
     Bench *bench = g_new0(Bench, 1);
     bench->strings = g_string_chunk_new(256);
@@ -58,16 +36,10 @@ static Bench *add_bench(Session *session, const char *name, GError **error) {
     bench->worker = worker_new(&options, error);
     if (bench->worker)
         bench->target = target_resolve(session->generator, bench->worker, name, error);
-    const char *compiler = bench->target ? worker_compiler(bench->worker, error) : NULL;
-    if (!compiler)
-        return NULL;
-
-    json_t *device = bench->target->device;
-    const int threads = session->options->threads;
-    if (threads && !target_is_opencl(device))
-        json_object_set_new(device, "threads", json_integer(threads));
-    describe_setup(bench, compiler);
-    return worker_select(bench->worker, device, threads, NULL, error) ? bench : NULL;
+    return bench->target && target_select(bench->target, bench->worker, session->options->threads,
+                                          bench->strings, &bench->setup, error)
+               ? bench
+               : NULL;
 }
 
 static gboolean add_task(Session *session, Bench *bench, WorkItem *item, TaskKind kind,

@@ -62,17 +62,12 @@ gboolean session_tick(Session *session, GError **error) {
 }
 
 static gboolean begin_run(Session *session, Bench *bench, GError **error) {
-    json_auto_t *profile =
-        json_pack("{sO*}", "match", json_object_get(bench->target->profile, "match"));
-    const StoreRun run = {.setup = bench->setup,
-                          .facts = bench->target->device,
-                          .profile = profile,
-                          .command = session->options->command,
-                          .boot_id = member_text(worker_machine(bench->worker), "boot_id"),
-                          .seed = session->options->seed};
-    bench->run = store_add_run(session->store, &run, error);
-    const int blamed =
-        bench->run ? store_settle(session->store, bench->run, run.boot_id, error) : -1;
+    const SessionOptions *options = session->options;
+    const StoreRun run = {
+        .setup = bench->setup, .command = options->command, .seed = options->seed};
+    bench->run = target_add_run(bench->target, bench->worker, session->store, run, error);
+    const char *boot_id = member_text(worker_machine(bench->worker), "boot_id");
+    const int blamed = bench->run ? store_settle(session->store, bench->run, boot_id, error) : -1;
     if (blamed < 0)
         return FALSE;
     progress_say(session->progress, "%s: %s on %s", bench->setup.target, bench->setup.device,

@@ -110,7 +110,8 @@ StoreVariant task_store_variant(const Variant *variant) {
                           .layout_text = variant->layout_text,
                           .layout_hash = variant->layout_hash,
                           .arch = variant->arch,
-                          .features = variant->features};
+                          .features = variant->features,
+                          .arithmetic = variant->arithmetic};
 }
 
 static double or_zero(double value) {
