@@ -45,6 +45,10 @@ return {
     -- The other layers of a model pass through the cache before these weights are used again.
     cache = "cold",
     residence = "device",
+    gguf = function(type, rows, cols)
+        return util.find(util.names(formats.list), type)
+            and ("rows=%d,cols=%d,format=%s"):format(rows, cols, type) or nil
+    end,
     probe = { rows = 150, cols = 512, batch = 3 },
     edges = function(shape)
         local block = formats.get(shape.format).values

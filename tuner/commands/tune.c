@@ -1,3 +1,5 @@
+#include "tuner/gguf.h"
+#include "tuner/model.h"
 #include "tuner/requests.h"
 #include "tuner/session/session.h"
 #include "tuner/signals.h"
@@ -40,7 +42,7 @@ static gboolean parse_request(int argc, char **argv, Request *request, GError **
         {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->shapes,
          "A problem to tune; repeats (default: the target's shapes)", "F=V,..."},
         {"workload", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->workloads,
-         "Tune the shapes in a file, each in proportion to its use", "FILE"},
+         "Tune the shapes in a text file or a GGUF model, each in proportion to its use", "FILE"},
         {"data", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->data,
          "Your own .npy or .fvecs for the op's next input", "FILE"},
         {"budget", 0, 0, G_OPTION_ARG_STRING, &request->budget,
@@ -119,16 +121,6 @@ static gboolean parse_time(const char *option, const char *text, double *seconds
                            option, text);
 }
 
-static gboolean parse_count(const char *option, const char *text, int most, int *count,
-                            GError **error) {
-    gint64 value = 0;
-    if (text && !g_ascii_string_to_signed(text, 10, 1, most, &value, NULL))
-        return cli_usage_error(error, "%s %s: give a whole number from 1 to %d", option, text,
-                               most);
-    *count = (int)value;
-    return TRUE;
-}
-
 static gboolean check_word(const char *option, const char *word, const char *allowed,
                            GError **error) {
     g_auto(GStrv) words = g_strsplit(allowed, ", ", -1);
@@ -148,8 +140,8 @@ static gboolean read_options(const Request *request, SessionOptions *options, GE
             return FALSE;
     return parse_time("--budget", request->budget, &options->budget, error) &&
            parse_time("--finals", request->finals, &options->finals, error) &&
-           parse_count("--evals", request->evaluations, G_MAXINT, &options->evaluations, error) &&
-           parse_count("--threads", request->threads, MAX_THREADS, &options->threads, error) &&
+           request_count("--evals", request->evaluations, G_MAXINT, &options->evaluations, error) &&
+           request_count("--threads", request->threads, MAX_THREADS, &options->threads, error) &&
            check_word("--cache", request->cache, "hot, cold", error) &&
            check_word("--residence", request->residence, "host, device", error) &&
            search_parse_strategy(request->strategy, &options->strategy, error) &&
@@ -158,7 +150,7 @@ static gboolean read_options(const Request *request, SessionOptions *options, GE
 
 /* What the user asked for, which is the same on every target. */
 static GPtrArray *read_workload(const Request *request, Generator *generator, const GPtrArray *ops,
-                                GError **error) {
+                                json_t *models, GError **error) {
     g_autoptr(GPtrArray) workload = workload_new();
     if (request->data) {
         if (request->common.argument_count != 1 || request->workloads) {
@@ -170,11 +162,16 @@ static GPtrArray *read_workload(const Request *request, Generator *generator, co
                    ? g_steal_pointer(&workload)
                    : NULL;
     }
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     for (char **path = request->workloads; path && *path; path++)
-        if (!workload_add_file(workload, generator, ops, *path, error))
+        if (gguf_is_meant(*path)
+                ? !model_add(workload, models, generator, ops, *path, request->shapes, taken, error)
+                : !workload_add_file(workload, generator, ops, *path, error))
             return NULL;
-    if (!workload_add_shapes(workload, generator, ops, request->shapes, error))
-        return NULL;
+    for (char **shape = request->shapes; shape && *shape; shape++)
+        if (!g_hash_table_contains(taken, *shape) &&
+            !workload_add_shapes(workload, generator, ops, (char *[]){*shape, NULL}, error))
+            return NULL;
     return g_steal_pointer(&workload);
 }
 
@@ -206,9 +203,10 @@ static gboolean keep_shard(GPtrArray *workloads, const char *text, GError **erro
 }
 
 /* A workload for each target. */
-static GPtrArray *list_work(const Request *request, Generator *generator, GError **error) {
+static GPtrArray *list_work(const Request *request, Generator *generator, json_t *models,
+                            GError **error) {
     g_autoptr(GPtrArray) ops = workload_ops(generator, request->common.arguments, error);
-    g_autoptr(GPtrArray) asked = ops ? read_workload(request, generator, ops, error) : NULL;
+    g_autoptr(GPtrArray) asked = ops ? read_workload(request, generator, ops, models, error) : NULL;
     if (!asked)
         return NULL;
     g_autoptr(GPtrArray) workloads =
@@ -227,24 +225,18 @@ static GPtrArray *list_work(const Request *request, Generator *generator, GError
     return g_steal_pointer(&workloads);
 }
 
-static char *quote_command(int argc, char **argv) {
-    g_autoptr(GString) line = g_string_new("tune");
-    for (int i = 1; i < argc; i++) {
-        g_autofree char *word = request_shell_word(argv[i]);
-        g_string_append_printf(line, " %s", word);
-    }
-    return g_utf8_make_valid(line->str, -1);
-}
-
 static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *command = quote_command(argc, argv);
+    g_autofree char *command = request_command(argc, argv);
     g_auto(Request) request = {0};
     SessionOptions options;
     if (!parse_request(argc, argv, &request, error) || !read_options(&request, &options, error))
         return FALSE;
+    json_auto_t *models = json_array();
     options.command = command;
+    options.models = models;
     g_autoptr(Generator) generator = generator_new(request.common.templates, error);
-    g_autoptr(GPtrArray) workloads = generator ? list_work(&request, generator, error) : NULL;
+    g_autoptr(GPtrArray) workloads =
+        generator ? list_work(&request, generator, models, error) : NULL;
     if (!workloads)
         return FALSE;
 

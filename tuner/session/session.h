@@ -18,6 +18,7 @@ typedef struct {
     char *const *retry;    /* statuses whose results are forgotten, or NULL */
     const char *cache;     /* NULL for each op's own */
     const char *residence; /* likewise */
+    json_t *models;        /* as model_add lists them, to project tokens a second; or NULL */
     SearchStrategy strategy;
     guint64 seed;
 } SessionOptions;

@@ -217,6 +217,11 @@ double contest_guests_seconds(const Task *task);
 /* Spends the budget. Fails only where nothing can go on, as when the store does. */
 gboolean schedule_run(Session *session, GError **error);
 
+/* ---- projection.c ---- */
+
+/* A row for each model and target. Measures the target's bandwidth if none is stored. */
+json_t *projection_rows(Session *session);
+
 /* ---- summary.c ---- */
 
 void summary_show_progress(Session *session);

@@ -1,6 +1,7 @@
 /* What a session shows: its plan, its progress and its winners. */
 #include "tuner/session/state.h"
 
+#include "runtime/json.h"
 #include "tuner/requests.h"
 #include "tuner/table.h"
 
@@ -151,6 +152,42 @@ static int compare_numbers(const void *left, const void *right) {
     return (*(Task *const *)left)->number - (*(Task *const *)right)->number;
 }
 
+/* JSON and CSV stay one list, so there each winner has its target's projection for the first model,
+ * and every projection is also said. */
+static void add_projections(Session *session, json_t *projections, json_t *rows, GArray *columns) {
+    static const Column added[] = {{.key = "tokens_per_s"}, {.key = "tuned_share"}};
+    size_t index, at;
+    json_t *projection, *row;
+    json_array_foreach (projections, index, projection) {
+        const char *target = member_text(projection, "target");
+        progress_say(
+            session->progress,
+            "%s: %s: at most %.1f tokens a second, with %.1f%% of its bytes tuned and the "
+            "rest at %.1f GB/s",
+            target, member_text(projection, "model"), member_number(projection, "tokens_per_s"),
+            100 * member_number(projection, "tuned_share"), member_number(projection, "bandwidth"));
+        json_array_foreach (rows, at, row)
+            if (g_str_equal(member_text(row, "target"), target))
+                json_object_update_missing(row, projection);
+    }
+    if (json_array_size(projections))
+        g_array_append_vals(columns, added, G_N_ELEMENTS(added));
+}
+
+static gboolean print_projections(OutputFormat format, json_t *projections, GError **error) {
+    static const Column columns[] = {{"target", "target", CELL_PLAIN},
+                                     {"model", "model", CELL_PLAIN},
+                                     {"bytes", "read per step", CELL_BYTES},
+                                     {"tuned_share", "tuned", CELL_PERCENT},
+                                     {"time_ms", "time", CELL_TIME},
+                                     {"tokens_per_s", "tokens/s at most", CELL_RATE},
+                                     {0}};
+    if (format != FORMAT_TABLE || !json_array_size(projections))
+        return TRUE;
+    putchar('\n');
+    return table_print(format, columns, projections, error);
+}
+
 void summary_print(Session *session, OutputFormat format) {
     static const Column first[] = {
         {"target", "target", CELL_PLAIN}, {"device", NULL, CELL_PLAIN},
@@ -175,8 +212,11 @@ void summary_print(Session *session, OutputFormat format) {
     }
     g_array_append_vals(columns, last, G_N_ELEMENTS(last));
     say_totals(session);
+    json_auto_t *projections = projection_rows(session);
+    add_projections(session, projections, rows, columns);
     /* The winners are stored and logged, so a reader that has gone does not undo the run. */
     g_autoptr(GError) error = NULL;
-    if (!table_print(format, (Column *)columns->data, rows, &error))
+    if (!table_print(format, (Column *)columns->data, rows, &error) ||
+        !print_projections(format, projections, &error))
         progress_say(session->progress, "warning: %s", error->message);
 }
