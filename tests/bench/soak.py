@@ -46,9 +46,11 @@ def family(pid: int) -> list[int]:
 
 
 def resident_mib(pid: int) -> float:
+    """Its share of anonymous pages: a driver that forks its linker would count twice otherwise."""
     with suppress(OSError):
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE") / MIB
+        for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines():
+            if line.startswith("Pss_Anon:"):
+                return int(line.split()[1]) / 1024
     return 0
 
 

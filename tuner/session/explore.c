@@ -30,7 +30,7 @@ gboolean explore_settled(const Task *task) {
 
 /* ---- The default and the landmarks, which are timed however slow they are ---- */
 
-static const WorkerEffort yardstick_effort = {.min_samples = 1, .budget_ms = 50};
+static const WorkerEffort yardstick_effort = {.min_samples = 1};
 
 /* Times a default that --params leaves out, or a landmark, unless its time is known. */
 static gboolean time_yardstick(Task *task, const char *label, Variant *variant, GError **error) {
