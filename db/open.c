@@ -190,7 +190,7 @@ static gboolean open_connection(Store *store, const char *uri, GError **error) {
     source_define_functions(store->db);
     return sql_script(store,
                       "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-                      "PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 16777216",
+                      "PRAGMA journal_size_limit = 16777216",
                       error);
 }
 
@@ -249,11 +249,11 @@ Store *store_open(const char *path, StoreMode mode, GError **error) {
         return NULL;
     }
     g_autofree char *uri = file_uri(store);
-    const gboolean ok = open_connection(store, uri, error) &&
-                        (!store->writable || store_check(store, error)) &&
-                        store_migrate(store, steps, error) &&
-                        (store->writable ? use_log(store, error)
-                                         : sql_script(store, "PRAGMA query_only = ON", error));
+    const gboolean ok =
+        open_connection(store, uri, error) && (!store->writable || store_check(store, error)) &&
+        store_migrate(store, steps, error) &&
+        (store->writable ? use_log(store, error)
+                         : sql_script(store, "PRAGMA query_only = ON;" LARGE_CACHE, error));
     return ok ? g_steal_pointer(&store) : NULL;
 }
 

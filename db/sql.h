@@ -18,6 +18,9 @@ struct Store {
     gint64 clock; /* the time to stamp with, when reading in old results; else 0 */
 };
 
+/* For work on a whole database. A run keeps SQLite's small default, so its memory stays flat. */
+#define LARGE_CACHE "PRAGMA cache_size = -32768"
+
 /* Sets *error to "PATH: message" and returns FALSE. */
 gboolean store_fail(const Store *store, GError **error, StoreError code, const char *format, ...)
     G_GNUC_PRINTF(4, 5);

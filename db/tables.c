@@ -91,7 +91,7 @@ Intake *intake_new(Store *store, GError **error) {
     /* Under a savepoint SQLite would journal every row to disk, so an open transaction is joined.
      */
     const gboolean joined = store->depth > 0;
-    if (!joined && !store_begin(store, error))
+    if (!sql_script(store, LARGE_CACHE, error) || (!joined && !store_begin(store, error)))
         return NULL;
     Intake *intake = g_new0(Intake, 1);
     intake->joined = joined;
