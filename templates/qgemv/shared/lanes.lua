@@ -1,6 +1,7 @@
 -- What the OpenCL templates have in common: a work-item multiplies a few rows by a few tokens, and
 -- `lanes_per_row` of them share out the blocks of those rows.
 local formats = require("files").load("qgemv/shared/formats.lua")
+local util = require "util"
 
 local lanes = {}
 
@@ -14,15 +15,19 @@ function lanes.template(integer)
         uses = { "shuffle" },
         specialise = integer and { "format", "act" } or { "format" },
         helpers = { formats = formats, integer = integer },
-        params = {
-            block_size = { 16, 32, 64, 128, 256 },
-            lanes_per_row = { 1, 2, 4, 8, 16, 32 },
-            panel_rows = { 8, 16, 32 },
-            tile_rows = { 1, 2, 4 },
-            tile_batch = { 1, 2, 4, 8 },
-            unroll = { 1, 2, 4 },
-            local_memory = { 0, 1 },
-        },
+        params = function(setting)
+            local is_arm = util.find(setting.device.features, "cl_arm_scheduling_controls")
+            return {
+                block_size = { 16, 32, 64, 128, 256 },
+                lanes_per_row = { 1, 2, 4, 8, 16, 32 },
+                panel_rows = { 8, 16, 32 },
+                tile_rows = { 1, 2, 4 },
+                tile_batch = { 1, 2, 4, 8 },
+                unroll = { 1, 2, 4 },
+                local_memory = { 0, 1 },
+                registers = is_arm and { 0, 32, 64 } or { 0 },
+            }
+        end,
         constraints = {
             "block_size <= device.max_group",
             "lanes_per_row * panel_rows <= block_size",
@@ -32,7 +37,7 @@ function lanes.template(integer)
             "local_memory == 0 or lanes_per_row > 1",
             "4 * local_memory * block_size * tile_rows * tile_batch <= device.local_memory // 2",
             "local_memory == 1 or lanes_per_row == 1 or isa.capabilities.shuffle and "
-                .. "lanes_per_row * panel_rows <= math.min(isa.subgroup.size, block_size) and "
+                .. "lanes_per_row * panel_rows <= isa.subgroup.size and "
                 .. "block_size >= isa.subgroup.size",
         },
         default = function(setting)
