@@ -92,8 +92,12 @@ static void end_build(Interruption interruption) {
 static int build_program(tuned_cl_program_id program, uint32_t count,
                          const tuned_cl_device_id *devices, const char *options,
                          void (*notify)(tuned_cl_program_id, void *), void *user) {
+    /* Oclgrind cannot run the intrinsic that inlining leaves of a restrict parameter or struct
+     * result. */
+    g_autofree char *all =
+        g_strconcat(device.simulated ? "-fno-inline -Dalways_inline=unused " : "", options, NULL);
     const Interruption interruption = begin_build();
-    const int code = device.real.BuildProgram(program, count, devices, options, notify, user);
+    const int code = device.real.BuildProgram(program, count, devices, all, notify, user);
     end_build(interruption);
     return code;
 }

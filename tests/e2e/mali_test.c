@@ -16,7 +16,8 @@ Test(mali, every_kind_of_variant_passes_on_the_driver) {
     toy_use_mali("g13p0", "");
     g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");
     g_autofree char *vocabularies = sample_every_op(worker, toy_device(worker, "opencl"), 2e6);
-    cr_assert(strstr(vocabularies, "portable\n"));
+    cr_assert(strstr(vocabularies, "portable\n") && strstr(vocabularies, "arm_dot\n") &&
+              strstr(vocabularies, "khr_dot\n"));
 }
 
 static const char program[] =

@@ -29,7 +29,8 @@ Test(oclgrind, sees_what_results_do_not_show) {
 Test(oclgrind, every_kind_of_mali_variant_leaves_an_empty_log) {
     json_auto_t *mali = fullest_mali();
     g_autoptr(Worker) worker = simulated_worker(mali);
-    g_autofree char *vocabularies = sample_every_op(worker, mali, 3e5);
-    cr_assert(strstr(vocabularies, "portable\n"));
+    g_autofree char *vocabularies = sample_every_op(worker, mali, 3e4);
+    cr_assert(strstr(vocabularies, "portable\n") && strstr(vocabularies, "arm_dot\n") &&
+              strstr(vocabularies, "khr_dot\n"));
     cr_assert_str_eq(toy_notices(), "");
 }

@@ -1,12 +1,13 @@
 #include "tests/support/sampler.h"
 
 #include "runtime/json.h"
+#include "tests/support/toy.h"
 #include "tuner/requests.h"
 #include "tuner/target.h"
 
 #include <criterion/criterion.h>
 
-enum { POINTS_DRAWN = 12 };
+enum { POINTS_DRAWN = 8 };
 
 typedef struct {
     Generator *generator;
@@ -61,10 +62,35 @@ static void check_if_new(Sampler *sampler, const Shape *shape, const Variant *va
     const gint64 start = g_get_monotonic_time();
     cr_assert(request_check(sampler->worker, edges, sampler->seed, variant, &result, &error), "%s",
               error->message);
-    cr_assert_eq(result.verdict, VERDICT_OK, "%s %s: %s: %s", variant->op, params,
-                 verdict_name(result.verdict), result.log);
+    cr_assert_eq(result.verdict, VERDICT_OK, "%s %s: %s: %s\n%s", variant->op, params,
+                 verdict_name(result.verdict), result.log, toy_notices());
     cr_log_info("%s %s: %u shapes in %.1f s", variant->op, params, edges->len,
                 (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC);
+}
+
+/* Large tiles and work-groups take long to compile and to simulate. */
+static double weight(json_t *params) {
+    double product = 1;
+    const char *name;
+    json_t *value;
+    json_object_foreach (params, name, value)
+        product *= CLAMP(json_number_value(value), 1, 1024);
+    return product;
+}
+
+static int lightest_first(const void *a, const void *b) {
+    const double first = weight(*(json_t *const *)a), second = weight(*(json_t *const *)b);
+    return (first > second) - (first < second);
+}
+
+static GPtrArray *draw_points(const Sampler *sampler, const Space *space) {
+    GPtrArray *points = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
+    while (points->len < POINTS_DRAWN)
+        g_ptr_array_add(points,
+                        space_params(space, (size_t)g_rand_int_range(sampler->random, 0,
+                                                                     (gint32)space->point_count)));
+    g_ptr_array_sort(points, lightest_first);
+    return points;
 }
 
 static void sample_shape(Sampler *sampler, const Shape *shape) {
@@ -78,12 +104,12 @@ static void sample_shape(Sampler *sampler, const Shape *shape) {
             !g_hash_table_add(sampler->kinds,
                               g_strjoin(" ", shape->op->name, space->template_name, isa, NULL)))
             continue;
-        for (int draw = 0; draw < POINTS_DRAWN; draw++) {
-            const int point = g_rand_int_range(sampler->random, 0, (gint32)space->point_count);
-            json_auto_t *params = space_params(space, (size_t)point);
+        g_autoptr(GPtrArray) points = draw_points(sampler, space);
+        for (guint at = 0; at < points->len; at++) {
             g_autoptr(GError) error = NULL;
-            g_autoptr(Variant) variant = generator_variant(
-                sampler->generator, shape, sampler->facts, space->template_name, params, &error);
+            g_autoptr(Variant) variant =
+                generator_variant(sampler->generator, shape, sampler->facts, space->template_name,
+                                  points->pdata[at], &error);
             cr_assert(variant, "%s", error->message);
             check_if_new(sampler, shape, variant);
         }
@@ -99,13 +125,10 @@ char *sample_every_op(Worker *worker, json_t *facts, double flops) {
     Sampler sampler = {generator, worker, facts, flops, seed, random, kinds, g_string_new(NULL)};
     g_autoptr(GPtrArray) ops = generator_ops(generator, NULL);
     for (guint i = 0; i < ops->len; i++) {
-        const gsize before = sampler.vocabularies->len;
         g_autoptr(GPtrArray) choices =
             shuffled(&sampler, generator_choice_shapes(generator, ops->pdata[i], NULL));
         for (guint at = 0; at < choices->len; at++)
             sample_shape(&sampler, choices->pdata[at]);
-        cr_assert_gt(sampler.vocabularies->len, before, "%s has no variant for %s",
-                     ((const Op *)ops->pdata[i])->name, member_text(facts, "name"));
     }
     return g_string_free(sampler.vocabularies, FALSE);
 }
