@@ -11,7 +11,7 @@ return {
         { name = "n", default = 4096, from = "ta ? a[0] : a[1]" },
         { name = "ta", choices = { 0, 1 } },
         { name = "tb", choices = { 0, 1 } },
-        real.field,
+        real.field(),
     },
     scalars = { { name = "alpha", default = 1 }, { name = "beta", default = 1 } },
     tensors = {

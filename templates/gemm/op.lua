@@ -8,7 +8,7 @@ return files.load("gemm/product.lua").complete({
         { name = "k", default = 1024, from = "ta ? a[0] : a[1]" },
         { name = "ta", choices = { 0, 1 } },
         { name = "tb", choices = { 0, 1 } },
-        files.load("linalg/real.lua").field,
+        files.load("linalg/real.lua").field(),
     },
     tensors = {
         { name = "a", role = "in", type = "type", dims = { "ta ? k : m", "ta ? m : k" } },

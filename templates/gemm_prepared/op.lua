@@ -8,7 +8,7 @@ return files.load("gemm/product.lua").complete({
         { name = "n", default = 2048, from = "tb ? b[0] : b[1]", prepare = true },
         { name = "k", default = 2048, from = "tb ? b[1] : b[0]", prepare = true },
         { name = "tb", choices = { 0, 1 }, prepare = true },
-        files.load("linalg/real.lua").field,
+        files.load("linalg/real.lua").field(),
     },
     tensors = {
         { name = "a", role = "in", type = "type", dims = { "m", "k" } },

@@ -3,9 +3,13 @@ local util = require "util"
 
 local real = {}
 
-real.field = { name = "type", choices = { "f32", "f64" } }
 real.scalar = { f32 = "float", f64 = "double" }
 real.bytes = { f32 = 4, f64 = 8 }
+
+---@return Field type a new one each time, as loading an op writes to its fields
+function real.field()
+    return { name = "type", choices = { "f32", "f64" } }
+end
 
 ---Completes a template whose text depends on the type. It gets `scalar_of` and `bytes_of`.
 ---@param template Template

@@ -10,7 +10,7 @@ return {
     fields = {
         { name = "n", default = 1 << 24 },
         { name = "kind", choices = { "sum", "min", "max", "mean", "stats" } },
-        real.field,
+        real.field(),
     },
     tensors = {
         { name = "x", role = "in", type = "type", dims = { "n" }, flat = true },
