@@ -44,6 +44,7 @@ TUNED_API const char *tuned_strerror(int status);
 /* ---- Contexts: threads, working memory and the OpenCL device ---- */
 
 typedef struct tuned_ctx tuned_ctx;
+typedef enum tuned_place { TUNED_HOST, TUNED_DEVICE } tuned_place;
 struct _cl_command_queue; /* cl_command_queue and cl_mem, without OpenCL's headers */
 struct _cl_mem;
 
@@ -86,6 +87,9 @@ TUNED_API const char *tuned_reason(const tuned_ctx *ctx);
 /* The variant that the latest op ran, as "target template parameters", or "". */
 TUNED_API const char *tuned_last_variant(const tuned_ctx *ctx);
 
+/* Where the latest op ran, which is where its tensors are best kept. */
+TUNED_API tuned_place tuned_last_place(const tuned_ctx *ctx);
+
 /* How many blocks of host or device memory the context has asked for so far. */
 TUNED_API int64_t tuned_allocations(const tuned_ctx *ctx);
 
@@ -95,7 +99,6 @@ TUNED_API int tuned_queue(tuned_ctx *ctx, struct _cl_command_queue **queue);
 /* ---- Tensors ---- */
 
 typedef enum tuned_dtype { TUNED_F32 = 1, TUNED_F64, TUNED_I64, TUNED_U8 } tuned_dtype;
-typedef enum tuned_place { TUNED_HOST, TUNED_DEVICE } tuned_place;
 
 #define TUNED_MAX_RANK 8
 #define TUNED_READ_ONLY 1u /* a flag: calls refuse to write to the tensor or its views */

@@ -40,6 +40,10 @@ const char *tuned_last_variant(const tuned_ctx *ctx) {
     return ctx && ctx->last_variant ? ctx->last_variant : "";
 }
 
+tuned_place tuned_last_place(const tuned_ctx *ctx) {
+    return ctx ? ctx->last_place : TUNED_HOST;
+}
+
 int64_t tuned_allocations(const tuned_ctx *ctx) {
     return ctx ? __atomic_load_n(&ctx->allocations, __ATOMIC_RELAXED) : 0;
 }

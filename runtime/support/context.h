@@ -29,6 +29,7 @@ struct tuned_ctx {
     struct tuned_router *router;        /* dispatch's state, one block */
     int (*open_device)(tuned_ctx *ctx); /* attaches the device that suits the baked targets */
     const char *last_variant;
+    tuned_place last_place;
     tuned_cl cl;
     tuned_cpu_set allowed_cpus, callers_cpus;
     char reason[TUNED_REASON_SIZE];

@@ -222,6 +222,11 @@ TUNED_INLINE tuned_route *tuned_find_route(const tuned_call *call, const tuned_o
     return route;
 }
 
+TUNED_INLINE tuned_role tuned_role_in(const tuned_call *call, const tuned_op *op, int index) {
+    return op->read_if[index] && call->scalars[op->read_if[index] - 1] == 0 ? TUNED_ROLE_OUT
+                                                                            : op->roles[index];
+}
+
 /* Whether a failed call, which began at these counts, may have changed one of its own inputs. */
 static int tuned_spoilt_input(const tuned_call *call, const tuned_op *op, int64_t launches,
                               int64_t deliveries) {
@@ -231,7 +236,8 @@ static int tuned_spoilt_input(const tuned_call *call, const tuned_op *op, int64_
             (call->tensors[out]->buffer ? cl->launches == launches : cl->deliveries == deliveries))
             continue;
         for (int in = 0; in < TUNED_MAX_TENSORS; in++)
-            if ((op->roles[in] == TUNED_ROLE_IN || op->roles[in] == TUNED_ROLE_INOUT) &&
+            if ((op->roles[in] == TUNED_ROLE_IN ||
+                 tuned_role_in(call, op, in) == TUNED_ROLE_INOUT) &&
                 tuned_overlap(call->tensors[in], call->tensors[out]))
                 return 1;
     }
@@ -242,9 +248,14 @@ TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int ind
     tuned_ctx *ctx = call->ctx;
     const tuned_variant *variant = &ctx->router->catalog->variants[index];
     ctx->last_variant = variant->label;
+    ctx->last_place = variant->place;
     ctx->ignores_cores =
         variant->target != TUNED_NONE && ctx->router->ranks[variant->target] != TUNED_RANK_EXACT;
-    const int status = tuned_execute(call, variant->run, variant->place, op->roles);
+    tuned_role roles[TUNED_MAX_TENSORS];
+    memcpy(roles, op->roles, sizeof roles);
+    for (int tensor = 0; ctx->cl.queue && tensor < TUNED_MAX_TENSORS; tensor++)
+        roles[tensor] = tuned_role_in(call, op, tensor); /* it matters only to transfers */
+    const int status = tuned_execute(call, variant->run, variant->place, roles);
     if (status == TUNED_ERROR_MEMORY && variant->place == TUNED_HOST)
         tuned_explain(ctx, "no memory to run %s", op->name);
     return status;

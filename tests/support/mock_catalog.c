@@ -126,6 +126,10 @@ void mock_begin(int which) {
     mock = (Mock){0};
 }
 
+tuned_op *mock_op(void) {
+    return &op;
+}
+
 static tuned_identity device_identity(void) {
     static char texts[5][TUNED_TEXT_SIZE];
     tuned_cl_api api;

@@ -22,6 +22,9 @@ extern Mock mock;
 /* Starts a catalog for one of the ops, with no targets and no variants. */
 void mock_begin(int which);
 
+/* The op of the catalog. */
+tuned_op *mock_op(void);
+
 /* Each returns what it adds, for the test to adjust. A target has this machine's identity. */
 tuned_target *mock_target(const char *name, tuned_place place);
 

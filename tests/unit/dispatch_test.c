@@ -190,6 +190,7 @@ Test(dispatch, the_faster_side_wins_counting_transfers) {
     begin_with_device(MOCK_ADD, 8);
     reopen(NULL);
     expect_at(10000, "gpu");
+    cr_assert_eq(tuned_last_place(ctx), TUNED_DEVICE);
     expect_at(3, "scalar"); /* less work than a round trip */
     cr_assert_eq(mock.device_runs, 1, "a tuned driver needs no check");
     reopen("cpu");
@@ -283,4 +284,16 @@ Test(dispatch, a_tensor_that_may_be_half_updated_is_not_updated_again) {
     REASON_HAS("in place");
     reopen(NULL);
     expect_at(10000, "scalar"); /* the host's tensor was never touched */
+}
+
+Test(dispatch, a_tensor_that_a_zero_scalar_leaves_unread_is_not_uploaded) {
+    begin_with_device(MOCK_ADD, 8);
+    mock_op()->read_if[1] = 1;
+    reopen("gpu");
+    float x = 3, y = 4;
+    const tuned_tensor in = tuned_vector(&x, TUNED_F32, 1), out = tuned_vector(&y, TUNED_F32, 1);
+    OK(tuned_dispatch(&(tuned_call){ctx, .tensors = {&in, &out}, .scalars = {1}}, 0));
+    y = 100;
+    OK(tuned_dispatch(&(tuned_call){ctx, .tensors = {&in, &out}}, 0));
+    cr_assert(y == 10, "the mock adds to what the first call left on the device");
 }

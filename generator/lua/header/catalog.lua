@@ -155,6 +155,9 @@ local function describe_op(op, prefix, checks_itself)
             return "TUNED_ROLE_" .. tensor.role:upper()
         end)),
         braces(util.map(util.names(op.tensors), quote)),
+        braces(util.map(op.tensors, function(tensor)
+            return tensor.role == "inout" and util.find(util.names(op.scalars), tensor.read_if) or 0
+        end)),
         field_bits(op, function(field) return not field.choices end),
         field_bits(op, function(field) return field.choices end),
         field_bits(op, function(field) return field.prepare end),
