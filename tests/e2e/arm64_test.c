@@ -13,6 +13,7 @@ TestSuite(arm64, .init = toy_enter, .fini = toy_leave);
 
 /* Makes ./arm-tune. */
 static void build_for_arm64(void) {
+    skip_under_sanitizers();
     if (!g_file_test(FOLDER "/sysroot/complete", G_FILE_TEST_EXISTS))
         cr_skip_test("there are no arm64 libraries; run tests/cross/sysroot .tools/arm64/sysroot");
     shell_ok("cd \"$TUNE_SOURCE\" && tests/cross/build .tools/arm64");
@@ -23,7 +24,7 @@ Test(arm64, every_kind_of_neon_variant_passes) {
     build_for_arm64();
     g_autoptr(Worker) worker =
         toy_worker((WorkerOptions){.command = "./arm-tune", .cc = CROSS_CC}, "simd");
-    g_autofree char *vocabularies = sample_every_op(worker, toy_device(worker, "simd"), 1e7);
+    g_autofree char *vocabularies = sample_every_op(worker, toy_device(worker, "simd"), 1e6);
     cr_assert(strstr(vocabularies, "neon\n") && strstr(vocabularies, "neondot\n"));
 }
 

@@ -13,6 +13,7 @@ static const char *query(const char *sql) {
 }
 
 Test(mali, every_kind_of_variant_passes_on_the_driver) {
+    skip_under_sanitizers();
     toy_use_mali("g13p0", "");
     g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");
     g_autofree char *vocabularies = sample_every_op(worker, toy_device(worker, "opencl"), 2e6);

@@ -19,7 +19,8 @@ static Worker *simulated_worker(json_t *imitate) {
 }
 
 Test(oclgrind, sees_what_results_do_not_show) {
-    g_autoptr(Worker) worker = simulated_worker(NULL);
+    json_auto_t *mali = fullest_mali();
+    g_autoptr(Worker) worker = simulated_worker(mali);
     toy_expect_checked(worker, toy_opencl(TOY_KERNEL, 16), VERDICT_OK, "");
     cr_assert_str_eq(toy_notices(), "");
     toy_expect(worker, toy_opencl("volatile float unused = x[i];" TOY_KERNEL, 16), VERDICT_OK, "");
@@ -27,6 +28,7 @@ Test(oclgrind, sees_what_results_do_not_show) {
 }
 
 Test(oclgrind, every_kind_of_mali_variant_leaves_an_empty_log) {
+    skip_under_sanitizers();
     json_auto_t *mali = fullest_mali();
     g_autoptr(Worker) worker = simulated_worker(mali);
     g_autofree char *vocabularies = sample_every_op(worker, mali, 3e4);

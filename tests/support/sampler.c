@@ -51,8 +51,9 @@ static GPtrArray *affordable_edges(const Sampler *sampler, const Shape *shape) {
 static void check_if_new(Sampler *sampler, const Shape *shape, const Variant *variant) {
     const char *isa = member_text(variant->params, "isa");
     g_autofree char *features = g_strjoinv(" ", variant->features);
-    if (!g_hash_table_add(sampler->kinds,
-                          g_strjoin(" ", variant->op, variant->template_name, isa, features, NULL)))
+    const char *lanes = strstr(variant->text, "sub_group_") ? "sub-groups" : "";
+    if (!g_hash_table_add(sampler->kinds, g_strjoin(" ", variant->op, variant->template_name, isa,
+                                                    features, lanes, NULL)))
         return;
     g_string_append_printf(sampler->vocabularies, "%s\n", isa);
     g_autoptr(GPtrArray) edges = affordable_edges(sampler, shape);
@@ -131,6 +132,12 @@ char *sample_every_op(Worker *worker, json_t *facts, double flops) {
             sample_shape(&sampler, choices->pdata[at]);
     }
     return g_string_free(sampler.vocabularies, FALSE);
+}
+
+void skip_under_sanitizers(void) {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("the plain build runs this, and sanitizers do not reach what it tests");
+#endif
 }
 
 json_t *fullest_mali(void) {

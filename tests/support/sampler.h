@@ -5,10 +5,14 @@
 #include "runtime/worker.h"
 
 /* Checks one variant of each kind that a device with these facts has, on the selected device, and
- * fails the test unless it passes. A kind is a template, a vocabulary and a set of features. Each
- * gets a random choice of the op's, and random edge shapes that add up to `flops` at most.
- * $TUNE_TEST_SEED picks another sample. Returns the vocabularies seen, a line each. */
+ * fails the test unless it passes. A kind is a template, a vocabulary, a set of features and
+ * whether it uses sub-groups. Each gets a random choice of the op's, and random edge shapes that
+ * add up to `flops` at most. $TUNE_TEST_SEED picks another sample. Returns the vocabularies seen, a
+ * line each. */
 char *sample_every_op(Worker *worker, json_t *facts, double flops);
+
+/* For slow tests of code that the sanitizers do not instrument: kernels, and arm64 builds. */
+void skip_under_sanitizers(void);
 
 /* The facts that the profile mali-g610 has for the driver with the most features. */
 json_t *fullest_mali(void);
