@@ -3,6 +3,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const COLOURS = ["#1f6feb", "#d9730d", "#1a7f5a", "#9b4dca", "#c62f4b", "#0e8aa0"];
+const ROOF_COLOURS = ["#222b36", "#9aa3b0", "#8a5a2b", "#6b5bb5", "#4f9aa8", "#b3a13c", "#c98aa0"];
 const GREY = "#8a94a3";
 
 const digits = (value) => String(Number(value.toPrecision(3)));
@@ -87,7 +88,7 @@ function roofs(ceilings, { min, max }) {
     const highest = (reads) => Math.max(0, ...ceilings.filter((c) => (c.kind === "read") === reads).map((c) => c.rate));
     return ceilings.map(({ kind, level, rate }, index) => {
         const style = { borderWidth: 1.5, borderDash: level ? [5, 4] : [] };
-        const tint = ["#39424e", GREY, "#b08968", "#7d8cc4"][index % 4];
+        const tint = ROOF_COLOURS[index % ROOF_COLOURS.length];
         if (kind !== "read") {
             const start = highest(true) ? Math.max(min, rate / highest(true)) : min;
             return line(`${kind} ${digits(rate)} Gop/s`, points([[start, rate], [max, rate]]), tint, style);
