@@ -157,8 +157,9 @@ static void measure_tensors(Reader *reader, GArray *extents) {
 }
 
 static void take_file(Reader *reader, json_t *tensors) {
-    if (reader->size < 4 || memcmp(take(reader, 4, 1), "GGUF", 4) != 0)
+    if (reader->size < 4 || memcmp(reader->data, "GGUF", 4) != 0)
         fault(reader, "it is not a GGUF file");
+    take(reader, 4, 1);
     const guint64 version = take_number(reader, 4);
     if (version != 2 && version != 3)
         fault(reader, "only little-endian GGUF of version 2 or 3 can be read");

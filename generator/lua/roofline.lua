@@ -55,10 +55,11 @@ function roofline.probes(device)
             inner = capacity
         end
     end
+    local work = 3 << (on_host and 21 or device.type == "cpu" and 15 or 17)
     for _, kind in ipairs({ "f32", "f64", "int8" }) do
         if kind ~= "f64" or on_host or device.fp64 then
             probes[#probes + 1] = { kind = kind, op = "peak", shape = ("work=%d,items=%d,type=%s")
-                :format(3 << (on_host and 21 or 17), items_for(device), kind) }
+                :format(work, items_for(device), kind) }
         end
     end
     return probes

@@ -63,9 +63,9 @@ static json_t *measure(const Rig *rig, json_t *probe, GError **error) {
         return NULL;
     double least_ms = INFINITY;
     for (int turn = 0; turn < TURNS; turn++) {
+        const WorkerEffort effort = {.budget_ms = TURN_MS};
         double time_ms;
-        if (rig_fastest(rig, shape, variants, (WorkerEffort){.budget_ms = TURN_MS}, &time_ms,
-                        error) < 0)
+        if (rig_fastest(rig, shape, variants, effort, &time_ms, error) < 0)
             return NULL;
         least_ms = fmin(least_ms, time_ms);
     }

@@ -1,0 +1,55 @@
+/* qgemv: its variants, its reference, and its functions in a header. */
+#include "tests/support/ledger.h"
+#include "tests/support/session.h"
+
+TestSuite(qgemv, .init = scratch_enter, .fini = scratch_leave);
+
+#define CHECK "tune check qgemv --seed 1 --csv --target "
+
+Test(qgemv, every_default_passes_the_edges) {
+    const char *counts = shell_ok(CHECK "cpu --evals 1");
+    expect_text(counts, "cpu,qgemv,panels,scalar,8,0,0,0");
+}
+
+Test(qgemv, sampled_tiles_pass_the_edges) {
+    expect_text(shell_ok(CHECK "cpu --evals 2 --shape batch=64,format=q6_k --params unroll=3"),
+                "cpu,qgemv,panels,scalar,2,0,0,0");
+}
+
+Test(qgemv, work_items_that_share_rows_pass_the_edges) {
+    const char *counts = shell_ok(CHECK "opencl --evals 1 --shape batch=4,format=q4_k --params "
+                                        "lanes_per_row=4,tile_rows=2,tile_batch=2");
+    expect_text(counts, "opencl,qgemv,integer,portable,1,0,0,0");
+    expect_text(counts, "opencl,qgemv,float,portable,1,0,0,0");
+}
+
+static void expect_caught(const char *file, const char *edit, const char *shape) {
+    shell_ok("rm -rf qgemv && mkdir -p qgemv/simd && cd qgemv/simd && "
+             "sed '%s' \"$TUNE_SOURCE/templates/qgemv/simd/%s\" >%s",
+             edit, file, file);
+    g_autofree char *command = g_strconcat(
+        CHECK "cpu --evals 1 --params isa=scalar --templates qgemv --shape ", shape, NULL);
+    shell_fails(1, "the relative error is", command);
+}
+
+Test(qgemv, the_reference_holds_variants_to_each_contract) {
+    /* Two planes are not enough beside an outlier that meets a zero weight. */
+    expect_caught("panels.c.in", "s/  return 0;/  return 1;/", "format=q8_0");
+    /* Rounding to seven bits. */
+    expect_caught("quantise.c.in", "s|1.0f / 127|1.0f / 63|", "format=q4_0,act=q8");
+}
+
+Test(qgemv, a_header_gives_an_independent_decoders_products) {
+    ledger_one_winner("cpu", ledger_local_device("simd"), "qgemv", "format=q4_0", "{}", 1);
+    ledger_one_winner("opencl", ledger_local_device("opencl"), "qgemv", "format=q6_k", "{}", 9);
+    shell_ok("tune bake && cc -std=c11 -O0 -fsanitize=undefined -fno-sanitize-recover=all -I. "
+             "-DTUNED_IMPLEMENTATION \"$TUNE_SOURCE/tests/fixtures/qgemv/use.c\" -o use -lm "
+             "-pthread");
+    expect_text(shell_ok("TUNED_TARGET=cpu ./use 0 1 2 3"), "panels");
+    expect_text(shell_ok("TUNED_TARGET=scalar ./use 0 1 2 3"), "isa=scalar");
+    expect_text(shell_ok("TUNED_TARGET=opencl ./use 1 3"), "opencl integer");
+}
+
+Test(qgemv, columns_must_be_whole_blocks) {
+    shell_fails(1, "whole blocks", "tune --target cpu qgemv --shape cols=576,format=q4_k");
+}
