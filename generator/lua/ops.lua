@@ -59,6 +59,7 @@ end
 ---Finds the tensor that gives a field its value: a prepared one first, as it is seen first.
 ---@param op Op
 ---@param field Field
+---@return Field
 local function trace_field(op, field)
     for _, role in ipairs(ROLES) do
         for _, tensor in ipairs(op.tensors) do
@@ -72,6 +73,7 @@ local function trace_field(op, field)
     field.prepare = field.prepare or false
     field.argument = not field.from
     field.default = field.default or field.choices[1]
+    return field
 end
 
 ---@param name string
@@ -95,9 +97,10 @@ function ops.get(name)
     for _, tensor in ipairs(op.tensors) do
         op.prepared = op.prepared or tensor.role == "prepare"
     end
-    for _, field in ipairs(op.fields) do
-        trace_field(op, field)
-    end
+    -- Ops may share a field's table, and each has its own source for it.
+    op.fields = util.map(op.fields, function(field)
+        return trace_field(op, util.merge(field))
+    end)
     return op
 end
 

@@ -55,6 +55,7 @@
 ---@field residence? "host"|"device"
 ---@field cache? "hot"|"cold"
 ---@field stem? string names its header functions and handle in place of the folder's name
+---@field gguf? fun(type: string, rows: integer, cols: integer): string? its shape for a matrix
 ---@field declarations? string more text for the header
 ---@field definitions? string
 ---@field prepared? boolean set on loading

@@ -1,6 +1,6 @@
 """Writes all-MiniLM-L6-v2 embeddings of the lines on stdin, for compare.py --sentences.
 
-    apt-cache search . | cut -d' ' -f3- | sort -u | shuf -n 20256 | embed.py sentences.npy
+    apt-cache dumpavail | sed -n 's/^Description: //p' | sort -u | shuf -n 20256 | embed.py s.npy
 
 Needs onnxruntime, tokenizers and huggingface_hub.
 """
@@ -17,9 +17,9 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 
 def main() -> None:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.no_padding()
     model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
-    texts = [text.ids for text in tokenizer.encode_batch(sys.stdin.read().splitlines())]
+    encoded = tokenizer.encode_batch(sys.stdin.read().splitlines())
+    texts = [text.ids[: sum(text.attention_mask)] for text in encoded]
     lengths = np.array([len(text) for text in texts])
     vectors = np.empty((len(texts), 384), np.float32)
     for length in np.unique(lengths):  # batches of one length need no padding
