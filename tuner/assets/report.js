@@ -127,7 +127,7 @@ function showConditions(run) {
     const side = { position: "right", grid: { display: false }, grace: "10%" };
     const axes = {
         heat: axis("°C", { grace: "10%" }),
-        clock: axis("MHz", side),
+        clock: axis("MHz", { ...side, min: 0 }),
         drift: axis("control's time over its first", { ...side, suggestedMin: 0.9, suggestedMax: 1.1 }),
     };
     const datasets = [
