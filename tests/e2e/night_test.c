@@ -11,14 +11,18 @@ TestSuite(night, .init = scratch_enter, .fini = scratch_leave);
 #define FOREVER TWICE ENDLESS "--budget 10m "
 #define HANGING TWICE PLANTED "--params fault=hang --params passes=30,tag=1 "
 
+static void die_with_the_test(void *unused G_GNUC_UNUSED) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
 static GPid start(const char *command) {
     g_autofree char *line = g_strconcat("exec ", command, " >/dev/null 2>>stderr", NULL);
     const char *argv[] = {"/bin/sh", "-c", line, NULL};
     GPid pid;
     /* Orphaned workers become this process's children, so that `stop` sees them end. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    cr_assert(g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &pid,
-                            NULL));
+    cr_assert(g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, die_with_the_test,
+                            NULL, &pid, NULL));
     return pid;
 }
 
