@@ -8,7 +8,7 @@ return {
     suits = function(device)
         return (device.compute_capability or 0) >= 80
     end,
-    capabilities = { dot_i8 = true, mma_i8 = true, mma_bf16 = true, shuffle = true },
+    capabilities = { dot_i8 = true, mma_i8 = true, mma_bf16 = true, shuffle = true, prefetch = true },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[
     asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
@@ -29,6 +29,10 @@ return {
                  : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
     return (float4)(s0, s1, s2, s3);]] },
+    },
+    memory = {
+        prefetch = { signature = "void @(global const void *line)", body = [[
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(line));]] },
     },
     subgroup = {
         size = 32,

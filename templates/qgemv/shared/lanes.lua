@@ -12,7 +12,7 @@ function lanes.template(integer)
         source = "opencl/lanes.c.in",
         needs = integer and { "dot_i8" } or nil,
         arithmetic = integer and "int8" or nil,
-        uses = { "shuffle" },
+        uses = { "shuffle", "prefetch" },
         specialise = integer and { "format", "act" } or { "format" },
         helpers = { formats = formats, integer = integer },
         params = function(setting)
@@ -25,6 +25,8 @@ function lanes.template(integer)
                 tile_batch = { 1, 2, 4, 8 },
                 unroll = { 1, 2, 4 },
                 local_memory = { 0, 1 },
+                -- MiB of weights that start on their way while the activations are rounded.
+                prefetch = integer and setting.isa.capabilities.prefetch and { 0, 4, 8, 16 } or { 0 },
                 registers = is_arm and { 0, 32, 64 } or { 0 },
             }
         end,
@@ -46,12 +48,14 @@ function lanes.template(integer)
                 return { block_size = 64, lanes_per_row = 1, panel_rows = 16, tile_rows = 1,
                     tile_batch = many and 4 or 1, unroll = 1, local_memory = 0 }
             end
-            return { block_size = 128, lanes_per_row = 8, panel_rows = 16,
+            return { block_size = 256, panel_rows = 8, local_memory = 1, prefetch = 8,
+                lanes_per_row = (many or formats.get(shape.format).values > 32) and 8 or 32,
                 tile_rows = shape.rows * shape.batch > 16384 and 2 or 1,
-                tile_batch = many and 4 or 1, unroll = 2, local_memory = 1 }
+                tile_batch = many and 4 or 1, unroll = 2 }
         end,
         starts = {
             { tile_rows = 4, unroll = 1 },
+            { prefetch = 16 },
             { block_size = 64, lanes_per_row = 2, panel_rows = 8, local_memory = 0 },
         },
         layout = function(values)
