@@ -221,13 +221,14 @@ static gboolean check_target(Check *check, const GPtrArray *workload, GError **e
             const WorkItem *item = workload->pdata[i];
             check->done =
                 ((double)index + (double)i / workload->len) / (double)json_array_size(subjects);
-            GError *refusal = NULL;
+            g_autoptr(GError) refusal = NULL;
             if (!check_item(check, item, &refusal, error))
                 return FALSE;
-            if (refusal)
-                g_hash_table_insert(refusals, (void *)item->shape->op, refusal);
-            else
-                g_hash_table_add(covered, (void *)item->shape->op);
+            void *op = (void *)item->shape->op;
+            if (!refusal)
+                g_hash_table_add(covered, op);
+            else if (!g_hash_table_contains(refusals, op))
+                g_hash_table_insert(refusals, op, g_steal_pointer(&refusal));
         }
     }
     for (guint i = 0; i < workload->len; i++) {

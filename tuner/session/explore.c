@@ -11,6 +11,7 @@ enum {
     PATIENCE = 150 /* variants without a gain of 1%, at the least, before the gains have stopped */
 };
 #define LONGEST_BATCH 30.0
+#define LANDMARK_COST 15 /* evaluations that there must be time for */
 
 static int evaluations_left(const Task *task) {
     const int limit = task->session->options->evaluations;
@@ -82,11 +83,14 @@ gboolean explore_default(Task *task, GError **error) {
     if (task_allows(task, variant) && (!known || (!known->complete && !task->champion))) {
         const double start = session_now(session);
         task->evaluations += !known;
-        if (!compile_defaults(task, variant, error) ||
-            !trial_enter(task, variant, yardstick_effort, error))
+        if (!compile_defaults(task, variant, error))
             return FALSE;
-        task->vetting_seconds = session_now(session) - start;
-        task->evaluation_seconds = task->vetting_seconds / 2;
+        const double compiling = session_now(session) - start;
+        if (!trial_enter(task, variant, yardstick_effort, error))
+            return FALSE;
+        /* Making the inputs took most of the rest, and is not done again. */
+        task->vetting_seconds += compiling;
+        task->evaluation_seconds = (session_now(session) - start) / 4;
     }
     if (!time_yardstick(task, "default", variant, error))
         return FALSE;
@@ -98,17 +102,39 @@ gboolean explore_default(Task *task, GError **error) {
     return contest_challenge(task, error);
 }
 
-static gboolean time_landmarks(Task *task, GError **error) {
+static gboolean has_untimed_landmarks(const Task *task) {
+    for (guint i = 0; i < task->spaces->len; i++) {
+        const char *label;
+        json_t *params;
+        json_object_foreach (((Space *)task->spaces->pdata[i])->landmarks, label, params)
+            if (!g_hash_table_contains(task->labels, label))
+                return TRUE;
+    }
+    return FALSE;
+}
+
+/* A landmark is often very slow and only adds a figure, so it waits until each template has had a
+ * try, and is left out of a run that has time for few more variants. */
+static gboolean landmarks_are_due(const Task *task, double limit) {
+    const double left = limit - session_now(task->session);
+    return (guint)task->tried > task->spaces->len &&
+           left > LANDMARK_COST * task->evaluation_seconds;
+}
+
+static gboolean time_landmarks(Task *task, double limit, GError **error) {
     for (guint i = 0; i < task->spaces->len; i++) {
         const Space *space = task->spaces->pdata[i];
         const char *label;
         json_t *params;
         json_object_foreach (space->landmarks, label, params) {
-            if (g_hash_table_contains(task->labels, label) || evaluations_left(task) <= 0)
+            if (g_hash_table_contains(task->labels, label))
                 continue;
             g_autoptr(Variant) variant = task_generate(task, space->template_name, params, error);
-            if (!variant ||
-                (task_allows(task, variant) && !time_yardstick(task, label, variant, error)))
+            if (!variant)
+                return FALSE;
+            const gboolean due = evaluations_left(task) > 0 && landmarks_are_due(task, limit);
+            if ((due || task_known(task, variant->hash)) &&
+                !time_yardstick(task, label, variant, error))
                 return FALSE;
         }
     }
@@ -203,6 +229,14 @@ static Variant *generate_point(Task *task, SearchPoint point) {
     return known ? NULL : g_steal_pointer(&variant);
 }
 
+static gboolean prebuild(Task *task, const GPtrArray *batch, GError **error) {
+    WorkerVariant requests[SEARCH_MAX_BATCH];
+    for (guint i = 0; i < batch->len; i++)
+        requests[i] = request_variant(batch->pdata[i]);
+    return batch->len < 2 || worker_prebuild(task->bench->worker, &task->problem, &task->probe,
+                                             requests, batch->len, error);
+}
+
 static gboolean run_batch(Task *task, double limit, GError **error) {
     Session *session = task->session;
     const double start = session_now(session);
@@ -210,6 +244,8 @@ static gboolean run_batch(Task *task, double limit, GError **error) {
         MIN(LONGEST_BATCH, (limit - start) / 2) / MAX(task->evaluation_seconds, 1e-3);
     size_t count = MIN(search_batch_size(task->search), (size_t)evaluations_left(task));
     count = MIN(count, (size_t)MAX(affordable, 1));
+    if ((guint)task->tried <= task->spaces->len && has_untimed_landmarks(task))
+        count = MIN(count, task->spaces->len);
     SearchPoint points[SEARCH_MAX_BATCH];
     count = search_ask(task->search, points, count);
 
@@ -219,7 +255,7 @@ static gboolean run_batch(Task *task, double limit, GError **error) {
         if (variant)
             g_ptr_array_add(batch, variant);
     }
-    if (!request_compile(task->bench->worker, batch, FALSE, error))
+    if (!request_compile(task->bench->worker, batch, FALSE, error) || !prebuild(task, batch, error))
         return FALSE;
     guint done = 0;
     for (; done < batch->len && !session_past(session, limit); done++) {
@@ -241,11 +277,11 @@ static gboolean run_batch(Task *task, double limit, GError **error) {
 
 gboolean explore(Task *task, double until, double limit, GError **error) {
     Session *session = task->session;
-    if ((!task->search && !start_search(task, error)) || !time_landmarks(task, error))
+    if ((!task->search && !start_search(task, error)) || !time_landmarks(task, limit, error))
         return FALSE;
     start_with_other_winners(task);
     while (explore_can_go_on(task) && !session_past(session, limit)) {
-        if (!run_batch(task, limit, error))
+        if (!run_batch(task, limit, error) || !time_landmarks(task, limit, error))
             return FALSE;
         /* Near the end, the finals are about to do the same. */
         const gboolean ending =

@@ -109,8 +109,11 @@ gboolean trial_enter(Task *task, Variant *variant, WorkerEffort effort, GError *
         return FALSE;
     if (result.verdict != VERDICT_OK || task_vetted(task, variant->hash))
         return TRUE;
-    return trial_vet(task, variant, error) &&
-           (!task_vetted(task, variant->hash) || task_record(task, variant, &result, FALSE, error));
+    const double start = session_now(task->session);
+    if (!trial_vet(task, variant, error))
+        return FALSE;
+    task->vetting_seconds = MAX(task->vetting_seconds, session_now(task->session) - start);
+    return !task_vetted(task, variant->hash) || task_record(task, variant, &result, FALSE, error);
 }
 
 /* ---- The control: the champion, timed again and again ---- */
