@@ -13,7 +13,7 @@ return files.load("gemm/product.lua").complete({
     tensors = {
         { name = "a", role = "in", type = "type", dims = { "ta ? k : m", "ta ? m : k" } },
         { name = "b", role = "in", type = "type", dims = { "tb ? n : k", "tb ? k : n" } },
-        { name = "c", role = "inout", type = "type", dims = { "m", "n" } },
+        { name = "c", role = "inout", type = "type", dims = { "m", "n" }, read_if = "beta" },
     },
     shapes = { "m=2048,n=2048,k=2048", "m=64,n=64,k=64" },
     defaults = { opencl = { "split", "tiles" } },

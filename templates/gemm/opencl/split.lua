@@ -24,9 +24,9 @@ return real.template({
             .. " + tile_cols * (prefetch == 'none' and 1 or 2)) * 3 / 4 + 30"
             .. " <= math.min(255, 2048 / (block_rows * block_cols))",
     },
-    default = { tile_rows = 64, tile_cols = 32, block_rows = 2, block_cols = 4, prefetch = "both" },
+    default = { tile_rows = 64, tile_cols = 32, block_rows = 1, block_cols = 4, prefetch = "b" },
     starts = {
-        { tile_rows = 64, tile_cols = 64, block_rows = 2, block_cols = 2, prefetch = "none" },
+        { block_rows = 2, prefetch = "both" },
         { tile_rows = 32, tile_cols = 32, block_rows = 2, block_cols = 2, prefetch = "none" },
     },
 })

@@ -32,11 +32,11 @@ local function template(own)
             return util.merge({
                 tile_rows = isa.f32.lanes == 1 and 4 or isa.capabilities.fma_lane and 5 or 6,
                 tile_vectors = isa.registers // 8,
-                unroll = isa.f32.lanes == 8 and 4 or 1,
-                block_depth = is_widest and 512 or 256,
+                unroll = is_widest and 2 or isa.f32.lanes == 8 and 4 or 1,
+                block_depth = is_widest and 1024 or 256,
                 block_size = is_widest and 512 or 192,
                 task_rows = 192,
-                thread_work = 256,
+                thread_work = 128,
             }, own.default)
         end,
     }))

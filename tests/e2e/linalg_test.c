@@ -1,0 +1,90 @@
+/* reduce, gemm and geam: their variants against their references, and a header as users call it. */
+#include "tests/support/ledger.h"
+#include "tests/support/process.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(linalg, .init = scratch_enter, .fini = scratch_leave);
+
+#define STRICT "-Wall -Wextra -Wpedantic -Wshadow -Werror -I. "
+#define USE "\"$TUNE_SOURCE/tests/fixtures/linalg/use_linalg.c\""
+#define CHAIN "\"$TUNE_SOURCE/docs/examples/chain.c\""
+
+static void expect(const char *command, const char *words) {
+    const char *output = shell_ok("%s", command);
+    cr_assert(strstr(output, words), "`%s` did not say \"%s\" but:\n%s", command, words, output);
+}
+
+static void bake(const char *target, const char *backend) {
+    Ledger ledger = {.facts = ledger_local_device(backend)};
+    ledger_open(&ledger, target);
+    const char *const ops[] = {"reduce", "gemm", "gemm_prepared", "geam"};
+    for (size_t i = 0; i < G_N_ELEMENTS(ops); i++)
+        ledger_win(&ledger, ops[i], "", "{}", 1);
+    ledger_close(&ledger);
+    shell_ok("tune bake");
+    write_file("tuned.c", "#define TUNED_IMPLEMENTATION\n#include \"tuned.h\"\n");
+}
+
+/* Each checks the default and a seeded sample of the space, on all of the op's edge shapes. */
+Test(linalg, simd_variants_are_right) {
+    const char *const problems[] = {
+        "reduce --shape n=9,kind=stats",
+        "reduce --shape n=9,kind=min,type=f64",
+        "geam --shape m=531,n=1043,ta=1 --params stream_from=1024",
+        "geam --shape m=9,n=9,ta=1,tb=1,type=f64",
+        "gemm --shape m=9,n=9,k=9",
+        "gemm --shape m=9,n=9,k=9,ta=1,tb=1,type=f64",
+        "gemm_prepared --shape m=9,n=9,k=9,tb=1",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(problems); i++)
+        shell_ok("tune check --target cpu --evals 2 --seed 1 %s", problems[i]);
+}
+
+Test(linalg, opencl_variants_are_right_under_a_malis_limits) {
+    const char *const problems[] = {
+        "reduce --shape n=9,kind=stats",
+        "geam --shape m=9,n=9,ta=1",
+        "gemm --shape m=9,n=9,k=9,ta=1",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(problems); i++) {
+        g_autofree char *command =
+            g_strconcat("tune check --target mali-g610 --evals 1 2>&1 ", problems[i], NULL);
+        expect(command, ", 0 skipped");
+    }
+}
+
+Test(linalg, opencl_variants_with_local_memory_are_right) {
+    const char *const problems[] = {
+        "reduce --shape n=9,kind=mean,type=f64 --params combine=local",
+        "gemm_prepared --shape m=9,n=9,k=9,tb=1 --params lanes_per_sum=4",
+        "gemm --shape m=9,n=9,k=9,tb=1,type=f64 --params staged=1,tile_rows=4",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(problems); i++)
+        shell_ok("tune check --target opencl --evals 1 %s", problems[i]);
+}
+
+Test(linalg, a_header_keeps_the_contracts_with_each_instruction_set) {
+    bake("cpu", "simd");
+    shell_ok("gcc -std=c11 -O1 " STRICT "tuned.c " USE " -o use -lm -pthread");
+    expect("./use host huge", "chunks");
+    expect("TUNED_TARGET=scalar TUNED_THREADS=5 ./use", "isa=scalar");
+#ifdef __x86_64__
+    shell_ok("aarch64-linux-gnu-gcc -std=c11 -O1 " STRICT "-static tuned.c " USE
+             " -o use -lm -pthread");
+    expect("qemu-aarch64 -cpu cortex-a76 ./use", "isa=neon");
+#endif
+}
+
+Test(linalg, a_header_keeps_the_contracts_on_a_device_and_runs_the_chain) {
+    bake("opencl", "opencl");
+    shell_ok("gcc -std=c11 " STRICT "tuned.c " USE " -o use -lm -pthread");
+    expect("TUNED_TARGET=opencl ./use device", "opencl");
+
+    shell_ok("g++ -std=c++17 " STRICT "-xc++ " CHAIN " -o chain");
+    shell_ok("./chain --passes 2 --sustain 0.01 1 70 > report");
+    cr_expect_str_eq(shell_ok("grep -c ' 0  [0-9.e+-]* ok$' report"), "8");
+    shell_ok("grep -q 'gpu f32 *device' report && grep -q winner: report && grep -q after report");
+    expect("OCL_ICD_VENDORS=/nonexistent ./chain 9", "not run");
+    shell_fails(2, "usage", "./chain 0");
+}
