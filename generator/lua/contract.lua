@@ -55,10 +55,12 @@ end
 ---@return string
 function Writer:dtype(tensor)
     local field = fragments.field(self.op, tensor.type)
-    return not field and "TUNED_" .. tensor.type:upper()
-        or by_type(field, function(index, dtype)
-            return self:c(field.name) .. " == " .. index, dtype
-        end)
+    if not field then
+        return "TUNED_" .. tensor.type:upper()
+    end
+    return by_type(field, function(index, dtype)
+        return self:c(field.name) .. " == " .. index, dtype
+    end)
 end
 
 ---@param indent string

@@ -102,7 +102,7 @@ function Family:narrow(wanted)
         local kept = util.map(index and params[index].values or {}, function(value)
             return util.spelled(values, value) and value
         end)
-        if #kept == 0 then
+        if not index or #kept == 0 then
             return nil
         end
         params[index] = { name = name, values = kept }

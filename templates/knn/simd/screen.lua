@@ -24,7 +24,8 @@ return {
             block_size = 128, chunk_size = 8192, prefetch = 2048 }
     end,
     layout = function(values)
+        local isa = values.isa
         return "panels",
-            { panel_rows = values.tile_vectors * values.isa.i32.lanes, offset = values.isa.i8.offset }
+            { panel_rows = values.tile_vectors * isa.i32.lanes, offset = isa.i8.offset }
     end,
 }

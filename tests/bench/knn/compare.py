@@ -3,7 +3,7 @@
     compare.py tune    --target cpu --budget 30s     tune the table's shapes into --db
     compare.py tuned   --target cpu                  the same shapes, beside the peer
     compare.py untuned --target cpu                  shapes and data that were not tuned
-    compare.py hard    --target cpu --against F.db   data that defeats a screen, beside F.db's winner
+    compare.py hard    --target cpu --against F.db   data that defeats a screen, beside F.db
 
 The peer is FAISS IndexFlat on the CPU, and float32 torch.mm + topk on a GPU.
 """
@@ -67,7 +67,9 @@ class Header:
         return self.checked(self.library.bench_prepare(*arguments)), [run]
 
 
-def timed(call: Callable[[], object], calls: int, finish: Callable[[], None] = lambda: None) -> float:
+def timed(
+    call: Callable[[], object], calls: int, finish: Callable[[], None] = lambda: None
+) -> float:
     finish()
     start = time.perf_counter()
     for _ in range(calls):
@@ -76,7 +78,9 @@ def timed(call: Callable[[], object], calls: int, finish: Callable[[], None] = l
     return (time.perf_counter() - start) * 1e3 / calls
 
 
-def faiss_peer(case: Case, rows: Matrix, queries: Matrix, threads: int) -> tuple[float, list[Timer]]:
+def faiss_peer(
+    case: Case, rows: Matrix, queries: Matrix, threads: int
+) -> tuple[float, list[Timer]]:
     import faiss
 
     faiss.omp_set_num_threads(threads)

@@ -2,7 +2,7 @@
 
     apt-cache dumpavail | sed -n 's/^Description: //p' | sort -u | shuf -n 20256 | embed.py s.npy
 
-Needs onnxruntime, tokenizers and huggingface_hub.
+Needs onnxruntime, tokenizers 0.22 and huggingface_hub.
 """
 
 import sys
@@ -18,7 +18,7 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 def main() -> None:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
-    encoded = tokenizer.encode_batch(sys.stdin.read().splitlines())
+    encoded = map(tokenizer.encode, sys.stdin.read().splitlines())
     texts = [text.ids[: sum(text.attention_mask)] for text in encoded]
     lengths = np.array([len(text) for text in texts])
     vectors = np.empty((len(texts), 384), np.float32)

@@ -1,0 +1,84 @@
+/* Seeded variants of every knn template, on seeded sizes of every kind of awkward data. */
+#include "runtime/json.h"
+#include "tests/support/process.h"
+#include "tests/support/sampler.h"
+#include "tests/support/toy.h"
+#include "tuner/requests.h"
+
+#include <criterion/criterion.h>
+
+enum { PATTERNS = 10 };
+
+TestSuite(knn, .init = toy_enter, .fini = toy_leave);
+
+static int spread(GRand *dice, int bits) {
+    return g_rand_int_range(dice, 1, (2 << g_rand_int_range(dice, 0, bits)) + 1);
+}
+
+/* The op's edges, then sizes at which a screen is at work and sizes at which it is not. */
+static GPtrArray *draw_shapes(Generator *generator, const Shape *choice, GRand *dice, int rounds) {
+    GPtrArray *shapes = generator_edge_shapes(generator, choice, NULL);
+    for (int i = 0; i < rounds * PATTERNS; i++) {
+        const int k = spread(dice, 6), n = g_rand_int_range(dice, 1, i % 4 ? 300 * k : 2 * k);
+        g_autofree char *text =
+            g_strdup_printf("n=%d,dim=%d,queries=%d,k=%d,metric=%s", n, spread(dice, 7),
+                            spread(dice, 6), k, member_text(choice->fields, "metric"));
+        Shape *shape = generator_shape(generator, choice->op, text, NULL);
+        shape->pattern = i % PATTERNS;
+        g_ptr_array_add(shapes, shape);
+    }
+    return shapes;
+}
+
+static void check_every_space(const char *backend, int rounds) {
+    skip_under_sanitizers();
+    const char *given = g_getenv("TUNE_TEST_SEED");
+    const guint32 seed = given ? (guint32)g_ascii_strtoull(given, NULL, 10) : 1;
+    g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+    g_autoptr(Generator) generator = generator_new(NULL, NULL);
+    g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, backend);
+    json_t *device = toy_device(worker, backend);
+    const Op *op = generator_op(generator, "knn", NULL);
+    g_autoptr(GPtrArray) choices = generator_choice_shapes(generator, op, NULL);
+    g_autoptr(GPtrArray) spaces =
+        generator_spaces(generator, choices->pdata[0], device, NULL, TRUE, NULL);
+    cr_assert_geq(spaces->len, 2);
+
+    for (guint i = 0; i < spaces->len; i++) {
+        const Space *space = spaces->pdata[i];
+        const Shape *choice = choices->pdata[(i + seed) % choices->len];
+        json_auto_t *params =
+            space_params(space, (size_t)g_rand_int_range(dice, 0, (gint32)space->point_count));
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Variant) variant =
+            generator_variant(generator, choice, device, space->template_name, params, &error);
+        cr_assert(variant, "%s", error->message);
+        g_autoptr(GPtrArray) shapes = draw_shapes(generator, choice, dice, rounds);
+        g_auto(WorkerResult) result = {0};
+        cr_assert(request_check(worker, shapes, seed, variant, &result, &error), "%s",
+                  error->message);
+        g_autofree char *name = request_params_text(variant->template_name, variant->params);
+        cr_assert_eq(result.verdict, VERDICT_OK, "%s: %s", name, result.log);
+    }
+}
+
+Test(knn, simd_variants_match_the_reference) {
+    check_every_space("simd", 5);
+}
+
+Test(knn, opencl_variants_match_the_reference) {
+    check_every_space("opencl", 1);
+}
+
+/* The tests above are worth little unless the data can tell a bound from a guess. */
+Test(knn, a_margin_that_is_a_fifth_too_small_is_caught) {
+    skip_under_sanitizers();
+    shell_ok("mkdir -p knn/layouts knn/simd && cp $TUNE_SOURCE/templates/knn/simd/screen.lua "
+             "knn/simd && sed 's/residue = sqrtf(square)/residue = 0.8f * sqrtf(square)/' "
+             "$TUNE_SOURCE/templates/knn/layouts/quantise.c.in > knn/layouts/quantise.c.in");
+    g_autoptr(Outcome) outcome = shell("tune check --target cpu knn --templates knn --evals 1 "
+                                       "--shape n=9,dim=9 --params template=screen,isa=scalar");
+    cr_assert_eq(outcome->status, 1);
+    cr_assert(strstr(outcome->err, "expected id") || strstr(outcome->out, "expected id"), "%s%s",
+              outcome->out, outcome->err);
+}
