@@ -37,13 +37,15 @@ local function real(scalar)
             .. "    return values[0];" },
         transpose = single and transpose("<vector>", 8, { unpack(2), unpack(1), swap_halves(4) })
             or transpose("<vector>", 4, { unpack(1), swap_halves(2) }),
-        load_f16 = single and "_mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(const void *)($1)))",
+        load_f16 = single
+            and "_mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(const void *)($1)))",
         greatest = single and { signature = "float @(__m256 values)", body = [[
     __m128 four = _mm_max_ps(_mm256_castps256_ps128(values), _mm256_extractf128_ps(values, 1));
     four = _mm_max_ps(four, _mm_movehl_ps(four, four));
     return _mm_max_ss(four, _mm_movehdup_ps(four))[0];]] },
         store_low_bytes = single and { signature = "void @(void *to, __m256 values)", body = [[
-    const __m256i bytes = _mm256_shuffle_epi8(_mm256_castps_si256(values), _mm256_set1_epi32(0x0c080400));
+    const __m256i lowest = _mm256_set1_epi32(0x0c080400);
+    const __m256i bytes = _mm256_shuffle_epi8(_mm256_castps_si256(values), lowest);
     _mm_storel_epi64((__m128i *)to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes),
                                                        _mm256_extracti128_si256(bytes, 1)));]] },
         mask_ge = "(unsigned)_mm256_movemask_<p>(_mm256_cmp_<p>($1, $2, _CMP_GE_OQ))",

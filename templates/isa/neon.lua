@@ -38,7 +38,8 @@ local function real(scalar, bits)
             body = ("    const %s values = {%s};\n    return values;"):format(type, bits == 32
                 and "count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0"
                 or "count > 0 ? from[0] : 0, 0") },
-        store_tail = { signature = ("void @(%s *to, %s values, int64_t count)"):format(scalar, type),
+        store_tail = {
+            signature = ("void @(%s *to, %s values, int64_t count)"):format(scalar, type),
             body = "    for (int64_t lane = 0; lane < count; lane++)\n"
                 .. "        to[lane] = values[lane];" },
         add = "vaddq_" .. f .. "($1, $2)",
@@ -54,11 +55,14 @@ local function real(scalar, bits)
         max = "vmaxnmq_" .. f .. "($1, $2)",
         sum = "vaddvq_" .. f .. "($1)",
         pair_sums = "vpaddq_" .. f .. "($1, $2)",
-        load_f16 = bits == 32 and "vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const uint8_t *)($1))))",
+        load_f16 = bits == 32
+            and "vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const uint8_t *)($1))))",
         greatest = bits == 32 and "vmaxnmvq_f32($1)",
-        store_low_bytes = bits == 32 and { signature = "void @(void *to, float32x4_t values)", body = [[
+        store_low_bytes = bits == 32
+            and { signature = "void @(void *to, float32x4_t values)", body = [[
     const uint16x4_t halves = vmovn_u32(vreinterpretq_u32_f32(values));
-    const uint32_t four = vget_lane_u32(vreinterpret_u32_u8(vmovn_u16(vcombine_u16(halves, halves))), 0);
+    const uint8x8_t bytes = vmovn_u16(vcombine_u16(halves, halves));
+    const uint32_t four = vget_lane_u32(vreinterpret_u32_u8(bytes), 0);
     memcpy(to, &four, sizeof four);]] },
         mask_ge = mask(type, "vcgeq_" .. f, bits),
     }

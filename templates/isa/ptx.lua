@@ -8,7 +8,8 @@ return {
     suits = function(device)
         return (device.compute_capability or 0) >= 80
     end,
-    capabilities = { dot_i8 = true, mma_i8 = true, mma_bf16 = true, shuffle = true, prefetch = true },
+    capabilities = { dot_i8 = true, mma_i8 = true, mma_bf16 = true, shuffle = true,
+        prefetch = true },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[
     asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));

@@ -40,7 +40,8 @@ local function real(scalar, suffix)
     size = exponent ? size : (float)(half & 0x3ff) / 16777216;
     return copysignf(size, (float)(int16_t)half);]] },
         greatest = scalar == "float" and "($1)",
-        store_low_bytes = scalar == "float" and { signature = "void @(void *to, float value)", body = [[
+        store_low_bytes = scalar == "float"
+            and { signature = "void @(void *to, float value)", body = [[
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     *(uint8_t *)to = (uint8_t)bits;]] },

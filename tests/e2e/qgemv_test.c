@@ -12,13 +12,16 @@ Test(qgemv, every_default_passes_the_edges) {
 }
 
 Test(qgemv, sampled_tiles_pass_the_edges) {
-    expect_text(shell_ok(CHECK "cpu --evals 2 --shape batch=64,format=q6_k --params unroll=3"),
-                "cpu,qgemv,panels,scalar,2,0,0,0");
+    expect_text(
+        shell_ok(CHECK
+                 "cpu --evals 2 --shape rows=99,cols=256,batch=64,format=q6_k --params unroll=3"),
+        "cpu,qgemv,panels,scalar,2,0,0,0");
 }
 
 Test(qgemv, work_items_that_share_rows_pass_the_edges) {
-    const char *counts = shell_ok(CHECK "opencl --evals 1 --shape batch=4,format=q4_k --params "
-                                        "lanes_per_row=4,tile_rows=2,tile_batch=2");
+    const char *counts =
+        shell_ok(CHECK "opencl --evals 1 --shape rows=99,cols=256,batch=4,format=q4_k --params "
+                       "lanes_per_row=4,tile_rows=2,tile_batch=2");
     expect_text(counts, "opencl,qgemv,integer,portable,1,0,0,0");
     expect_text(counts, "opencl,qgemv,float,portable,1,0,0,0");
 }
@@ -34,9 +37,9 @@ static void expect_caught(const char *file, const char *edit, const char *shape)
 
 Test(qgemv, the_reference_holds_variants_to_each_contract) {
     /* Two planes are not enough beside an outlier that meets a zero weight. */
-    expect_caught("panels.c.in", "s/  return 0;/  return 1;/", "format=q8_0");
+    expect_caught("panels.c.in", "s/  return 0;/  return 1;/", "rows=99,format=q8_0");
     /* Rounding to seven bits. */
-    expect_caught("quantise.c.in", "s|1.0f / 127|1.0f / 63|", "format=q4_0,act=q8");
+    expect_caught("quantise.c.in", "s|1.0f / 127|1.0f / 63|", "rows=99,format=q4_0,act=q8");
 }
 
 Test(qgemv, a_header_gives_an_independent_decoders_products) {

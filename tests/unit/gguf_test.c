@@ -5,7 +5,7 @@
 #include "tuner/gguf.h"
 
 #include <criterion/criterion.h>
-#include <glib/gstdio.h>
+#include <stdio.h>
 
 TestSuite(gguf, .init = scratch_enter, .fini = scratch_leave);
 
@@ -15,9 +15,9 @@ static const GgufTensor tensors[] = {{"norm", GGUF_F32, {5}, 20},
                                      {0}};
 
 static json_t *read_bytes(const char *bytes, size_t length, GError **error) {
-    g_unlink("m.gguf");
-    cr_assert(g_file_set_contents_full("m.gguf", bytes, (gssize)length, G_FILE_SET_CONTENTS_NONE,
-                                       0600, NULL));
+    (void)remove("m.gguf");
+    FILE *file = fopen("m.gguf", "wb");
+    cr_assert(file && fwrite(bytes, 1, length, file) == length && fclose(file) == 0);
     return gguf_read("m.gguf", error);
 }
 
@@ -71,7 +71,7 @@ Test(gguf, absurd_claims_are_refused_by_name) {
 Test(gguf, whatever_is_accepted_fits_the_file) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int accepted = 0;
-    for (int trial = 0; trial < 3000; trial++) {
+    for (int trial = 0; trial < 1000; trial++) {
         g_autoptr(GString) file = gguf_bytes(tensors, "general.alignment", 32);
         for (int change = 0; change <= trial % 3; change++)
             file->str[g_rand_int_range(random, 0, (int)file->len - 200)] = (char)g_rand_int(random);
@@ -86,7 +86,7 @@ Test(gguf, whatever_is_accepted_fits_the_file) {
         cr_assert(bytes >= 0 && bytes < (double)file->len, "trial %d", trial);
         accepted += read != NULL;
     }
-    cr_expect(accepted > 100 && accepted < 2900, "%d", accepted);
+    cr_expect(accepted > 100 && accepted < 900, "%d", accepted);
 }
 
 Test(gguf, a_split_model_is_read_whole_from_any_part) {

@@ -4,7 +4,7 @@
 #include "runtime/json.h"
 #include "tuner/requests.h"
 
-enum { MAX_STARTS = 6, MAX_WINNERS = 4 };
+enum { MAX_STARTS = 8, MAX_WINNERS = 4 };
 
 /* One format. */
 typedef struct {

@@ -102,7 +102,8 @@ function x86.i8(bits)
         add_pairs = "<mm>_add_epi16($1, $2)",
         widen = "<mm>_add_epi32($1, <mm>_madd_epi16($2, <mm>_set1_epi16(1)))",
         signed_pairs = { signature = "<vector> @(<vector> a, <vector> b)", body =
-            "    return <mm>_maddubs_epi16(<mm>_abs_epi8(a), " .. (bits == 256 and "_mm256_sign_epi8(b, a)"
+            "    return <mm>_maddubs_epi16(<mm>_abs_epi8(a), "
+            .. (bits == 256 and "_mm256_sign_epi8(b, a)"
                 or "_mm512_mask_sub_epi8(b, _mm512_movepi8_mask(a), _mm512_setzero_si512(), b)")
             .. ");" },
         splat4 = { signature = "<vector> @(const void *from)", body = [[

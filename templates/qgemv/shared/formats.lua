@@ -1,6 +1,6 @@
 -- GGUF's block formats. A weight is scale * (code - zero) - minimum, in groups of 32.
 --
--- Prepare sorts a block's bytes into fp16 halves, 32-bit words of scales, and 32-bit words of codes,
+-- Prepare sorts a block's bytes into fp16 halves, 32-bit words of scales and words of codes,
 -- and interleaves each of those over the rows of a panel. No byte is added.
 
 ---@class Format

@@ -26,7 +26,8 @@ function lanes.template(integer)
                 unroll = { 1, 2, 4 },
                 local_memory = { 0, 1 },
                 -- MiB of weights that start on their way while the activations are rounded.
-                prefetch = integer and setting.isa.capabilities.prefetch and { 0, 4, 8, 16 } or { 0 },
+                prefetch = integer and setting.isa.capabilities.prefetch and { 0, 4, 8, 16 }
+                    or { 0 },
                 registers = is_arm and { 0, 32, 64 } or { 0 },
             }
         end,

@@ -37,11 +37,14 @@ return {
         "shape.batch > 1 or unroll <= 2 and block_size == 64",
     },
     default = function(setting)
-        return { tile_vectors = setting.isa.registers // 16, unroll = 2, block_size = 64,
-            chunk_size = 512, prefetch = 2048, threads = 0 }
+        -- Only a dot product of one instruction makes chains long enough to need interleaving.
+        local isa = setting.isa
+        return { tile_vectors = isa.registers // 16, unroll = isa.i8.dot_registers > 0 and 1 or 2,
+            block_size = 64, chunk_size = 512, prefetch = 2048, threads = 0 }
     end,
     starts = {
         { unroll = 4 },
+        { unroll = 6 },
         { tile_vectors = 4, prefetch = 1024, chunk_size = 2048 },
         { tile_vectors = 3, prefetch = 1024 },
         { prefetch = 4096, chunk_size = 2048 },
