@@ -63,7 +63,7 @@ typedef struct tuned_thread_pool {
 
 /* Zero is the default for every field. */
 typedef struct tuned_options {
-    /* "cpu", "opencl", a tuned target's name, or an instruction set's for its untuned kernels.
+    /* "cpu", "opencl", a tuned target's name, or an instruction set to go no further than.
      * The default is $TUNED_TARGET, else whatever measured fastest. */
     const char *target;
     int threads; /* default: $TUNED_THREADS, else what the affinity mask and CPU quota allow */

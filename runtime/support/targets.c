@@ -26,7 +26,7 @@ static int tuned_is_allowed(const tuned_router *router, const tuned_target *targ
            (!router->forced_name || !strcmp(router->forced_name, target->name));
 }
 
-/* Forcing an instruction set leaves the defaults that a processor with just that set would get. */
+/* Forcing an instruction set leaves the variants that a processor with just that set would get. */
 static void tuned_rank_processor(tuned_router *router, const tuned_variant *only_isa) {
     const tuned_catalog *catalog = router->catalog;
     uint64_t present = tuned_cpu_features();
@@ -39,7 +39,7 @@ static void tuned_rank_processor(tuned_router *router, const tuned_variant *only
 
     for (int index = 0; index < catalog->target_count; index++) {
         const tuned_target *target = &catalog->targets[index];
-        if (target->place != TUNED_HOST || only_isa || !tuned_is_allowed(router, target))
+        if (target->place != TUNED_HOST || !tuned_is_allowed(router, target))
             continue;
         const int shared = __builtin_popcountll(tuned_feature_bits(target->features) & present);
         router->ranks[index] =
@@ -231,7 +231,7 @@ static int tuned_force(tuned_router *router, const char *name, const tuned_varia
         }
     }
     for (int index = 0; index < catalog->variant_count; index++)
-        if (catalog->variants[index].target == TUNED_NONE &&
+        if (catalog->variants[index].place == TUNED_HOST &&
             !strcmp(name, catalog->variants[index].isa))
             *only_isa = &catalog->variants[index];
     return *only_isa != NULL;

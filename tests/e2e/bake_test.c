@@ -36,6 +36,14 @@ Test(bake, the_same_results_give_the_same_bytes_on_a_machine_without_the_device)
     shell_ok("ln -s real.h link.h && touch real.h && " BAKE " -o link.h && cmp real.h tuned.h");
 }
 
+Test(bake, a_default_is_left_out_only_where_a_winner_always_takes_its_place) {
+    ledger_one_winner("rk3588-cpu", ledger_board(), "affine", "", "{'tag': 2, 'isa': 'neon'}", 1);
+    shell_ok(BAKE);
+    cr_assert_str_eq(shell_ok("grep -o 'isa=neon,tag=.,type=f..' tuned.h | sort"),
+                     "isa=neon,tag=1,type=f64\nisa=neon,tag=2,type=f32");
+    shell_ok("grep -q isa=scalar,tag=1,type=f32 tuned.h");
+}
+
 Test(bake, failures_name_the_cure_and_leave_the_old_header) {
     write_file("tuned.h", "old");
     shell_fails(1, "results/tune.db", "tune bake");

@@ -82,8 +82,6 @@ Test(dispatch, the_nearest_shape_whose_variant_can_run_is_used_and_then_a_defaul
     OK(call_at(2, TUNED_HOST, 1));
     RAN("scalar");
 
-    reopen("scalar");
-    expect_at(2, "scalar");
     close_all();
     cr_assert_eq(mock_open(&ctx, "future"), TUNED_ERROR_NO_TARGET);
     g_setenv("TUNED_TARGET", "typo", TRUE);

@@ -220,6 +220,45 @@ local function defaults_for(op, occasion)
     return { needed and default_of(op, choices[1].fields, any_such) or nil }, choices
 end
 
+---@param code Code
+---@return string? condition the C that its `accepts` returns
+local function accepted(code)
+    return code.text:match("return ([^;]*);%s*}%s*$", -400)
+end
+
+---Whether every processor that could run a default gets this tuned variant in its place.
+---@param tuned Code
+---@param default Code
+---@return boolean
+local function supersedes(tuned, default)
+    for _, feature in ipairs(tuned.features or {}) do
+        if not util.find(default.features, feature) then
+            return false
+        end
+    end
+    return tuned.arch ~= nil and tuned.arch == default.arch and accepted(tuned) ~= nil
+        and (accepted(tuned) == "1" or accepted(tuned) == accepted(default))
+end
+
+---Defaults are most of a header's compile time, so those that no call can reach are left out.
+---@param planned PlannedOp
+local function drop_unreachable(planned)
+    local timed = {}
+    for _, point in ipairs(planned.points) do
+        for _, timing in ipairs(point.timings) do
+            timed[timing.entry] = true
+        end
+    end
+    planned.entries = util.map(planned.entries, function(entry)
+        for _, other in ipairs(timed[entry] and {} or planned.entries) do
+            if not other.is_default and supersedes(other.code, entry.code) then
+                return nil
+            end
+        end
+        return entry
+    end)
+end
+
 ---@param op Op
 ---@param targets PlannedTarget[]
 ---@param winners table<PlannedTarget, Winner[]>
@@ -246,6 +285,7 @@ local function plan_op(op, targets, winners, stored, occasion)
     for _, point in ipairs(op.prepared and planned.points or {}) do
         add_quick_start(point, defaults)
     end
+    drop_unreachable(planned)
     return planned
 end
 
