@@ -1,4 +1,4 @@
--- Transposes a tile at a time into a buffer that stays in cache, and writes its rows as whole lines.
+-- Transposes a tile at a time into a buffer in cache, and writes its rows as whole lines.
 local real = require("files").load("linalg/real.lua")
 
 return real.template({

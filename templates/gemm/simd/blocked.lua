@@ -1,7 +1,11 @@
 -- Each thread packs a block of b into its own cache and streams the rows of a past it, so threads
 -- never wait for each other. A small b, or one that few rows will meet, is read where it lies.
 return require("files").load("gemm/simd/shared/tiling.lua").template({
-    -- The KiB of b up to which it is not packed.
-    params = { direct_size = { 16, 64, 256 } },
-    default = { direct_size = 64 },
+    params = {
+        -- The KiB of b up to which it is not packed.
+        direct_size = { 16, 64, 256 },
+        -- How many steps ahead a packed b is asked into the nearest cache.
+        prefetch = { 0, 4, 16 },
+    },
+    default = { direct_size = 64, prefetch = 4 },
 })

@@ -8,13 +8,14 @@ return real.template({
     uses = { "shuffle" },
     helpers = files.load("reduce/operators.lua"),
     params = function(setting)
+        local shuffles = setting.isa.capabilities.shuffle
         return {
             block_size = { 16, 32, 64, 128, 256, 512, 1024 },
             vector_width = { 1, 2, 4 },
             unroll = { 1, 2, 4, 8 },
             elements_per_item = { 16, 32, 64, 128, 256, 1024 },
             -- Whether a work-group merges its items' results, and through what.
-            combine = { "launches", "local", setting.isa.capabilities.shuffle and "shuffle" or nil },
+            combine = { "launches", "local", shuffles and "shuffle" or nil },
         }
     end,
     constraints = {

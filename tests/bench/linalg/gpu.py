@@ -5,7 +5,7 @@ Needs NumPy, PyTorch and libclblast.so.1. Tensors are on the device, and all cal
 
 import ctypes
 from collections.abc import Callable
-from ctypes import byref, c_float, c_size_t, c_void_p
+from ctypes import byref, c_float, c_int64, c_size_t, c_void_p
 from functools import partial
 
 import harness
@@ -55,9 +55,6 @@ class Bench:
             contestants["CLBlast"] = self.clblast(*ours)
         label = f"gemm {kind} {m}x{n}x{k}" + " ta" * ta + " tb" * tb
         report(label, self.race(contestants), 2 * m * n * k, "TFLOP/s")
-        if "CLBlast" in contestants:
-            errors = [np.abs(x - exact).max() for x in (got, c.cpu().numpy())]
-            print("  largest error: tuned {:.3g}, cuBLAS {:.3g}".format(*errors))
         self.tuned.release(*ours)
 
     def large(self) -> None:
@@ -68,6 +65,40 @@ class Bench:
     def odd(self) -> None:
         for shape in ((4099, 4099, 4099, 0, 0), *harness.ODD_PRODUCTS):
             self.product("f32", *shape)
+
+    def accuracy(self) -> None:
+        """The largest error over the sum of magnitudes, in roundings, across float32's range."""
+        size = 2048
+        a, b = noise((size, size)), noise((size + 1, size))[1:]
+        spread = np.exp2(np.linspace(-60, 60, size)).astype(np.float32)
+        cases = {
+            "uniform": (a, b),
+            "positive": (np.abs(a), np.abs(b)),
+            "columns over 2^-60..2^60": (a * spread, b / spread[:, None]),
+            "products near 2^-120": (a * 2.0**-59, b * 2.0**-59),
+            "products near 2^120": (a * 2.0**61, b * 2.0**61),
+            "a near 2^-120, b near 2^120": (a * 2.0**-119, b * 2.0**121),
+        }
+        for name, operands in cases.items():
+            ours, (x, y, z) = self.both(*operands, a)
+            run = self.tuned.contestant(self.tuned.bind("gemm", 0, 0, 1.0, 0.0, *ours))
+            seconds = self.race({"tuned": run})["tuned"]
+            exact, scale = x.double() @ y.double(), x.double().abs() @ y.double().abs()
+            results = torch.from_numpy(self.tuned.download(ours[2])).cuda(), torch.mm(x, y, out=z)
+            errors = [((got - exact).abs() / scale).max().item() * 2**24 for got in results]
+            print(
+                f"{name:34} {seconds * 1e3:9.4g} ms  tuned {errors[0]:.2f}  cuBLAS {errors[1]:.2f}"
+            )
+            self.tuned.release(*ours)
+
+    def huge(self) -> None:
+        count, x, four = (1 << 32) + (1 << 20), Tensor(), self.tuned.upload(noise(4))
+        self.tuned.bind("uninitialized", x, harness.DEVICE, 1, 1, byref(c_int64(count)))()
+        self.tuned.bind("fill", x, 1.0)()
+        self.tuned.bind("reduce", harness.STATS, x, four)()
+        np.testing.assert_array_equal(self.tuned.download(four), [count, 1, 1, 1])
+        print(f"{count} ones add up exactly")
+        self.tuned.release(x, four)
 
     def transpose(self) -> None:
         for rows, cols in ((4096, 4096), (4099, 4099), (1001, 30011)):
@@ -113,7 +144,7 @@ class Bench:
         self.tuned.release(*ours, total)
 
 
-PARTS = "large", "odd", "transpose", "reductions", "chain"
+PARTS = "large", "odd", "accuracy", "huge", "transpose", "reductions", "chain"
 
 if __name__ == "__main__":
     bench = Bench()
