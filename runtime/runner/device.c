@@ -94,8 +94,8 @@ static int build_program(tuned_cl_program_id program, uint32_t count,
                          void (*notify)(tuned_cl_program_id, void *), void *user) {
     /* Oclgrind cannot run the intrinsic that inlining leaves of a restrict parameter or struct
      * result. */
-    g_autofree char *all =
-        g_strconcat(device.simulated ? "-fno-inline -Dalways_inline=unused " : "", options, NULL);
+    g_autofree char *all = g_strconcat(
+        device.simulated ? "-w -fno-inline -Dalways_inline=unused " : "", options, NULL);
     const Interruption interruption = begin_build();
     const int code = device.real.BuildProgram(program, count, devices, all, notify, user);
     end_build(interruption);
