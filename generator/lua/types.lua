@@ -29,6 +29,7 @@
 ---@field type string f32, f64, i64, u8, or a field whose choices are such names
 ---@field dims string[] C expressions over the fields
 ---@field flat? boolean any rank will do: only the number of elements counts
+---@field read_if? string a C condition; where it fails, an in-out tensor is only written
 ---@field in_place? table<string, string> the inputs that it may be, each with a C condition
 
 ---@class Scalar
@@ -54,7 +55,7 @@
 ---@field defaults? table<Backend, string|string[]> the first that suits is the untuned template
 ---@field residence? "host"|"device"
 ---@field cache? "hot"|"cold"
----@field stem? string names its header functions and handle in place of the folder's name
+---@field stem? string names its header functions in place of the folder's name
 ---@field gguf? fun(type: string, rows: integer, cols: integer): string? its shape for a matrix
 ---@field declarations? string more text for the header
 ---@field definitions? string
