@@ -92,10 +92,10 @@ static void end_build(Interruption interruption) {
 static int build_program(tuned_cl_program_id program, uint32_t count,
                          const tuned_cl_device_id *devices, const char *options,
                          void (*notify)(tuned_cl_program_id, void *), void *user) {
-    /* Oclgrind cannot run the intrinsic that inlining leaves of a restrict parameter or struct
-     * result. */
-    g_autofree char *all = g_strconcat(
-        device.simulated ? "-w -fno-inline -Dalways_inline=unused " : "", options, NULL);
+    /* Oclgrind cannot run the intrinsic that inlining leaves of a restrict parameter or a struct
+     * result. With carets its compiler prints a count of warnings among the simulator's reports. */
+    static const char simulated[] = "-fno-inline -Dalways_inline=unused -fno-caret-diagnostics ";
+    g_autofree char *all = g_strconcat(device.simulated ? simulated : "", options, NULL);
     const Interruption interruption = begin_build();
     const int code = device.real.BuildProgram(program, count, devices, all, notify, user);
     end_build(interruption);
