@@ -18,13 +18,14 @@ function lanes.template(integer)
         params = function(setting)
             local is_arm = util.find(setting.device.features, "cl_arm_scheduling_controls")
             return {
-                block_size = { 16, 32, 64, 128, 256 },
+                block_size = { 16, 32, 64, 128, 256, 512 },
                 lanes_per_row = { 1, 2, 4, 8, 16, 32 },
                 panel_rows = { 8, 16, 32 },
                 tile_rows = { 1, 2, 4 },
                 tile_batch = { 1, 2, 4, 8 },
                 unroll = { 1, 2, 4 },
                 local_memory = { 0, 1 },
+                fused = integer and setting.isa.capabilities.shuffle and { 0, 1 } or { 0 },
                 -- MiB of weights that start on their way while the activations are rounded.
                 prefetch = integer and setting.isa.capabilities.prefetch and { 0, 4, 8, 16 }
                     or { 0 },
@@ -36,6 +37,10 @@ function lanes.template(integer)
             "lanes_per_row * panel_rows <= block_size",
             "tile_batch < 2 * shape.batch",
             "tile_rows * tile_batch * unroll <= (device.shared_memory and 8 or 32)",
+            -- Every work-group of a fused kernel rounds all the activations that it needs.
+            "fused == 0 or prefetch == 0 and local_memory == 1 and block_size >= 64 and "
+                .. "tile_batch == 1 and lanes_per_row * formats.get(shape.format).values <= 4096",
+            "fused == 0 or device.local_memory >= 32768",
             -- Lanes add up their sums through local memory, or else within a sub-group.
             "local_memory == 0 or lanes_per_row > 1",
             "4 * local_memory * block_size * tile_rows * tile_batch <= device.local_memory // 2",
@@ -50,13 +55,15 @@ function lanes.template(integer)
                     tile_batch = many and 4 or 1, unroll = 1, local_memory = 0 }
             end
             return { block_size = 256, panel_rows = 8, local_memory = 1, prefetch = 8,
+                fused = 0,
                 lanes_per_row = (many or formats.get(shape.format).values > 32) and 8 or 32,
                 tile_rows = shape.rows * shape.batch > 16384 and 2 or 1,
                 tile_batch = many and 4 or 1, unroll = 2 }
         end,
         starts = {
             { tile_rows = 4, unroll = 1 },
-            { prefetch = 16 },
+            { fused = 1, prefetch = 0, local_memory = 1 },
+            { fused = 1, prefetch = 0, local_memory = 1, lanes_per_row = 8, tile_rows = 4 },
             { block_size = 64, lanes_per_row = 2, panel_rows = 8, local_memory = 0 },
         },
         layout = function(values)

@@ -181,7 +181,8 @@ static double relative_error(const Case *c, const float *y) {
 static void choose_reader(Case *c) {
     double least = INFINITY;
     int best = 0;
-    for (c->reader = 0; c->reader < READERS; c->reader++) {
+    for (int turn = 0; turn < 3 * READERS; turn++) {
+        c->reader = turn % READERS;
         const double seconds = time_turn(run_read, c);
         if (seconds < least)
             least = seconds, best = c->reader;
