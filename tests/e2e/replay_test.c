@@ -94,6 +94,8 @@ Test(replay, reads_files_as_spreadsheets_save_them) {
     const char *expected = shell_ok("tune replay plain.csv --evals 20 --json");
     cr_assert_str_eq(shell_ok("tune replay excel.csv --evals 20 --json"), expected);
     cr_assert_str_eq(shell_ok("tune replay quoted.csv --evals 20 --json"), expected);
+    shell_ok("awk -F, -v OFS=, '{ print $4, $3, $2, $1 }' plain.csv >turned.csv");
+    cr_assert_str_eq(shell_ok("tune replay turned.csv --evals 20 --json"), expected);
 }
 
 Test(replay, a_template_column_divides_the_spaces) {

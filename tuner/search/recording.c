@@ -55,6 +55,10 @@ static void add_field(Sheet *sheet, const char *name, gssize cell) {
 
 /* ---- Text to rows ---- */
 
+static int compare_fields(const void *a, const void *b) {
+    return strcmp(((const Field *)a)->name, ((const Field *)b)->name);
+}
+
 static gboolean read_header(Sheet *sheet, GError **error) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     sheet->cell_count = sheet->csv->cells->len;
@@ -76,6 +80,7 @@ static gboolean read_header(Sheet *sheet, GError **error) {
     }
     if (sheet->time_cell < 0 || sheet->fields->len == 1)
         return csv_fail(sheet->csv, error, "the first row must name the parameters and time_ms");
+    qsort(field_at(sheet, 1), sheet->fields->len - 1, sizeof(Field), compare_fields);
     return TRUE;
 }
 
