@@ -28,6 +28,7 @@ typedef struct {
     const char *summary;
     const char *contract;  /* fragment text: describe, validate and bind */
     const char *reference; /* fragment text: fill and check; follows the contract */
+    const char *located_reference; /* the same for the compiler, with #line for a user's files */
     const char *signature; /* changes whenever stored variants of the op can no longer be called */
     gboolean prepared;     /* whether some tensor is given at prepare */
     const char *residence; /* where OpenCL timing keeps tensors by default: "host" or "device" */
@@ -88,6 +89,9 @@ typedef struct {
     char *layout_name; /* this and the next two are NULL for an op without prepare */
     char *layout_text;
     char *layout_hash;
+    /* For the worker's compiler alone: `text` and `layout_text`, with #line for a user's files. */
+    char *located;
+    char *located_layout;
     char *arithmetic; /* "int8" when that is the peak to hold it against, else NULL */
     char *arch;       /* "x86_64" or "aarch64", or NULL when it compiles anywhere */
     char **features;  /* the CPU features or OpenCL extensions that it needs */

@@ -24,6 +24,7 @@ const Op *generator_op(Generator *generator, const char *name, GError **error) {
         .summary = member_text(record, "summary"),
         .contract = member_text(record, "contract"),
         .reference = member_text(record, "reference"),
+        .located_reference = member_text(record, "located_reference"),
         .signature = member_text(record, "signature"),
         .prepared = json_is_true(json_object_get(record, "prepared")),
         .residence = member_text(record, "residence"),

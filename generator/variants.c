@@ -17,6 +17,9 @@ Variant *variant_new(const Variant *fields) {
         .layout_name = g_strdup(fields->layout_name),
         .layout_text = g_strdup(fields->layout_text),
         .layout_hash = sha256(fields->layout_text),
+        .located = g_strdup(fields->located ? fields->located : fields->text),
+        .located_layout =
+            g_strdup(fields->located_layout ? fields->located_layout : fields->layout_text),
         .arithmetic = g_strdup(fields->arithmetic),
         .arch = g_strdup(fields->arch),
         .features = fields->features ? g_strdupv(fields->features) : g_new0(char *, 1),
@@ -39,6 +42,8 @@ static void variant_clear(void *data) {
     g_free(variant->layout_name);
     g_free(variant->layout_text);
     g_free(variant->layout_hash);
+    g_free(variant->located);
+    g_free(variant->located_layout);
     g_free(variant->arithmetic);
     g_free(variant->arch);
     g_strfreev(variant->features);
@@ -61,6 +66,8 @@ static void *read_variant(json_t *record, const void *op) {
         .text = (char *)member_text(record, "text"),
         .layout_name = (char *)member_text(record, "layout_name"),
         .layout_text = (char *)member_text(record, "layout_text"),
+        .located = (char *)member_text(record, "located"),
+        .located_layout = (char *)member_text(record, "located_layout"),
         .arithmetic = (char *)member_text(record, "arithmetic"),
         .arch = (char *)member_text(record, "arch"),
         .features = (char **)features,

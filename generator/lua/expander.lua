@@ -1,5 +1,6 @@
 -- Expands a template: a line that starts with % is Lua, and ${...} inserts a value.
 local files = require "files"
+local origins = require "origins"
 local util = require "util"
 
 local expander = {}
@@ -63,7 +64,7 @@ local function translate(text, place)
             if line:find("${", position, true) then
                 util.fail("%s:%d: ${ is not closed on its line", place, #lines + 1)
             end
-            code = ("_line(%s%q);"):format(table.concat(parts), line:sub(position))
+            code = ("_line(%d, %s%q);"):format(#lines + 1, table.concat(parts), line:sub(position))
         end
         lines[#lines + 1] = code
     end
@@ -118,7 +119,7 @@ function expander.expand(path, names)
 
     -- An inserted value of several lines keeps the indentation, and an empty one its line to itself
     -- leaves no line.
-    local function add_line(first, ...)
+    local function add_line(number, first, ...)
         local line = first
         if ... then
             local indent = first:match("^ *")
@@ -131,7 +132,7 @@ function expander.expand(path, names)
         if size > MAX_OUTPUT then
             error(("stopped after %d MiB of output: an endless loop?"):format(MAX_OUTPUT >> 20), 2)
         end
-        output[#output + 1] = line
+        output[#output + 1] = origins.mark(line, template.place, number)
     end
 
     local scope = util.merge(builtins, names)

@@ -8,6 +8,9 @@ local vocabularies = require "vocabularies"
 
 local families = {}
 
+local KEYS = [[arithmetic backend constraints default helpers landmarks layout needs params source
+    specialise starts suits title uses]]
+
 ---@class Family
 ---@field template Template
 ---@field setting Setting
@@ -23,11 +26,18 @@ Family.__index = Family
 ---@return Template
 local function load_template(op, backend, name)
     local path = ("%s/%s/%s.lua"):format(op.name, backend, name)
-    local template = files.load(path) --[[@as Template]]
+    local inline = op.templates[name] and op.templates[name].backend == backend
+    local template = inline and op.templates[name] or files.load(path) --[[@as Template]]
     if template.op then
         return template
     end
-    local _, place = files.find(path)
+    local _, place = files.find(inline and op.name .. "/op.lua" or path)
+    local unknown = util.unknown_key(template, KEYS)
+    if unknown then
+        util.fail("%s: %s", place, unknown)
+    elseif (template.backend or backend) ~= backend then
+        util.fail("%s: the template of this kernel belongs in %s/", place, template.backend)
+    end
     if op.prepared ~= (type(template.layout) == "function") then
         util.fail("%s: a template has a `layout` function if and only if its op prepares", place)
     end
@@ -48,10 +58,18 @@ end
 function families.templates(op, backend)
     local preferred = op.defaults and op.defaults[backend] or {}
     local names = util.merge(type(preferred) == "string" and { preferred } or preferred --[[@as table]])
+    for _, name in ipairs(util.keys(op.templates)) do
+        if op.templates[name].backend == backend and not util.find(names, name) then
+            names[#names + 1] = name
+        end
+    end
     for _, name in ipairs(files.list(op.name .. "/" .. backend, ".lua")) do
         if not util.find(names, name) then
             names[#names + 1] = name
         end
+    end
+    if #names == 0 and backend == "simd" and op.reference and not op.prepared then
+        names[1], op.templates.reference = "reference", files.load("plain/fallback.lua").template(op)
     end
     return util.map(names, function(name)
         return load_template(op, backend, name)

@@ -1,6 +1,7 @@
 -- Expands an op's template text into a fragment, with the names that reach the op's call.
 local expander = require "expander"
 local host = require "host" --[[@as Host]]
+local origins = require "origins"
 local util = require "util"
 local vocabularies = require "vocabularies"
 
@@ -45,15 +46,17 @@ end
 ---@return string
 local function program(symbol, name, text)
     local lines = {}
-    for line in (text .. "\n"):gmatch(".-\n") do
+    for marked in (text .. "\n"):gmatch(".-\n") do
+        local line = origins.strip(marked)
         for from = 1, #line, 4000 do
             lines[#lines + 1] = "    " .. fragments.quote(line:sub(from, from + 3999)) .. ","
+                .. (from == 1 and origins.quoted_mark(marked) or "")
         end
     end
     local array = symbol(name .. "_lines")
     return ("static const char *const %s[] = {\n%s\n};\n"):format(array, table.concat(lines, "\n"))
         .. ("static const tuned_cl_program %s = {0x%su, %s, %d};"):format(
-            symbol(name), host.sha256(text):sub(1, 16), array, #lines)
+            symbol(name), host.sha256(origins.strip(text)):sub(1, 16), array, #lines)
 end
 
 ---@param op Op

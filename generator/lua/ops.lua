@@ -3,6 +3,7 @@ local contract = require "contract"
 local files = require "files"
 local fragments = require "fragments"
 local host = require "host" --[[@as Host]]
+local origins = require "origins"
 local util = require "util"
 
 local ops = {}
@@ -10,6 +11,11 @@ local ops = {}
 local LIMITS = { fields = 8, tensors = 8, scalars = 4 }
 local ROLES = { "prepare", "in", "out", "inout" }
 local TYPES = { "f32", "f64", "i64", "u8" }
+local WIDTHS = { f32 = 4, f64 = 8, i64 = 8, u8 = 1 }
+local PROBE_SIZE = 70
+local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf probe ranges
+    reference reference_arguments requires residence scalars shapes stem summary templates tensors
+    tolerance]]
 local IDENTIFIER = "^[%a][%w_]*$"
 
 ---@return string[]
@@ -19,11 +25,79 @@ function ops.names()
     end)
 end
 
+---@param tensor Tensor
+---@param shape table<string, any>
+---@return number
+local function elements(tensor, shape)
+    local count = 1
+    for _, size in ipairs(tensor.dims) do
+        local chunk = load("return " .. size, "=dims", "t", shape)
+        local ok, value = pcall(chunk or error)
+        if not ok or type(value) ~= "number" then
+            util.fail("cannot work out the size '%s' of %s: write arithmetic over the fields, or "
+                .. "give `bytes` and `flops` in op.lua", size, tensor.name)
+        end
+        count = count * math.max(value, 0)
+    end
+    return count
+end
+
+---Fills in what a simple op may leave out.
+---@param op Op
+local function add_defaults(op)
+    op.probe = op.probe or {}
+    for _, field in ipairs(next(op.probe) and {} or op.fields) do
+        op.probe[field.name] = not field.choices
+            and math.max(math.min(field.default --[[@as integer]], PROBE_SIZE), field.min or 0) or nil
+    end
+    local function total(weight)
+        return function(shape)
+            local sum = 0
+            for _, tensor in ipairs(op.tensors) do
+                sum = sum + elements(tensor, shape) * weight(tensor, shape)
+            end
+            return sum
+        end
+    end
+    op.flops = op.flops or total(function(tensor)
+        return tensor.role:find("out$") and 1 or 0
+    end)
+    op.bytes = op.bytes or total(function(tensor, shape)
+        return WIDTHS[shape[tensor.type] or tensor.type] * (tensor.role == "inout" and 2 or 1)
+    end)
+end
+
+---@param op Op
+---@return string? problem with its reference function and tolerance
+local function find_reference_problem(op)
+    local limits = type(op.tolerance) == "table" and op.tolerance or { absolute = op.tolerance }
+    for key, limit in pairs(limits --[[@as table]]) do
+        if key ~= "absolute" and key ~= "relative" or type(limit) ~= "number" or limit < 0 then
+            return "`tolerance` must be a number from 0 up, or {absolute = A, relative = R}"
+        end
+    end
+    for name, range in pairs(op.ranges or {}) do
+        if not fragments.tensor(op, name) or type(range) ~= "table" or type(range[1]) ~= "number"
+            or type(range[2]) ~= "number" or range[1] > range[2] then
+            return ("ranges.%s must name a tensor and be {lowest, highest}"):format(name)
+        end
+    end
+    for _, tensor in ipairs(op.tensors) do
+        if not WIDTHS[tensor.type] then
+            return ("the type of %s varies, which needs a reference.c.in"):format(tensor.name)
+        end
+    end
+    if type(op.reference) ~= "string" then
+        return "`reference` must name a C file"
+    end
+end
+
 ---@param op Op
 ---@return string? problem
 local function find_problem(op)
-    local required = { summary = "string", fields = "table", tensors = "table", probe = "table",
-        flops = "function", bytes = "function" }
+    local required = { summary = "string", fields = "table", tensors = "table", scalars = "table",
+        probe = op.probe and "table", flops = op.flops and "function",
+        bytes = op.bytes and "function" }
     for _, key in ipairs(util.keys(required)) do
         if type(op[key]) ~= required[key] then
             return ("`%s` must be a %s"):format(key, required[key])
@@ -54,6 +128,12 @@ local function find_problem(op)
             return ("%s needs `dims`, at most 8"):format(tensor.name)
         end
     end
+    for _, scalar in ipairs(op.scalars) do
+        if type(scalar.default) ~= "number" then
+            return ("scalar %s needs a number as `default`"):format(scalar.name)
+        end
+    end
+    return op.reference and find_reference_problem(op)
 end
 
 ---Finds the tensor that gives a field its value: a prepared one first, as it is seen first.
@@ -87,12 +167,13 @@ function ops.get(name)
     if op.name == name and op.prepared ~= nil then
         return op
     end
-    op.scalars = op.scalars or {}
+    op.scalars, op.templates = op.scalars or {}, op.templates or {}
     local problem = not name:match(IDENTIFIER) and "the folder's name must be a C identifier"
-        or find_problem(op)
+        or util.unknown_key(op, KEYS) or find_problem(op)
     if problem then
         util.fail("%s: %s", place, problem)
     end
+    add_defaults(op)
     op.name, op.prepared = name, false
     for _, tensor in ipairs(op.tensors) do
         op.prepared = op.prepared or tensor.role == "prepare"
@@ -125,11 +206,16 @@ end
 ---@return table
 function ops.describe(name)
     local op = ops.get(name)
+    local reference, located = origins.trace("reference", function()
+        return fragments.expand(op, op.reference and "../plain/reference.c.in" or "reference.c.in",
+            "TUNED_OP", {})
+    end)
     return {
         name = name,
         summary = op.summary,
         contract = contract.write(op),
-        reference = fragments.expand(op, "reference.c.in", "TUNED_OP", {}),
+        reference = reference,
+        located_reference = located or reference,
         signature = signature(op),
         prepared = op.prepared,
         residence = op.residence or "host",

@@ -47,10 +47,15 @@
 ---@field tensors Tensor[]
 ---@field scalars? Scalar[]
 ---@field requires? Requirement[]
----@field flops fun(shape: table<string, any>): number
----@field bytes fun(shape: table<string, any>): number the least that a call reads and writes
+---@field reference? string a C file with the function `reference`, in place of reference.c.in
+---@field tolerance? number|{absolute?: number, relative?: number} one number is both; else exact
+---@field ranges? table<string, number[]> the lowest and highest value of an input
+---@field reference_arguments? Argument[] set by kernel.op
+---@field templates? table<string, Template> by name, beside those in simd/ and opencl/
+---@field flops? fun(shape: table<string, any>): number else one for each element of the outputs
+---@field bytes? fun(shape: table<string, any>): number the least that a call reads and writes
 ---@field shapes? string[] tuned when none is given; else the fields' defaults
----@field probe Values the sizes of a small problem
+---@field probe? Values the sizes of a small problem
 ---@field edges? Values[]|fun(shape: table<string, any>): Values[] sizes over the probe's; `pattern`
 ---@field defaults? table<Backend, string|string[]> the first that suits is the untuned template
 ---@field residence? "host"|"device"
@@ -72,6 +77,7 @@
 ---@field backend? Backend set on loading: the folder's
 ---@field op? Op set on loading
 ---@field source? string its text, from the op's folder; else BACKEND/NAME.c.in
+---@field title? string what the comment above its text calls it; else its source
 ---@field needs? string[] capabilities that the vocabulary must have
 ---@field uses? string[] capabilities that it gains from where they exist
 ---@field arithmetic? "int8" the peak that its rate is held against, if not floating point
@@ -84,6 +90,34 @@
 ---@field landmarks? table<string, Values> points to report the gain over
 ---@field layout? fun(values: table<string, any>): string, table? layouts/NAME.c.in and its values
 ---@field helpers? table<string, any> more names for its text and constraints
+
+---What `require("kernel").op` and `.template` take. The first also takes an op's other keys.
+---@class Kernel
+---@field file string a .c or .cl file in the op's folder
+---@field name string the function in it
+---@field arguments string[] such as "in float x[n]", "int n = 1000" and "float alpha = 2"
+---@field sizes? table<string, integer> defaults of sizes, which need not be arguments
+---@field work_items? (string|integer)[] C over sizes and parameters; rounded up to whole groups
+---@field group_size? (string|integer)[] expressions over the parameters
+---@field options? string for the OpenCL compiler
+---@field params? table<string, Value[]>|fun(setting: Setting): table<string, Value[]>
+---@field constraints? string[]
+---@field default? Values|fun(setting: Setting): Values
+---@field starts? Values[]|fun(setting: Setting): Values[]
+---@field landmarks? table<string, Values>
+---@field suits? fun(setting: Setting): boolean
+---@field reference? string a C file whose function `reference` takes the same arguments
+---@field tolerance? number|{absolute?: number, relative?: number}
+---@field [string] any
+
+---One of a kernel's arguments, parsed.
+---@class Argument
+---@field kind "field"|"scalar"|"tensor"|"local"
+---@field name string
+---@field type string C's for a number, and as in a Tensor for an array
+---@field default? number
+---@field role? string
+---@field dims? string[]
 
 ---@class Vocabulary
 ---@field name? string set on loading: the file's

@@ -26,6 +26,19 @@ function util.keys(map)
     return keys
 end
 
+---Catches a misspelt key, which would otherwise be ignored.
+---@param map table
+---@param known string the keys, with spaces between
+---@return string? problem
+function util.unknown_key(map, known)
+    known = known:gsub("%s+", ", ")
+    for key in pairs(map) do
+        if not (", " .. known .. ","):find(", " .. tostring(key) .. ",", 1, true) then
+            return ("unknown key `%s`; the keys are %s"):format(key, known)
+        end
+    end
+end
+
 ---@param list any[]?
 ---@param wanted any
 ---@return integer?

@@ -2,6 +2,7 @@
 local families = require "families"
 local fragments = require "fragments"
 local ops = require "ops"
+local origins = require "origins"
 local shapes = require "shapes"
 local util = require "util"
 local vocabularies = require "vocabularies"
@@ -45,7 +46,9 @@ local function write(family, params)
     for _, name in ipairs(template.specialise or {}) do
         choices[name] = family.setting.shape[name]
     end
-    local values = util.merge(template.helpers, choices, params)
+    local point = util.merge(params)
+    point.isa, point.cores = nil, nil
+    local values = util.merge({ point = point }, template.helpers, choices, params)
     local variant = { template = template.name, backend = template.backend, params = params,
         arch = isa.arch, features = isa.features, arithmetic = template.arithmetic }
 
@@ -53,19 +56,24 @@ local function write(family, params)
         local name, own = template.layout(util.merge(values, { isa = isa }))
         own = own or {}
         variant.layout_name = next(own) and ("%s(%s)"):format(name, util.assignments(own)) or name
-        variant.layout_text = ("/* %s layout %s */\n"):format(op.name, variant.layout_name)
-            .. fragments.expand(op, "layouts/" .. name .. ".c.in", "TUNED_L",
-                util.merge(template.helpers, own))
+        variant.layout_text, variant.located_layout = origins.trace("layout", function()
+            return ("/* %s layout %s */\n"):format(op.name, variant.layout_name)
+                .. fragments.expand(op, "layouts/" .. name .. ".c.in", "TUNED_L",
+                    util.merge(template.helpers, own))
+        end)
     end
 
     local source = template.source or ("%s/%s.c.in"):format(template.backend, template.name)
-    local body = fragments.expand(op, source, "TUNED_V", values)
-    if params.cores then
-        body = body:gsub("TUNED_V%(run%)", "TUNED_V(run_anywhere)") .. ON_CORES:format(params.cores)
-    end
     local title = util.assignments(util.merge(choices, params)):gsub("%*/", "* /")
-    variant.text = ("/* %s/%s: %s */\n"):format(op.name, source, title) .. body
-        .. accepts(op, choices)
+    variant.text, variant.located = origins.trace("variant", function()
+        local body = fragments.expand(op, source, "TUNED_V", values)
+        if params.cores then
+            body = body:gsub("TUNED_V%(run%)", "TUNED_V(run_anywhere)")
+                .. ON_CORES:format(params.cores)
+        end
+        return ("/* %s/%s: %s */\n"):format(op.name, template.title or source, title) .. body
+            .. accepts(op, choices)
+    end)
     return variant
 end
 

@@ -1,0 +1,139 @@
+-- Reads C and OpenCL files that are not templates, so that they can be used as they are.
+local files = require "files"
+local origins = require "origins"
+local util = require "util"
+
+local sources = {}
+
+local NAME = "[%a_][%w_]*"
+local MAX_FILES = 256
+
+---Words that can stand where a declared name does.
+local KEYWORDS = {}
+for word in ([[char const double enum extern float inline int long restrict short signed static
+    struct typedef union unsigned void volatile]]):gmatch("%a+") do
+    KEYWORDS[word] = true
+end
+
+---The file with its own headers in place, and without its definitions of the parameters.
+---@param path string
+---@param defines Values
+---@param reading {count: integer, open: table<string, boolean>, once: table<string, boolean>}
+---@return string
+local function gather(path, defines, reading)
+    local text, place = files.read(path)
+    reading.count, reading.open[path] = reading.count + 1, true
+    if reading.count > MAX_FILES then
+        util.fail("%s: more than %d files are included", place, MAX_FILES)
+    end
+    local lines, dropping = {}, false
+    for line in (text:gsub("\n$", "") .. "\n"):gmatch("([^\n]*)\n") do
+        local directive, rest = line:match("^%s*#%s*(%a+)%s*(.*)")
+        local header = directive == "include" and rest:match('^"([^"]+)"')
+        header = header and (path:match("^.*/") .. header):gsub("[^/]+/%.%./", "")
+        local written = origins.mark(line, place, #lines + 1)
+        if dropping or directive == "define" and defines[rest:match("^" .. NAME)] then
+            written, dropping = "", line:sub(-1) == "\\"
+        elseif directive == "pragma" and rest:find("^once") then
+            written, reading.once[path] = "", true
+        elseif header and files.find(header) then
+            written = (reading.open[header] or reading.once[header]) and ""
+                or gather(header, defines, reading)
+        end
+        lines[#lines + 1] = written
+    end
+    reading.open[path] = nil
+    return table.concat(lines, "\n")
+end
+
+---@param defines Values
+---@return string
+local function define(defines)
+    return table.concat(util.map(util.keys(defines), function(name)
+        return ("#define %s %s\n"):format(name, defines[name])
+    end))
+end
+
+---A file's text after a #define for each parameter.
+---@param path string in the tree of templates
+---@param defines Values
+---@return string
+function sources.read(path, defines)
+    return define(defines) .. gather(path, defines, { count = 0, open = {}, once = {} })
+end
+
+---@param text string
+---@return string code without comments, literals, escapes and continuations
+local function bare(text)
+    text = text:gsub("\\.", "")
+    local parts, position = {}, 1
+    for start, opener in text:gmatch("()([/\"'])") do
+        if start >= position then
+            local pair, last = text:sub(start, start + 1), nil
+            if pair == "/*" then
+                last = select(2, text:find("*/", start + 2, true)) or #text
+            elseif pair == "//" then
+                last = (text:find("\n", start, true) or #text + 1) - 1
+            elseif opener ~= "/" then
+                last = text:find("[\n" .. opener .. "]", start + 1) or #text
+            end
+            if last then
+                parts[#parts + 1], position = text:sub(position, start - 1), last + 1
+            end
+        end
+    end
+    return table.concat(parts, " ") .. " " .. text:sub(position)
+end
+
+---The functions, variables, types and enumerators that the code defines at file scope.
+---@param code string without directives
+---@return table<string, boolean>
+local function defined_names(code)
+    local names = {}
+    code = code:gsub("%f[%w_]extern%s*{", " "):gsub("__attribute__%s*%b()", " ")
+        :gsub("_?[aA]lignas%s*%b()", " ")
+    code = code:gsub("%f[%w_](enum%f[^%w_][%s%w_]*)(%b{})", function(head, body)
+        for name in body:gsub("%b()", ""):gmatch("[{,]%s*(" .. NAME .. ")") do
+            names[name] = true
+        end
+        return head .. "{}"
+    end)
+    -- What is left of a definition is its declarator. A prototype has no mark that ends one.
+    code = code:gsub("%b{}", "@"):gsub("%b[]", ""):gsub("%(%s*%*%s*(" .. NAME .. ")%s*%)%s*%b()",
+        " %1"):gsub("%b()%s*@", "@"):gsub("%b()", "?"):gsub("=[^;,]*", "")
+        :gsub("%f[%w_]extern%f[^%w_][^;@]*;", "")
+    for name in code:gmatch("%f[%w_](" .. NAME .. ")%s*[@;,]") do
+        names[name] = not KEYWORDS[name] or nil
+    end
+    return names
+end
+
+---A C file as part of a fragment. Many fragments share a translation unit, so each name that it
+---defines is renamed, and each macro is put back as it was.
+---@param path string in the tree of templates
+---@param defines Values
+---@param symbol fun(name: string): string gives the new names
+---@param entry string a function that it must define
+---@return string
+function sources.embed(path, defines, symbol, entry)
+    local text = sources.read(path, defines)
+    -- Kernels written for a C++ compiler have this, and C does not.
+    text = text:gsub('extern "C" +([%a_])', "%1")
+    local code, macros = "\n" .. bare(origins.strip(text)), { restrict = true }
+    for name in code:gmatch("\n[ \t]*#[ \t]*define[ \t]+(" .. NAME .. ")") do
+        macros[name] = true
+    end
+    local names = defined_names((code:gsub("\n[ \t]*#[^\n]*", "")))
+    if not names[entry] then
+        util.fail("%s: defines no function `%s`", select(2, files.find(path)), entry)
+    end
+    local before, renames, after = {}, { restrict = "__restrict" }, {}
+    for _, name in ipairs(util.keys(util.merge(macros, names))) do
+        renames[name] = renames[name] or not macros[name] and symbol(name) or nil
+        before[#before + 1] = ('#pragma push_macro("%s")\n#undef %s\n'):format(name, name)
+        after[#after + 1] = ('\n#undef %s\n#pragma pop_macro("%s")'):format(name, name)
+    end
+    return table.concat(before) .. define(renames) .. text .. table.concat(after)
+end
+
+return sources

@@ -1,0 +1,47 @@
+#include "generator/generator.h"
+#include "tuner/cli.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+
+extern const Command command_new;
+
+static gboolean write_files(const char *folder, json_t *files, GError **error) {
+    const char *name;
+    json_t *text;
+    json_object_foreach (files, name, text) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *parent = g_path_get_dirname(path);
+        if (g_mkdir_with_parents(parent, 0777) != 0)
+            return cli_failure(error, "cannot make %s: %s", parent, g_strerror(errno));
+        if (!g_file_set_contents(path, json_string_value(text), -1, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean run(int argc, char **argv, GError **error) {
+    g_auto(CliOptions) options = {0};
+    if (!cli_parse(&command_new, argc, argv, NULL, 0, &options, error))
+        return FALSE;
+    if (options.argument_count != 1)
+        return cli_usage_error(error, "give the new op a name, as in `tune new blur`");
+    const char *name = options.arguments[0];
+    g_autoptr(Generator) generator = generator_new(NULL, error);
+    json_auto_t *files =
+        generator ? generator_call(generator, "starter", "files", json_pack("[s]", name), error)
+                  : NULL;
+    if (!files)
+        return FALSE;
+    if (g_mkdir(name, 0777) != 0)
+        return cli_failure(error, "cannot make the folder %s: %s", name, g_strerror(errno));
+    if (!write_files(name, files, error))
+        return FALSE;
+    g_printerr("Wrote %s/: op.lua, reference.c, and a template in each of simd/ and opencl/. Try\n"
+               "  tune check --templates %s --target cpu %s\n"
+               "  tune --templates %s --target cpu %s --budget 10s\n",
+               name, name, name, name, name);
+    return TRUE;
+}
+
+const Command command_new = {"new", "NAME", "Start an op of your own in ./NAME", run};
