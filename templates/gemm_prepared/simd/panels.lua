@@ -6,7 +6,7 @@ return require("files").load("gemm/simd/shared/tiling.lua").template({
         -- The locality of __builtin_prefetch: 3 is for the nearest cache.
         prefetch_level = { 2, 3 },
     },
-    default = { stream_depth = 128, prefetch_level = 2 },
+    default = { stream_depth = 512, prefetch_level = 2 },
     layout = function(values)
         return "panels",
             { type = values.type, width = values.tile_vectors * values.isa[values.type].lanes }

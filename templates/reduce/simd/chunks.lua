@@ -16,5 +16,5 @@ return real.template({
         chunk_size = { 1 << 15, 1 << 16, 1 << 18, 1 << 20 },
     },
     constraints = { "streams <= unroll" },
-    default = { unroll = 4, block_size = 4, streams = 2, prefetch = 0, chunk_size = 1 << 16 },
+    default = { unroll = 4, block_size = 4, streams = 4, prefetch = 0, chunk_size = 1 << 16 },
 })
