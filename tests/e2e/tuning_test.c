@@ -63,6 +63,12 @@ Test(tuning, a_winner_gives_way_only_to_a_faster_one) {
     expect_answer("SELECT json_extract(params, '$.passes') FROM winners", "1");
 }
 
+Test(tuning, a_slow_default_gives_way_without_a_race) {
+    shell_ok(TWICE SOUND "--shape n=2e7 --params passes=1:30,tag=1");
+    expect_text(shell_ok("cat results/tune.db.log"), "wins without a race");
+    expect_answer("SELECT json_extract(params, '$.passes'), verified FROM winners", "1,1");
+}
+
 Test(tuning, changed_code_makes_rows_stale_and_seeds_the_search) {
     shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/session/sound\" own");
     shell_ok(TWICE "--templates own --params passes=1,tag=3");

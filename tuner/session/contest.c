@@ -8,6 +8,8 @@ enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3 };
 #define CLEAR_LEAD 0.95   /* of the champion's time, which earns a challenge */
 #define WITHIN_REACH 1.25 /* of the best time, which earns a place in the finals */
 #define FINALS_SHARE 0.15 /* of the time spent on a task */
+#define WALKOVER 1.5      /* a lead that no race would overturn */
+#define DEAR_ROUND 0.1    /* seconds */
 #define LONGEST_FINALS 30.0
 #define HOPELESS_GUEST 20 /* times the champion's */
 
@@ -44,6 +46,27 @@ static GPtrArray *find_rivals(Task *task, double below_ms, guint most, gboolean 
         below_ms = MIN(below_ms, WITHIN_REACH * entry->promise_ms);
     }
     return rivals;
+}
+
+gboolean contest_walkover(Task *task, GError **error) {
+    const Entry *holder = task->champion;
+    if (!holder || task->inherited || trial_retime_seconds(holder) < DEAR_ROUND)
+        return TRUE;
+    g_autoptr(GPtrArray) rivals = find_rivals(task, holder->time_ms / WALKOVER, 1, TRUE);
+    if (rivals->len == 0)
+        return TRUE;
+    Entry *rival = rivals->pdata[0];
+    g_autoptr(GPtrArray) variants = g_ptr_array_new();
+    g_ptr_array_add(variants, rival->variant);
+    if (!request_compile(task->bench->worker, variants, TRUE, error) ||
+        !trial_enter(task, rival->variant, (WorkerEffort){.min_samples = 1}, error))
+        return FALSE;
+    if (!task_can_win(task, rival) || rival->time_ms >= holder->time_ms / WALKOVER)
+        return TRUE;
+    progress_log(task->session->progress, "%s: a variant is far ahead, and wins without a race",
+                 task->title);
+    g_ptr_array_set_size(task->ties, 0);
+    return contest_crown(task, rival, error);
 }
 
 gboolean contest_challenge(Task *task, GError **error) {
@@ -92,7 +115,7 @@ static void add_yardsticks(const Task *task, GPtrArray *rivals, double seconds) 
 
 gboolean contest_finals(Task *task, double seconds, GError **error) {
     const double until = session_now(task->session) + seconds;
-    if (!task->champion && !contest_challenge(task, error))
+    if (!(task->champion ? contest_walkover : contest_challenge)(task, error))
         return FALSE;
     if (task->champion && (task->evaluations > 0 || task->session->options->finals)) {
         const double rounds =

@@ -281,7 +281,8 @@ gboolean explore(Task *task, double until, double limit, GError **error) {
         return FALSE;
     start_with_other_winners(task);
     while (explore_can_go_on(task) && !session_past(session, limit)) {
-        if (!run_batch(task, limit, error) || !time_landmarks(task, limit, error))
+        if (!run_batch(task, limit, error) || !contest_walkover(task, error) ||
+            !time_landmarks(task, limit, error))
             return FALSE;
         /* Near the end, the finals are about to do the same. */
         const gboolean ending =

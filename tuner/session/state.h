@@ -201,6 +201,10 @@ gboolean explore_settled(const Task *task);
 
 gboolean contest_crown(Task *task, Entry *entry, GError **error);
 
+/* Crowns a variant that is far ahead of a slow champion of this run, once it has been compiled
+ * alone, verified again and vetted. Racing such a champion could take the rest of the budget. */
+gboolean contest_walkover(Task *task, GError **error);
+
 /* Races the champion against a variant that looks clearly faster, if there is one. */
 gboolean contest_challenge(Task *task, GError **error);
 
