@@ -46,8 +46,9 @@ end
 ---@return Values
 function groups.default_tile(setting)
     local queries, small = setting.shape.queries, setting.device.shared_memory
-    local block_size = small and 64 or 128
-    return { block_size = block_size, lanes_per_query = queries > 16 and 8 or block_size,
+    local block_size = small and 64 or 32
+    local lanes = queries <= 16 and block_size or (small or queries < 128) and 8 or 2
+    return { block_size = block_size, lanes_per_query = lanes,
         tile_queries = math.min(queries, small and 2 or 8), tile_rows = 8, unroll = 1 }
 end
 
