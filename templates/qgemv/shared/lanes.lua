@@ -63,7 +63,8 @@ function lanes.template(integer)
         starts = {
             { tile_rows = 4, unroll = 1 },
             { fused = 1, prefetch = 0, local_memory = 1 },
-            { fused = 1, prefetch = 0, local_memory = 1, lanes_per_row = 8, tile_rows = 4 },
+            { fused = 1, prefetch = 0, local_memory = 1, lanes_per_row = 16, tile_rows = 4 },
+            { fused = 1, prefetch = 0, local_memory = 1, block_size = 512, tile_rows = 2 },
             { block_size = 64, lanes_per_row = 2, panel_rows = 8, local_memory = 0 },
         },
         layout = function(values)
