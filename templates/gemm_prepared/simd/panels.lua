@@ -6,7 +6,12 @@ return require("files").load("gemm/simd/shared/tiling.lua").template({
         -- The locality of __builtin_prefetch: 3 is for the nearest cache.
         prefetch_level = { 2, 3 },
     },
-    default = { stream_depth = 512, prefetch_level = 2 },
+    default = function(setting)
+        -- Where the registers allow, a taller tile makes fewer passes over b.
+        local is_widest = setting.isa.f32.lanes > 8
+        return { stream_depth = 512, prefetch_level = 2, tile_rows = is_widest and 8 or nil,
+            tile_vectors = is_widest and 2 or nil }
+    end,
     layout = function(values)
         return "panels",
             { type = values.type, width = values.tile_vectors * values.isa[values.type].lanes }

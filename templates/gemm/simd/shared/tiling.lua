@@ -37,7 +37,7 @@ local function template(own)
                 block_size = is_widest and 512 or 192,
                 task_rows = 192,
                 thread_work = 128,
-            }, own.default)
+            }, util.resolve(own.default, setting))
         end,
     }))
 end
