@@ -12,7 +12,7 @@ return {
             end,
         })
         -- Loading it for gemm may have marked it as gemm's.
-        template.op = nil
+        template.op, template.name = nil, nil
         return template
     end,
 }
