@@ -32,7 +32,7 @@ local function template(own)
             return util.merge({
                 tile_rows = isa.f32.lanes == 1 and 4 or isa.capabilities.fma_lane and 5 or 6,
                 tile_vectors = isa.registers // 8,
-                unroll = is_widest and 2 or isa.f32.lanes == 8 and 4 or 1,
+                unroll = isa.f32.lanes >= 8 and 2 or 1,
                 block_depth = is_widest and 1024 or 256,
                 block_size = is_widest and 512 or 192,
                 task_rows = 192,
