@@ -4,7 +4,7 @@
 
 WorkerProblem request_problem(const Shape *shape, guint64 seed) {
     const Op *op = shape->op;
-    WorkerProblem problem = {.op = {op->name, op->contract, op->reference, op->tensors},
+    WorkerProblem problem = {.op = {op->name, op->contract, op->located_reference, op->tensors},
                              .text = shape->text,
                              .flops = shape->flops,
                              .pattern = shape->pattern,
@@ -15,8 +15,8 @@ WorkerProblem request_problem(const Shape *shape, guint64 seed) {
 }
 
 WorkerVariant request_variant(const Variant *variant) {
-    return (WorkerVariant){variant->hash, variant->text, variant->layout_hash,
-                           variant->layout_text};
+    return (WorkerVariant){variant->hash, variant->located, variant->layout_hash,
+                           variant->located_layout};
 }
 
 gboolean request_compile(Worker *worker, const GPtrArray *variants, gboolean alone,
