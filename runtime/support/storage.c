@@ -202,6 +202,18 @@ static void tuned_repeat(char *data, size_t bytes, const unsigned char *element,
     }
 }
 
+/* In pieces, because NVIDIA's driver takes a fill's number of elements modulo 2^32. */
+static int tuned_fill_buffer(tuned_ctx *ctx, const tuned_tensor *tensor,
+                             const unsigned char *element, size_t size) {
+    const int64_t bytes = (int64_t)tuned_size(tensor), piece = 1 << 30;
+    int error = 0;
+    for (int64_t done = 0; done < bytes && !error; done += piece)
+        error = ctx->cl.api.EnqueueFillBuffer(
+            ctx->cl.queue, tensor->buffer, element, size, tensor->offset + (size_t)done,
+            (size_t)tuned_min(piece, bytes - done), 0, NULL, NULL);
+    return tuned_cl_status(ctx, "clEnqueueFillBuffer", error);
+}
+
 static int tuned_fill_locked(tuned_ctx *ctx, const tuned_tensor *tensor, double value) {
     unsigned char element[8];
     const int status = tuned_admit(ctx, tensor, 1, "the tensor");
@@ -210,11 +222,8 @@ static int tuned_fill_locked(tuned_ctx *ctx, const tuned_tensor *tensor, double 
     if (!tuned_encode(tensor->type, value, element))
         return TUNED_FAIL(ctx, TUNED_ERROR_TYPE, "the tensor's type cannot hold %g", value);
     const size_t size = tuned_type_size(tensor->type), bytes = tuned_size(tensor);
-    if (bytes && tensor->buffer)
-        return tuned_cl_status(ctx, "clEnqueueFillBuffer",
-                               ctx->cl.api.EnqueueFillBuffer(ctx->cl.queue, tensor->buffer, element,
-                                                             size, tensor->offset, bytes, 0, NULL,
-                                                             NULL));
+    if (tensor->buffer)
+        return tuned_fill_buffer(ctx, tensor, element, size);
     if (bytes)
         tuned_repeat((char *)tensor->data, bytes, element, size);
     return TUNED_OK;
