@@ -47,7 +47,11 @@ local function real(scalar, bits)
         mul = "vmulq_" .. f .. "($1, $2)",
         div = "vdivq_" .. f .. "($1, $2)",
         fma = "vfmaq_" .. f .. "($3, $1, $2)",
-        fma_lane = "vfmaq_laneq_" .. f .. "($4, $1, $2, $3)",
+        -- With the intrinsic, gcc copies a tenth of a tile's sums on every trip of a loop.
+        fma_lane = ([[__extension__({ TYPE sum = $4;
+    __asm__("fmla %0.ALL, %1.ALL, %2.ONE[$3]" : "+w"(sum) : "w"($1), "w"($2)); sum; })]]):gsub(
+            "%u%u+", { TYPE = type, ALL = bits == 32 and "4s" or "2d",
+                ONE = bits == 32 and "s" or "d" }),
         fnma = "vfmsq_" .. f .. "($3, $1, $2)",
         abs = "vabsq_" .. f .. "($1)",
         sqrt = "vsqrtq_" .. f .. "($1)",
