@@ -26,8 +26,8 @@ json_t *generator_call(Generator *generator, const char *module, const char *fun
 typedef struct {
     const char *name;
     const char *summary;
-    const char *contract;  /* fragment text: describe, validate and bind */
-    const char *reference; /* fragment text: fill and check; follows the contract */
+    const char *contract;          /* fragment text: describe, validate and bind */
+    const char *reference;         /* fragment text: fill and check; follows the contract */
     const char *located_reference; /* the same for the compiler, with #line for a user's files */
     const char *signature; /* changes whenever stored variants of the op can no longer be called */
     gboolean prepared;     /* whether some tensor is given at prepare */

@@ -31,7 +31,8 @@ local function load_template(op, backend, name)
     if template.op then
         return template
     end
-    local _, place = files.find(inline and op.name .. "/op.lua" or path)
+    path = inline and op.name .. "/op.lua" or path
+    local _, place = files.find(path)
     local unknown = util.unknown_key(template, KEYS)
     if unknown then
         util.fail("%s: %s", place, unknown)
@@ -41,14 +42,26 @@ local function load_template(op, backend, name)
     if op.prepared ~= (type(template.layout) == "function") then
         util.fail("%s: a template has a `layout` function if and only if its op prepares", place)
     end
-    for _, key in ipairs(template.specialise or {}) do
+    if type(template.params) == "table" and type(template.default) == "table" then
+        for key in pairs(template.default --[[@as table]]) do
+            if not template.params[key] then
+                util.fail("%s: the default has `%s`, which is not among the params", place, key)
+            end
+        end
+    end
+    if template.specialise == true then
+        template.specialise = util.map(op.fields, function(field)
+            return field.choices and field.name
+        end)
+    end
+    for _, key in ipairs(template.specialise --[=[@as string[]]=] or {}) do
         local field = fragments.field(op, key)
         if not field or not field.choices or op.prepared and not field.prepare then
             util.fail("%s: cannot specialise on %s, which is no choice%s", place, key,
                 op.prepared and " known at prepare" or "")
         end
     end
-    template.op, template.backend, template.name = op, backend, name
+    template.op, template.backend, template.name, template.path = op, backend, name, path
     return template
 end
 
@@ -57,7 +70,8 @@ end
 ---@return Template[] templates the op's defaults first
 function families.templates(op, backend)
     local preferred = op.defaults and op.defaults[backend] or {}
-    local names = util.merge(type(preferred) == "string" and { preferred } or preferred --[[@as table]])
+    local names = type(preferred) == "string" and { preferred }
+        or util.merge(preferred --[[@as table]])
     for _, name in ipairs(util.keys(op.templates)) do
         if op.templates[name].backend == backend and not util.find(names, name) then
             names[#names + 1] = name
@@ -69,7 +83,8 @@ function families.templates(op, backend)
         end
     end
     if #names == 0 and backend == "simd" and op.reference and not op.prepared then
-        names[1], op.templates.reference = "reference", files.load("plain/fallback.lua").template(op)
+        op.templates.reference = files.load("plain/fallback.lua").template(op)
+        names[1] = "reference"
     end
     return util.map(names, function(name)
         return load_template(op, backend, name)
@@ -129,12 +144,33 @@ function Family:narrow(wanted)
         env = self.env }, Family)
 end
 
+---Runs work on the space, and gives its errors the template's file and the constraint's line.
+---@param work function
+---@param ... any
+---@return any
+function Family:attempt(work, ...)
+    local ok, result = pcall(work, ...)
+    if not ok then
+        local quoted = tostring(result):match("'(.-)'[: ]") or "params"
+        util.fail("%s: %s", files.locate(self.template.path, quoted), result)
+    end
+    return result
+end
+
 ---@return SpaceListing
 function Family:build()
-    -- `isa` in a constraint is the vocabulary, so its name is kept out of the builder's sight.
-    self.built = self.built or host.unwatched(space.build, { prefix = "\0", env = self.env,
-        params = table.move(self.params, 2, #self.params, 1, {}),
-        constraints = self.template.constraints })
+    if not self.built then
+        -- Listing runs without the guard against endless loops, so one point meets it first.
+        local first = {}
+        for _, param in ipairs(self.params) do
+            first[param.name] = param.values[1]
+        end
+        self:violated(first)
+        -- `isa` in a constraint is the vocabulary, so its name is kept out of the builder's sight.
+        self.built = self:attempt(host.unwatched, space.build, { prefix = "\0", env = self.env,
+            params = table.move(self.params, 2, #self.params, 1, {}),
+            constraints = self.template.constraints })
+    end
     return self.built
 end
 
@@ -143,7 +179,7 @@ end
 function Family:violated(point)
     local values = util.merge(point)
     values.isa = nil
-    return space.violated(self.template.constraints or {}, self.env, values)
+    return self:attempt(space.violated, self.template.constraints or {}, self.env, values)
 end
 
 ---The valid point with the fewest steps from `hint`, itself laid over the template's default.

@@ -65,6 +65,13 @@ function files.find(path)
     return nil, path
 end
 
+---@param text string
+---@param position integer
+---@return integer
+local function line_at(text, position)
+    return select(2, text:sub(1, position):gsub("\n", "")) + 1
+end
+
 ---@param path string
 ---@return string text
 ---@return string place
@@ -72,10 +79,22 @@ function files.read(path)
     local text, place = files.find(path)
     if not text then
         util.fail("%s: no such file among the templates", path)
-    elseif not utf8.len(text) or text:find("%z") then
-        util.fail("%s: not UTF-8 text", place)
     end
-    return text --[[@as string]], place
+    ---@cast text string
+    local bad = select(2, utf8.len(text)) or text:find("%z")
+    if bad then
+        util.fail("%s:%d: not UTF-8 text", place, line_at(text, bad))
+    end
+    return text, place
+end
+
+---@param path string
+---@param words string
+---@return string place the file, and the first line that has the words if one does
+function files.locate(path, words)
+    local text, place = files.read(path)
+    local position = text:find(words, 1, true)
+    return position and place .. ":" .. line_at(text, position) or place
 end
 
 ---Lua shortens long chunk names in its messages. This puts the whole path back.
@@ -98,7 +117,9 @@ function files.load(path)
         if chunk then
             ok, result = pcall(chunk)
         end
-        if not ok then
+        if not ok and type(result) == "string" and not result:find("%.lua:") then
+            util.fail("%s: %s", place, result)
+        elseif not ok then
             error(files.restore_path(place, result), 0)
         elseif type(result) ~= "table" then
             util.fail("%s: must return a table", place)

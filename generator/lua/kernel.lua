@@ -3,6 +3,7 @@ local util = require "util"
 
 local kernel = {}
 
+local fail = util.fail
 local NAME = "[%a_][%w_]*"
 local ELEMENTS = { float = "f32", double = "f64", long = "i64", int64_t = "i64", uchar = "u8",
     uint8_t = "u8", ["unsigned char"] = "u8" }
@@ -11,17 +12,10 @@ local INTEGERS = { int = "int32_t", int32_t = "int32_t", uint = "uint32_t", unsi
     ["unsigned int"] = "uint32_t", uint32_t = "uint32_t", long = "int64_t", int64_t = "int64_t",
     ulong = "uint64_t", uint64_t = "uint64_t", size_t = "uint64_t" }
 local BACKENDS = { c = "simd", cl = "opencl" }
-
----Raises an error at the line of the user's file that called this module.
----@param format string
----@param ... any
-local function fail(format, ...)
-    local level = 1
-    while debug.getinfo(level, "S").source:find("^@<built%-in>/generator/") do
-        level = level + 1
-    end
-    error(format:format(...), level)
-end
+local KEYS = [[arguments constraints default file group_size landmarks name options params starts
+    suits work_items]]
+local OP_KEYS = [[bytes cache edges flops probe ranges reference requires residence shapes sizes
+    summary tolerance]]
 
 ---Reads "in float x[rows][cols]", "local float tile[64]", "int rows = 100" or "float alpha = 2".
 ---@param text string
@@ -68,6 +62,12 @@ local function template_of(spec)
     elseif backend == "opencl" and (axes < 1 or axes > 2 or #(spec.group_size or {}) ~= axes) then
         fail("`work_items` and `group_size` must each list one size, or each two")
     end
+    local arguments = util.map(spec.arguments, parse_argument)
+    for _, argument in ipairs(backend == "simd" and arguments or {}) do
+        if argument.kind == "local" then
+            fail("argument %s: only OpenCL has local memory", argument.name)
+        end
+    end
     local constraints = util.merge(spec.constraints)
     if backend == "opencl" then
         constraints[#constraints + 1] = ("(%s) <= device.max_group"):format(
@@ -75,15 +75,18 @@ local function template_of(spec)
     end
     return { backend = backend, source = "../plain/" .. backend .. ".c.in", title = spec.file,
         params = spec.params, constraints = constraints, default = spec.default,
-        starts = spec.starts, landmarks = spec.landmarks, suits = spec.suits,
-        helpers = { plain_kernel = util.merge(spec, {
-            arguments = util.map(spec.arguments, parse_argument) }) } }
+        starts = spec.starts, landmarks = spec.landmarks, suits = spec.suits, specialise = true,
+        helpers = { plain_kernel = util.merge(spec, { arguments = arguments }) } }
 end
 
 ---A template for an op that exists, whose fields, scalars and tensors the arguments name.
 ---@param spec Kernel
 ---@return Template
 function kernel.template(spec)
+    local unknown = util.unknown_key(spec, KEYS)
+    if unknown then
+        fail("%s", unknown)
+    end
     return template_of(spec)
 end
 
@@ -116,12 +119,14 @@ end
 function kernel.op(spec)
     local template = template_of(spec)
     local arguments = template.helpers.plain_kernel.arguments
-    if not spec.reference then
+    local unknown = util.unknown_key(spec, KEYS .. " " .. OP_KEYS)
+    if unknown then
+        fail("%s", unknown)
+    elseif not spec.reference then
         fail("`reference` must name a C file whose function `reference` has the same arguments")
     end
     local op = util.merge({ summary = ("%s from %s"):format(spec.name, spec.file) }, spec)
-    for _, key in ipairs({ "file", "name", "arguments", "sizes", "work_items", "group_size",
-        "options", "params", "constraints", "default", "starts", "landmarks", "suits" }) do
+    for key in (KEYS .. " sizes"):gmatch("%S+") do
         op[key] = nil
     end
     op.fields, op.tensors, op.scalars = fields_of(spec, arguments), {}, {}

@@ -37,7 +37,7 @@ local function elements(tensor, shape)
             util.fail("cannot work out the size '%s' of %s: write arithmetic over the fields, or "
                 .. "give `bytes` and `flops` in op.lua", size, tensor.name)
         end
-        count = count * math.max(value, 0)
+        count = count * math.max(value --[[@as number]], 0)
     end
     return count
 end
@@ -47,8 +47,10 @@ end
 local function add_defaults(op)
     op.probe = op.probe or {}
     for _, field in ipairs(next(op.probe) and {} or op.fields) do
-        op.probe[field.name] = not field.choices
-            and math.max(math.min(field.default --[[@as integer]], PROBE_SIZE), field.min or 0) or nil
+        if not field.choices then
+            local size = math.min(field.default --[[@as integer]], PROBE_SIZE)
+            op.probe[field.name] = math.max(size, field.min or 0)
+        end
     end
     local function total(weight)
         return function(shape)
@@ -120,7 +122,8 @@ local function find_problem(op)
     end
     for _, tensor in ipairs(op.tensors) do
         if not util.find(ROLES, tensor.role) then
-            return ("the role of %s must be one of %s"):format(tensor.name, table.concat(ROLES, " "))
+            return ("the role of %s must be one of %s"):format(
+                tensor.name, table.concat(ROLES, " "))
         elseif not util.find(TYPES, tensor.type) and not fragments.field(op, tensor.type) then
             return ("the type of %s must be a field or one of %s"):format(
                 tensor.name, table.concat(TYPES, " "))

@@ -68,6 +68,7 @@ local function bare(text)
     text = text:gsub("\\.", "")
     local parts, position = {}, 1
     for start, opener in text:gmatch("()([/\"'])") do
+        ---@cast start integer
         if start >= position then
             local pair, last = text:sub(start, start + 1), nil
             if pair == "/*" then
@@ -114,8 +115,9 @@ end
 ---@param defines Values
 ---@param symbol fun(name: string): string gives the new names
 ---@param entry string a function that it must define
+---@param arguments Argument[] that the function must take
 ---@return string
-function sources.embed(path, defines, symbol, entry)
+function sources.embed(path, defines, symbol, entry, arguments)
     local text = sources.read(path, defines)
     -- Kernels written for a C++ compiler have this, and C does not.
     text = text:gsub('extern "C" +([%a_])', "%1")
@@ -124,8 +126,14 @@ function sources.embed(path, defines, symbol, entry)
         macros[name] = true
     end
     local names = defined_names((code:gsub("\n[ \t]*#[^\n]*", "")))
-    if not names[entry] then
+    local declared = code:match("%f[%w_]" .. entry .. "%s*(%b())%s*{")
+    if not names[entry] or not declared then
         util.fail("%s: defines no function `%s`", select(2, files.find(path)), entry)
+    end
+    local _, commas = declared:sub(2):gsub("%b()", ""):gsub(",", "")
+    if commas + 1 ~= #arguments and not declared:find("#") then
+        util.fail("%s: `%s` must take (%s)", files.locate(path, entry .. "("), entry,
+            table.concat(util.names(arguments), ", "))
     end
     local before, renames, after = {}, { restrict = "__restrict" }, {}
     for _, name in ipairs(util.keys(util.merge(macros, names))) do

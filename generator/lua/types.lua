@@ -29,7 +29,7 @@
 ---@field type string f32, f64, i64, u8, or a field whose choices are such names
 ---@field dims string[] C expressions over the fields
 ---@field flat? boolean any rank will do: only the number of elements counts
----@field read_if? string a C condition; where it fails, an in-out tensor is only written
+---@field read_if? string a scalar; where that is 0, an in-out tensor is only written
 ---@field in_place? table<string, string> the inputs that it may be, each with a C condition
 
 ---@class Scalar
@@ -77,11 +77,12 @@
 ---@field backend? Backend set on loading: the folder's
 ---@field op? Op set on loading
 ---@field source? string its text, from the op's folder; else BACKEND/NAME.c.in
+---@field path? string set on loading: its Lua file
 ---@field title? string what the comment above its text calls it; else its source
 ---@field needs? string[] capabilities that the vocabulary must have
 ---@field uses? string[] capabilities that it gains from where they exist
 ---@field arithmetic? "int8" the peak that its rate is held against, if not floating point
----@field specialise? string[] the choice fields that its text depends on
+---@field specialise? string[]|true the choice fields that its text depends on, or all
 ---@field suits? fun(setting: Setting): boolean
 ---@field params? table<string, Value[]>|fun(setting: Setting): table<string, Value[]>
 ---@field constraints? string[] Lua over the parameters, the setting and the helpers

@@ -1,5 +1,6 @@
 -- Turns a point of a family into the text of a variant and of its layout.
 local families = require "families"
+local files = require "files"
 local fragments = require "fragments"
 local ops = require "ops"
 local origins = require "origins"
@@ -31,7 +32,8 @@ static int TUNED_V(run)(tuned_call *call) {
 local function accepts(op, choices)
     local tests = util.map(util.keys(choices), function(name)
         local field, index = fragments.field(op, name)
-        return ("shape[%d] == %d"):format(index, util.find(field and field.choices, choices[name]) - 1)
+        local choice = util.find(field and field.choices, choices[name]) - 1
+        return ("shape[%d] == %d"):format(index, choice)
     end)
     return ACCEPTS:format(#tests > 0 and table.concat(tests, " && ") or "1")
 end
@@ -43,7 +45,7 @@ local function write(family, params)
     local template, isa = family.template, family.setting.isa
     local op = template.op --[[@as Op]]
     local choices = {}
-    for _, name in ipairs(template.specialise or {}) do
+    for _, name in ipairs(template.specialise --[=[@as string[]]=] or {}) do
         choices[name] = family.setting.shape[name]
     end
     local point = util.merge(params)
@@ -67,7 +69,10 @@ local function write(family, params)
     local title = util.assignments(util.merge(choices, params)):gsub("%*/", "* /")
     variant.text, variant.located = origins.trace("variant", function()
         local body = fragments.expand(op, source, "TUNED_V", values)
-        if params.cores then
+        if not body:find("TUNED_V(run)", 1, true) then
+            util.fail("%s: defines no `static int TUNED_V(run)(tuned_call *call)`",
+                select(2, files.find(op.name .. "/" .. source)))
+        elseif params.cores then
             body = body:gsub("TUNED_V%(run%)", "TUNED_V(run_anywhere)")
                 .. ON_CORES:format(params.cores)
         end

@@ -19,7 +19,9 @@ function calls.reference_arguments(op)
     for _, tensor in ipairs(op.tensors) do
         table.insert(arguments, { kind = "tensor", name = tensor.name, type = tensor.type })
     end
-    return op.reference_arguments or arguments
+    return util.map(op.reference_arguments or arguments, function(argument)
+        return argument.kind ~= "local" and argument or nil
+    end)
 end
 
 ---@param arguments Argument[]
@@ -29,7 +31,7 @@ function calls.list(arguments, value)
     return table.concat(util.map(arguments, function(argument)
         local cast = argument.kind == "tensor" and calls.C_TYPES[argument.type] .. " *"
             or argument.type
-        return value[argument.kind] and ("(%s)%s"):format(cast, value[argument.kind](argument.name))
+        return ("(%s)%s"):format(cast, value[argument.kind](argument.name))
     end), ", ")
 end
 

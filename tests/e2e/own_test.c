@@ -1,0 +1,132 @@
+/* Users' own ops and kernels, from the tutorial to their mistakes. */
+#include "tests/support/process.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(own, .init = scratch_enter, .fini = scratch_leave);
+
+#define EXAMPLES "\"$TUNE_SOURCE/docs/examples/ops\""
+#define CHECK "tune check --templates 'mes öps' --evals 1 "
+#define SHOW "tune show --templates 'mes öps' "
+
+/* As an editor on Windows would save them. */
+static void copy_ops(void) {
+    shell_ok("cp -r " EXAMPLES " 'mes öps' && cd 'mes öps' && tune new poly && "
+             "find . -type f -exec sed -i 's/$/\\r/; 1s/^/\\xef\\xbb\\xbf/' {} +");
+}
+
+static void edit(const char *file, const char *change) {
+    shell_ok("sed -i '%s' 'mes öps/%s'", change, file);
+}
+
+/* Runs each `sh` block, and looks in what it printed for each line of the `text` block after it. */
+Test(own, the_tutorial_does_what_it_says) {
+    g_auto(GStrv) parts = g_strsplit(shell_ok("cat \"$TUNE_SOURCE/docs/tutorial.md\""), "```", -1);
+    const char *printed = "";
+    int found = 0;
+    for (char **part = parts; *part; part++) {
+        if (g_str_has_prefix(*part, "sh\n")) {
+            write_file("step.sh", *part + strlen("sh\n"));
+            printed = shell_ok("EXAMPLES=" EXAMPLES " sh -e step.sh > said 2>&1 || "
+                               "{ cat said >&2; exit 1; }; cat said");
+        } else if (g_str_has_prefix(*part, "text\n")) {
+            g_auto(GStrv) lines = g_strsplit(g_strchomp(*part), "\n", -1);
+            for (char **line = lines + 1; *line; line++, found++)
+                cr_assert(strstr(printed, *line), "\"%s\" is not in:\n%s", *line, printed);
+        }
+    }
+    cr_assert_geq(found, 6);
+
+    /* Three floats: 1, 2 and 3, which the default alpha of 0.5 takes to 1.5, 4 and 7.5. */
+    shell_ok("printf '\\223NUMPY\\1\\0\\166\\0%%-117s\\n\\0\\0\\200?\\0\\0\\0@\\0\\0@@' "
+             "\"{'descr': '<f4', 'fortran_order': False, 'shape': (3,), }\" > x.npy && "
+             "tune run --templates poly poly --target cpu x.npy -o y.npy");
+    cr_assert_str_eq(shell_ok("tail -c 12 y.npy | od -An -f | xargs"), "1.5 4 7.5");
+    shell_ok("tune bake --templates . -o all.h poly transpose && ! grep '#line' all.h && "
+             "g++ -std=c++17 -Wall -Wextra -Wshadow -Werror -fsyntax-only -DTUNED_IMPLEMENTATION "
+             "-xc++ all.h");
+}
+
+Test(own, the_examples_are_right_and_short) {
+    copy_ops();
+    shell_ok(CHECK "--target cpu softmax --shape rows=3,cols=200");
+    shell_ok(CHECK "--target cpu convolve --shape rows=5,cols=70,size=3 --params isa=scalar");
+    shell_ok("for op in " EXAMPLES "/*; do "
+             "[ $(find \"$op\" -type f -exec cat {} + | wc -l) -le 120 ] || exit 1; done");
+}
+
+Test(own, variants_of_a_c_file_share_a_translation_unit) {
+    write_file("add/factor.h", "#pragma once\nenum { ONE = 1, TWO = 2 };\n");
+    write_file("add/add.c",
+               "#include \"factor.h\"\n#include \"factor.h\"\n"
+               "#define STEP \\\n    99\n#define TWICE(x) (TWO * (x)) /* a { in a comment */\n"
+               "double fabs(double);\ntypedef struct pair { float a, b; } pair;\n"
+               "typedef float (*unary)(float);\nstatic const char *label = \"}\\\"\", run = '{';\n"
+               "float table[2] = {0, ONE}, unused;\n"
+               "static float twice(float x) { return TWICE(x) * (float)fabs(table[1]); }\n"
+               "extern \"C\" void add(float *restrict y, const float *x, float alpha, int n) {\n"
+               "    const unary f = twice;\n    _Static_assert(STEP < 9, \"\");\n"
+               "    for (int i = 0; i < n; i++) y[i] += alpha * f(x[i]);\n}\n");
+    write_file("add/plain.c", "void reference(float *y, const float *x, float alpha, int n) {\n"
+                              "    while (n--) y[n] += 2 * alpha * x[n];\n}\n");
+    write_file("add/op.lua",
+               "return require('kernel').op { file = 'add.c', name = 'add', reference = 'plain.c',"
+               "arguments = { 'inout float y[n]', 'in float x[n]', 'float alpha = 3', 'int n=9' },"
+               "params = { STEP = { 1, 2, 3, 4, 5, 6, 7, 8 } }, tolerance = 1e-6 }");
+    shell_ok("tune check --templates add --target cpu add --params isa=scalar --evals 8");
+    /* A batch that fails is split until it compiles, which would hide a clash. */
+    shell_ok("for i in 1 2; do echo \"#undef TUNED_V\n#define TUNED_V(name) v${i}_##name\"; "
+             "tune show --templates add add --params isa=scalar,STEP=$i; done > both.c && "
+             "echo 'int twice, pair, TWICE, STEP, ONE;' >> both.c && "
+             "cc -fsyntax-only -include \"$TUNE_SOURCE/runtime/support/fragment.h\" both.c");
+}
+
+Test(own, compilers_name_the_users_file_and_line) {
+    copy_ops();
+    edit("poly/opencl/items.cl.in", "s/i += /j += /");
+    shell_fails(1, "mes öps/poly/opencl/items.cl.in:7:", CHECK "--target opencl poly");
+    edit("convolve/convolve.c", "s/= 0.5f/= half/");
+    shell_fails(
+        1, "mes öps/convolve/convolve.c:13:", CHECK "--target cpu convolve --params isa=scalar");
+    edit("poly/reference.c", "s/alpha \\*/beta */");
+    shell_fails(1, "mes öps/poly/reference.c:6:", CHECK "--target cpu poly --params isa=scalar");
+}
+
+Test(own, a_variants_text_is_the_same_wherever_its_files_lie) {
+    copy_ops();
+    cr_assert_str_eq(shell_ok(SHOW "convolve --json"),
+                     shell_ok("tune show --templates " EXAMPLES " convolve --json"));
+}
+
+Test(own, mistakes_in_lua_are_named) {
+    static const char *const cases[][3] = {
+        {"poly/simd/chunks.lua", "s/2 \\* unroll/2 * unrol/",
+         "chunks.lua:6: constraint '2 * unrol"},
+        {"poly/simd/chunks.lua", "s/< isa.registers/< 0/", "no point meets `2 * unroll < 0`"},
+        {"poly/simd/chunks.lua", "s/constraints/constraint/", "unknown key `constraint`"},
+        {"poly/simd/chunks.lua", "s/unroll = 2/unrol = 2/", "default has `unrol`"},
+        {"poly/simd/chunks.c.in", "s/TUNED_V(run)/run/", "chunks.c.in: defines no `static int"},
+        {"poly/op.lua", "s/1e-6/\"small\"/", "op.lua: `tolerance` must be"},
+        {"poly/reference.c", "s/double alpha, //", "c:4: `reference` must take (n, alpha, x, y)"},
+        {"poly/reference.c", "s/What/\\xe9/", "reference.c:1: not UTF-8"},
+        {"convolve/op.lua", "s/in float/float/", "op.lua: argument 'float weights[size][size]'"},
+        {"convolve/op.lua", "s/name = \"convolve/&r/", "defines no function `convolver`"},
+    };
+    copy_ops();
+    shell_ok("cp -r 'mes öps' clean");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        edit(cases[i][0], cases[i][1]);
+        shell_fails(1, cases[i][2],
+                    g_str_has_prefix(cases[i][0], "poly") ? SHOW "poly" : SHOW "convolve");
+        shell_ok("cp -r clean/* 'mes öps'");
+    }
+}
+
+Test(own, new_refuses_names_that_cannot_work_and_overwrites_nothing) {
+    shell_fails(2, "will name C functions", "tune new my-op");
+    shell_fails(2, "is taken", "tune new knn");
+    shell_fails(2, "is taken", "tune new open");
+    write_file("mine/op.lua", "kept");
+    shell_fails(1, "cannot make the folder mine", "tune new mine");
+    cr_assert_str_eq(shell_ok("cat mine/*"), "kept");
+}
