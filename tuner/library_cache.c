@@ -8,6 +8,7 @@
 #include <glib/gstdio.h>
 #include <stdint.h>
 #include <unistd.h>
+#include <utime.h>
 
 enum { MAX_LIBRARIES = 64 };
 

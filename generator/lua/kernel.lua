@@ -138,7 +138,13 @@ function kernel.op(spec)
             table.insert(op.scalars, { name = argument.name, default = argument.default or 1 })
         end
     end
-    op.reference_arguments, op.templates = arguments, { [spec.name] = template }
+    op.reference_arguments, op.templates = util.merge(arguments), { [spec.name] = template }
+    for _, field in ipairs(op.fields) do
+        if not util.find(util.names(arguments), field.name) then
+            table.insert(op.reference_arguments,
+                { kind = "field", name = field.name, type = "int64_t" })
+        end
+    end
     return op
 end
 

@@ -81,6 +81,22 @@ Test(own, variants_of_a_c_file_share_a_translation_unit) {
              "cc -fsyntax-only -include \"$TUNE_SOURCE/runtime/support/fragment.h\" both.c");
 }
 
+Test(own, an_opencl_kernel_takes_local_memory_and_updates_in_place) {
+    write_file("rows/sum.cl",
+               "kernel void sum(global float *y, global const float *x, local float *part) {\n"
+               "    part[get_local_id(0)] = get_local_id(0) == 0 ? x[get_group_id(0)] : 1;\n"
+               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+               "    if (get_local_id(0) == 1) y[get_group_id(0)] += part[0] * part[WIDTH - 1];\n}");
+    write_file("rows/plain.c", "void reference(float *y, const float *x, long n) {\n"
+                               "    while (n--) y[n] += x[n];\n}\n");
+    write_file("rows/op.lua",
+               "return require('kernel').op { file = 'sum.cl', name = 'sum', sizes = { n = 9 },"
+               "arguments = { 'inout float y[n]', 'in float x[n]', 'local float part[WIDTH]' },"
+               "work_items = { 'n * WIDTH' }, group_size = { 'WIDTH' }, params = { WIDTH = { 4 } },"
+               "reference = 'plain.c' }");
+    shell_ok("tune check --templates rows --target opencl rows");
+}
+
 Test(own, compilers_name_the_users_file_and_line) {
     copy_ops();
     edit("poly/opencl/items.cl.in", "s/i += /j += /");
