@@ -51,8 +51,11 @@ static void expect_error(const void *result, const char *message) {
     g_clear_error(&error);
 }
 
+#define ENTRY "static int TUNED_V(run)(tuned_call *call);\n"
+
 static Variant *expand(const char *text) {
-    write_file("my öps/demo/simd/loop.c.in", text);
+    g_autofree char *whole = g_strconcat(text, ENTRY, NULL);
+    write_file("my öps/demo/simd/loop.c.in", whole);
     return generator_default_variant(generator, shape, device, &error);
 }
 
@@ -173,12 +176,12 @@ Test(generator, narrows_spaces_or_says_why_it_cannot) {
 
 Test(generator, ships_the_core_set_in_the_text) {
     json_object_set_new(device, "core_sets", json_pack("[ss]", "0xf0", "0xff"));
-    g_autoptr(Variant) variant = expand("static int TUNED_V(run)(tuned_call *call);\n");
+    g_autoptr(Variant) variant = expand("");
     cr_assert(strstr(variant->text, "tuned_use_cores(call->ctx, 0xf0u)"));
 }
 
 Test(generator, has_a_default_for_each_vocabulary_and_choice) {
-    write_file("my öps/demo/simd/loop.c.in", "");
+    write_file("my öps/demo/simd/loop.c.in", ENTRY);
     g_autoptr(GPtrArray) defaults = generator_default_variants(generator, shape->op, &error);
     cr_assert_eq(defaults->len, 8); /* scalar, NEON, AVX2 and AVX-512, in two modes */
     cr_assert_str_eq(((Variant *)defaults->pdata[0])->arch, "x86_64");
