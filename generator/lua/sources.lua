@@ -67,8 +67,8 @@ end
 local function bare(text)
     text = text:gsub("\\.", "")
     local parts, position = {}, 1
-    for start, opener in text:gmatch("()([/\"'])") do
-        ---@cast start integer
+    for at, opener in text:gmatch("()([/\"'])") do
+        local start = at --[[@as integer]]
         if start >= position then
             local pair, last = text:sub(start, start + 1), nil
             if pair == "/*" then
