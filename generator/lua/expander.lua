@@ -6,6 +6,7 @@ local util = require "util"
 local expander = {}
 
 local MAX_OUTPUT = 16 << 20
+local MAX_DEPTH = 32
 
 ---Names that every template has, beside Lua's own.
 local builtins = {}
@@ -111,8 +112,9 @@ end
 
 ---@param path string in the tree of templates
 ---@param names table<string, any> what the template may refer to
+---@param depth? integer how many files include it in turn
 ---@return string text with no newline at its end
-function expander.expand(path, names)
+function expander.expand(path, names, depth)
     path = path:gsub("[^/]+/%.%./", "")
     local template = compile(path)
     local output, size = {}, 0
@@ -151,7 +153,11 @@ function expander.expand(path, names)
 
     ---Expands another file, named from the op's folder, with the same names and `more`.
     function scope.include(other, more)
-        return expander.expand(path:match("^[^/]*/") .. other, util.merge(names, more))
+        if depth == MAX_DEPTH then
+            error(("stopped at %d nested includes: an endless loop?"):format(MAX_DEPTH), 2)
+        end
+        return expander.expand(path:match("^[^/]*/") .. other, util.merge(names, more),
+            (depth or 0) + 1)
     end
 
     setmetatable(scope, {

@@ -122,6 +122,8 @@ Test(own, mistakes_in_lua_are_named) {
         {"poly/simd/chunks.lua", "s/constraints/constraint/", "unknown key `constraint`"},
         {"poly/simd/chunks.lua", "s/unroll = 2/unrol = 2/", "default has `unrol`"},
         {"poly/simd/chunks.c.in", "s/TUNED_V(run)/run/", "chunks.c.in: defines no `static int"},
+        {"poly/simd/chunks.c.in", "1s/.*/${include(\"simd\\/chunks.c.in\")}/",
+         "chunks.c.in:1: stopped at 32 nested includes"},
         {"poly/op.lua", "s/1e-6/\"small\"/", "op.lua: `tolerance` must be"},
         {"poly/reference.c", "s/double alpha, //", "c:4: `reference` must take (n, alpha, x, y)"},
         {"poly/reference.c", "s/What/\\xe9/", "reference.c:1: not UTF-8"},
