@@ -202,16 +202,27 @@ static void tuned_repeat(char *data, size_t bytes, const unsigned char *element,
     }
 }
 
-/* In pieces, because NVIDIA's driver takes a fill's number of elements modulo 2^32. */
+/* NVIDIA's driver counts a fill in 32 bits: a longer one is cut short, and one that starts past
+ * them faults. So what reaches that far is filled by doubling its first element. */
 static int tuned_fill_buffer(tuned_ctx *ctx, const tuned_tensor *tensor,
                              const unsigned char *element, size_t size) {
-    const int64_t bytes = (int64_t)tuned_size(tensor), piece = 1 << 30;
-    int error = 0;
-    for (int64_t done = 0; done < bytes && !error; done += piece)
-        error = ctx->cl.api.EnqueueFillBuffer(
-            ctx->cl.queue, tensor->buffer, element, size, tensor->offset + (size_t)done,
-            (size_t)tuned_min(piece, bytes - done), 0, NULL, NULL);
-    return tuned_cl_status(ctx, "clEnqueueFillBuffer", error);
+    const tuned_cl *cl = &ctx->cl;
+    const size_t bytes = tuned_size(tensor), offset = tensor->offset;
+    if (bytes == 0)
+        return TUNED_OK;
+    if (offset + bytes <= INT32_MAX)
+        return tuned_cl_status(ctx, "clEnqueueFillBuffer",
+                               cl->api.EnqueueFillBuffer(cl->queue, tensor->buffer, element, size,
+                                                         offset, bytes, 0, NULL, NULL));
+    int status = tuned_cl_write(ctx, tensor->buffer, offset, element, size);
+    for (size_t done = size; done < bytes && !status; done *= 2) {
+        const size_t piece = done < bytes - done ? done : bytes - done;
+        status =
+            tuned_cl_status(ctx, "clEnqueueCopyBuffer",
+                            cl->api.EnqueueCopyBuffer(cl->queue, tensor->buffer, tensor->buffer,
+                                                      offset, offset + done, piece, 0, NULL, NULL));
+    }
+    return status;
 }
 
 static int tuned_fill_locked(tuned_ctx *ctx, const tuned_tensor *tensor, double value) {
