@@ -6,13 +6,10 @@ return {
     ---@param name string
     ---@return Template
     template = function(name)
-        local template = util.merge(files.load(("gemm/opencl/%s.lua"):format(name)), {
+        return util.merge(files.load(("gemm/opencl/shared/%s.lua"):format(name)), {
             layout = function(values)
                 return "uploaded", { type = values.type }
             end,
         })
-        -- Loading it for gemm may have marked it as gemm's.
-        template.op, template.name = nil, nil
-        return template
     end,
 }

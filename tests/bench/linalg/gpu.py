@@ -94,11 +94,7 @@ class Bench:
     def huge(self) -> None:
         count, x, four = (1 << 32) + (1 << 20), Tensor(), self.tuned.upload(noise(4))
         self.tuned.bind("uninitialized", x, harness.DEVICE, 1, 1, byref(c_int64(count)))()
-        ones = np.ones(1 << 28, np.float32)
-        for first in range(0, count, len(ones)):
-            part = Tensor.from_buffer_copy(x)
-            part.offset, part.dims[0] = 4 * first, min(len(ones), count - first)
-            self.tuned.bind("copy", part, ones[: part.dims[0]])()
+        self.tuned.bind("fill", x, 1.0)()
         self.tuned.bind("reduce", harness.STATS, x, four)()
         np.testing.assert_array_equal(self.tuned.download(four), [count, 1, 1, 1])
         print(f"{count} ones add up exactly")
