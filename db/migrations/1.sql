@@ -170,20 +170,20 @@ CREATE VIEW results AS
 SELECT s.target, s.device, p.op, p.shape, v.template, v.params, m.status, m.time_ms, m.spread,
        p.flops / m.time_ms / 1e6 AS gflops,
        p.bytes / m.time_ms / 1e6 AS gb_per_s,
-       nullif(max(
-           coalesce(p.flops / (
+       max(
+           p.flops / (
                SELECT c.rate FROM ceilings c
                WHERE (c.backend, c.device, c.threads) = (s.backend, s.device, s.threads)
                  AND c.kind = coalesce(v.arithmetic,
                                        iif(json_extract(p.fields, '$.type') = 'f64', 'f64', 'f32'))
-           ), 0),
-           coalesce(p.bytes / (
+           ),
+           p.bytes / (
                SELECT c.rate FROM ceilings c
                WHERE (c.backend, c.device, c.threads) = (s.backend, s.device, s.threads)
                  AND c.kind = 'read'
                  AND (c.capacity IS NULL OR (p.cache = 'hot' AND c.capacity >= p.bytes))
                ORDER BY c.capacity NULLS LAST
-           ), 0)), 0) / 1e6 / coalesce(m.kernel_ms, m.time_ms) AS roofline,
+           )) / 1e6 / coalesce(m.kernel_ms, m.time_ms) AS roofline,
        (SELECT d.time_ms FROM label l JOIN measurement d USING (problem, variant)
         WHERE l.problem = p.id AND l.name = 'default') / m.time_ms AS gain,
        (SELECT group_concat(l.name, ' ') FROM label l
