@@ -20,19 +20,24 @@ local KEYS = [[arithmetic backend constraints default helpers landmarks layout n
 local Family = {}
 Family.__index = Family
 
+---@type table<string, Template>
+local loaded = {}
+
 ---@param op Op
 ---@param backend Backend
 ---@param name string
 ---@return Template
 local function load_template(op, backend, name)
     local path = ("%s/%s/%s.lua"):format(op.name, backend, name)
-    local inline = op.templates[name] and op.templates[name].backend == backend
-    local template = inline and op.templates[name] or files.load(path) --[[@as Template]]
-    if template.op then
-        return template
+    if loaded[path] then
+        return loaded[path]
     end
-    path = inline and op.name .. "/op.lua" or path
-    local _, place = files.find(path)
+    local inline = op.templates[name] and op.templates[name].backend == backend
+    -- A copy, since another op may build on the table that the file returns.
+    ---@type Template
+    local template = util.merge(inline and op.templates[name] or files.load(path))
+    local file = inline and op.name .. "/op.lua" or path
+    local _, place = files.find(file)
     local unknown = util.unknown_key(template, KEYS)
     if unknown then
         util.fail("%s: %s", place, unknown)
@@ -61,7 +66,8 @@ local function load_template(op, backend, name)
                 op.prepared and " known at prepare" or "")
         end
     end
-    template.op, template.backend, template.name, template.path = op, backend, name, path
+    template.op, template.backend, template.name, template.path = op, backend, name, file
+    loaded[path] = template
     return template
 end
 

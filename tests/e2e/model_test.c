@@ -60,7 +60,8 @@ Test(model, the_projection_adds_skipped_bytes_at_the_measured_bandwidth) {
                            skipped / member_number(json_array_get(ceilings, 0), "rate") / 1e6;
     expect_near(member_number(output, "tokens_per_s"), 1e3 / time_ms);
     expect_near(member_number(output, "tuned_share"), tuned / (tuned + skipped));
-    expect_answer("SELECT DISTINCT cache, roofline > 0 FROM winners", "cold,1");
+    /* The bandwidth alone is not a roofline. */
+    expect_answer("SELECT DISTINCT cache, roofline IS NULL FROM winners", "cold,1");
 }
 
 Test(model, roofline_sweeps_each_thread_count_and_projects_models) {
