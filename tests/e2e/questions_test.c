@@ -22,6 +22,7 @@ static void fill(void) {
     cr_assert(
         store_control(run.store, run.run, run.problem, "hash0", 0.009, &(StoreSensors){0}, NULL));
     cr_assert(store_ceiling(run.store, run.run, "read", NULL, 0, 8, NULL));
+    cr_assert(store_ceiling(run.store, run.run, "f32", NULL, 0, 100, NULL));
     sample_problem(&run, 1 << 20);
     sample_win(&run, 1, 4);
     sample_stop(&run);

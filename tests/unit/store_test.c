@@ -154,6 +154,8 @@ Test(store, the_roofline_takes_the_ceiling_that_binds) {
     cr_assert(store_ceiling(run.store, run.run, "read", NULL, 0, 5, NULL));
     cr_assert(store_ceiling(run.store, run.run, "read", NULL, 0, 10, NULL));
     cr_assert(store_ceiling(run.store, run.run, "read", "L2", 1 << 20, 80, NULL));
+    expect_rows("SELECT count(roofline) FROM winners", "0");
+    cr_assert(store_ceiling(run.store, run.run, "f32", NULL, 0, 1000, NULL));
     expect_rows("SELECT roofline FROM winners ORDER BY flops", "0.1 0.5");
     cr_assert(store_ceiling(run.store, run.run, "f32", NULL, 0, 8, NULL));
     expect_rows("SELECT roofline FROM winners ORDER BY flops", "0.25 0.5");
