@@ -8,8 +8,9 @@
 
 #include <dlfcn.h>
 
-enum { ROUNDS = 25, N = 0, DIM, QUERIES, K, METRIC };
-static const double ROUND_MS = 25;
+enum { ROUNDS = 15, N = 0, DIM, QUERIES, K, METRIC };
+/* Long enough for each side to win back the last cache from the other. */
+static const double ROUND_MS = 150;
 
 static GError *error;
 
