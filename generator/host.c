@@ -77,17 +77,37 @@ void host_watch(lua_State *lua) {
     lua_sethook(lua, count_instructions, LUA_MASKCOUNT, WATCH_STEP);
 }
 
-static int host_unwatched(lua_State *lua) {
-    lua_sethook(lua, NULL, 0, 0);
+static void set_watch(lua_State *lua, gboolean on) {
+    if (on)
+        host_watch(lua);
+    else
+        lua_sethook(lua, NULL, 0, 0);
+}
+
+/* Calls the function on the stack with the count on or off, and then puts that back as it was. */
+static int call_with_watch(lua_State *lua, gboolean on) {
+    const gboolean was_on = lua_gethook(lua) != NULL;
+    if (on != was_on)
+        set_watch(lua, on);
     lua_call(lua, lua_gettop(lua) - 1, 1);
-    host_watch(lua);
+    if (on != was_on)
+        set_watch(lua, was_on);
     return 1;
+}
+
+static int host_watched(lua_State *lua) {
+    return call_with_watch(lua, TRUE);
+}
+
+static int host_unwatched(lua_State *lua) {
+    return call_with_watch(lua, FALSE);
 }
 
 int host_open(lua_State *lua) {
     const luaL_Reg functions[] = {{"read", host_read},
                                   {"list", host_list},
                                   {"sha256", host_sha256},
+                                  {"watched", host_watched},
                                   {"unwatched", host_unwatched},
                                   {NULL, NULL}};
     luaL_newlib(lua, functions);

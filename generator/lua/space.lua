@@ -11,6 +11,7 @@ local MAX_PARAMS = 32 -- a loop takes five of Lua's 200 locals
 local MAX_REJECTIONS = 30000000 -- about a second; past it, a listing gives way to a sample
 local SAMPLE_SIZE = 1 << 17
 local DRAWS = 1 << 20
+local OPERATORS = { ["and"] = true, ["or"] = true, ["not"] = true }
 
 ---@class SpaceParam
 ---@field name string
@@ -23,6 +24,7 @@ local DRAWS = 1 << 20
 ---@field limit? integer the most points to list; a larger space is sampled
 ---@field seed? integer
 ---@field prefix? string bytes to put before each point
+---@field guard? fun(test: function, ...): any runs each constraint that could loop forever
 
 ---@class SpaceListing
 ---@field points string a byte for each parameter of each point: the 0-based index of its value
@@ -141,7 +143,8 @@ Program.__index = Program
 ---@param spec SpaceSpec
 ---@return SpaceProgram
 local function new_program(spec)
-    local lines = { "local _values, _char, _limit, _budget, _state, _tries, _points = ..." }
+    local lines = { "local _values, _char, _guard, _limit, _budget, _state, _tries, _points = ...",
+        "local _tests = {}" }
     return setmetatable({ spec = spec, lines = lines, constraint_at = {} }, Program)
 end
 
@@ -150,17 +153,40 @@ function Program:add(format, ...)
     self.lines[#self.lines + 1] = format:format(...)
 end
 
+--- An expression can loop only in a function that it calls, and those of `math` do not.
+---@param constraint string
+---@return boolean
+local function may_loop(constraint)
+    for before in constraint:gmatch("([%w_.%])]+)%s*[({\"']") do
+        if not (before:find("^math%.%w+$") or OPERATORS[before]) then
+            return true
+        end
+    end
+    return false
+end
+
 --- Adds code that runs `otherwise` unless every one of `constraints` holds.
 ---@param constraints string[]
 ---@param otherwise string
 function Program:require(constraints, otherwise)
     for _, constraint in ipairs(constraints) do
-        self:add("if not (")
+        local opening, closing = "if not (", ")"
+        if self.spec.guard and may_loop(constraint) then
+            local test, names = ("_tests[%d]"):format(#self.lines), {}
+            for i, position in ipairs(named_params(constraint, self.spec.params)) do
+                names[i] = self.spec.params[position].name
+            end
+            opening = ("%s = %s or function(%s) return ("):format(test, test,
+                table.concat(names, ", "))
+            closing = (") end if not _guard(%s)"):format(table.concat({ test, table.unpack(names) },
+                ", "))
+        end
+        self:add("%s", opening)
         for line in constraint:gmatch("[^\r\n]+") do
             self:add("%s", line)
             self.constraint_at[#self.lines] = constraint
         end
-        self:add(") then %s end", otherwise)
+        self:add("%s then %s end", closing, otherwise)
     end
 end
 
@@ -182,7 +208,7 @@ function Program:run(...)
     end
     local source = table.concat(self.lines, "\n")
     local chunk = assert(load(source, "=constraint", "t", scope(self.spec.env)))
-    local ok, result = pcall(chunk, values, string.char, ...)
+    local ok, result = pcall(chunk, values, string.char, self.spec.guard, ...)
     if not ok then
         local constraint = self.constraint_at[tonumber(tostring(result):match("^constraint:(%d+)"))]
         if constraint then

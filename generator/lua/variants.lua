@@ -2,6 +2,7 @@
 local families = require "families"
 local files = require "files"
 local fragments = require "fragments"
+local host = require "host" --[[@as Host]]
 local ops = require "ops"
 local origins = require "origins"
 local shapes = require "shapes"
@@ -97,7 +98,7 @@ function variants.generate(name, shape, device, template, params)
     for _, family in ipairs(families.select(ops.get(name), shape, device, wanted)) do
         local point, constraint = family:nearest()
         if point then
-            return write(family, point)
+            return host.watched(write, family, point)
         end
         reason = ("in template %s, no point meets `%s`"):format(family.template.name, constraint)
     end
@@ -116,7 +117,7 @@ function variants.defaults(name)
             -- A processor with a lesser vocabulary's default gets it in that vocabulary's turn.
             local family = families.select(op, shape.fields, device, {})[1]
             local point = family and family.setting.isa == isa and family:nearest()
-            local variant = point and write(family, point)
+            local variant = point and host.watched(write, family, point)
             if variant and not seen[variant.text] then
                 seen[variant.text] = true
                 defaults[#defaults + 1] = variant
