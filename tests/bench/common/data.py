@@ -1,0 +1,34 @@
+"""Seeded inputs."""
+
+import numpy as np
+
+TYPES = {"f32": np.float32, "f64": np.float64}
+
+# In the order of tuned_format: a block's columns, its bytes, and where it has fp16 scales.
+FORMATS = {
+    "q8_0": (32, 34, [0]),
+    "q4_0": (32, 18, [0]),
+    "q4_k": (256, 144, [0, 2]),
+    "q6_k": (256, 210, [208]),
+}
+
+
+def noise(shape: int | tuple[int, ...], kind: str = "f32", seed: int = 0) -> np.ndarray:
+    """Uniform values around zero, aligned to a cache line."""
+    count, size = int(np.prod(shape)), np.dtype(TYPES[kind]).itemsize
+    room = np.empty(count + 64, TYPES[kind])
+    array = room[-room.ctypes.data % 64 // size :][:count]
+    np.random.default_rng(count + seed).random(dtype=TYPES[kind], out=array)
+    array -= 0.5
+    return array.reshape(shape)
+
+
+def quantised(name: str, rows: int, cols: int) -> np.ndarray:
+    """GGUF blocks of random codes, with scales near a thousandth."""
+    values, size, halves = FORMATS[name]
+    count, random = rows * cols // values, np.random.default_rng(rows)
+    words = random.bit_generator.random_raw(count * size // 8 + 1)
+    blocks = words.view(np.uint16)[: count * size // 2].reshape(count, -1)
+    for offset in halves:
+        blocks[:, offset // 2] = blocks[:, offset // 2] & 0x07FF | 0x1000
+    return blocks.view(np.uint8).reshape(rows, -1)

@@ -1,0 +1,188 @@
+"""Times every op through a baked header and through `tune run`, beside its peer, on sizes that were
+never tuned, and checks each answer against the peer's. docs/benchmark.md has the method.
+
+    compare.py [--db FILE] [--target T] [OP | OP/USE]...
+
+The processor's peers need `pip install numpy faiss-cpu scipy-openblas32 mkl`, and ggml installed
+under $GGML_PREFIX. Any other target is an NVIDIA GPU, which needs `pip install torch gguf`.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from common import THREADS, commands, peers
+from common.header import Header, bake
+from common.timing import Contestant, race, repeated, seconds
+
+# isort: split
+import numpy as np
+import problems
+import script
+from cases import CASES, SIZES, Case, parse_shape
+from problems import Problem
+
+HEADER_COLUMNS = "op", "sizes", "header", "peer", "ratio"
+COMMAND_COLUMNS = "`time_ms`", "cold", "warm", "script", "ratio"
+
+
+def spell(taken: float) -> str:
+    for unit, name in ((1, "s"), (1e-3, "ms"), (1e-6, "us")):
+        if taken >= 0.9995 * unit:
+            return f"{taken / unit:.3g} {name}"
+    return f"{taken * 1e9:.0f} ns"
+
+
+def spell_ratio(ours: float, theirs: float) -> str:
+    ratio = f"{theirs / ours:.{2 if theirs < 10 * ours else 0}f}x"
+    return f"**{ratio}**" if theirs < 0.995 * ours else ratio
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def wall_time(*command: object, **variables: object) -> float:
+    """The median of three runs, or of as many as begin within a second."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 1:
+        times.append(seconds(commands.run, *command, **variables))
+    return statistics.median_low(times)
+
+
+class Trial:
+    """One case, with the peer's answer to it."""
+
+    def __init__(self, options: argparse.Namespace, case: Case) -> None:
+        self.options, self.case, self.on_gpu = options, case, options.target != "cpu"
+        shape = parse_shape(case.shape)
+        self.problem: Problem = problems.OPS[case.op](**shape)
+        inputs = map(script.to_gpu if self.on_gpu else np.asarray, self.problem.inputs)
+        self.solve = script.OPS[case.op](shape, *inputs)
+        self.expected = np.array(self.problem.comparable(*map(script.to_host, self.solve())))
+
+    def check(self, who: str, outputs: list[np.ndarray]) -> None:
+        got = self.problem.comparable(*outputs)
+        error = np.linalg.norm(got - self.expected) / np.linalg.norm(self.expected)
+        if not error <= (self.problem.tolerance or 32 * np.finfo(outputs[0].dtype).eps):
+            sys.exit(f"{self.case.op} {self.case.shape}: {who} is {error:.2g} from the peer")
+
+    def peers(self) -> dict[str, Contestant]:
+        if self.on_gpu:
+            return {"PyTorch": peers.queued(self.solve)} | self.problem.gpu_peers()
+        name = self.problem.script_peer
+        return self.problem.cpu_peers() | ({name: repeated(self.solve)} if name else {})
+
+    def through_header(self, header: Header) -> dict[str, float]:
+        """The seconds of the header's call, and then of each peer's."""
+        problem, name, handle = self.problem, self.problem.stem, None
+        tensors: list[Any] = problem.inputs + problem.outputs
+        if problem.choices is not None:
+            handle = header.prepare(name, tensors.pop(problem.prepared), *problem.choices)
+            name += "_run"
+        if self.on_gpu:
+            tensors = [*map(header.upload, tensors)]
+        arguments = name, *problem.leading, *tensors
+        if problem.in_c and not self.on_gpu:
+            ours = header.contestant_in_c(*arguments, first=handle)
+        else:
+            ours = header.contestant(header.bind(*arguments, first=handle))
+        ours(1)
+        outputs = tensors[-len(problem.outputs) :]
+        self.check("the header", [*map(header.download, outputs)] if self.on_gpu else outputs)
+        times = race({"header": ours, **self.peers()}, self.options.rounds, pin=not self.on_gpu)
+        if handle:
+            header.free(problem.stem, handle)
+        if self.on_gpu:
+            header.release(*tensors)
+        return times
+
+    def through_commands(self, folder: Path, call_seconds: float) -> list[float]:
+        """The seconds of a call by `tune run`, of it all cold and warm, and of the script."""
+        options, case = self.options, self.case
+        saved = {id(array): folder / f"in{at}.npy" for at, array in enumerate(self.problem.inputs)}
+        inputs = [saved[id(array)] for array in self.problem.inputs]
+        outputs = [folder / f"out{at}.npy" for at in range(len(self.problem.outputs))]
+        for path, array in dict(zip(inputs, self.problem.inputs, strict=True)).items():
+            np.save(path, array)
+        os.sync()
+        files = *inputs, "-o", *outputs
+        ours = options.tune, "run", case.op, "--db", options.db, "--target", options.target
+        ours += "--shape", case.shape, *files
+        caches = {"XDG_CACHE_HOME": folder / "cache", "CUDA_CACHE_PATH": folder / "driver"}
+        cold, warm = seconds(commands.run, *ours, **caches), wall_time(*ours, **caches)
+        self.check("`tune run`", [*map(np.load, outputs)])
+        repeat = min(max(3, int(0.1 / call_seconds)), 20 if self.on_gpu else 1000)
+        call = commands.run_json(*ours, "--repeat", repeat, **caches)["time_ms"] / 1e3
+        place = "gpu" if self.on_gpu else "cpu"
+        theirs = wall_time(sys.executable, script.__file__, place, case.op, case.shape, *files)
+        return [call, cold, warm, theirs]
+
+
+def measure(options: argparse.Namespace, header: Header, case: Case) -> list[float]:
+    """Prints a row, and returns its ratios."""
+    trial = Trial(options, case)
+    times = trial.through_header(header)
+    ours, peer = times.pop("header"), min(times, key=times.__getitem__)
+    cells = [f"{case.op}, {case.use}", case.sizes.replace(",", " "), spell(ours)]
+    cells += [f"{spell(times[peer])} {peer.split('/')[0]}", spell_ratio(ours, times[peer])]
+    ratios = [times[peer] / ours]
+    if not options.header_only:
+        with TemporaryDirectory() as folder:
+            *_, warm, theirs = whole = trial.through_commands(Path(folder), ours)
+        cells += [*map(spell, whole), spell_ratio(warm, theirs)]
+        ratios.append(theirs / warm)
+    print_row(*cells)
+    if options.verbose:
+        print(" ", header.variant, *(f"[{name} {spell(t)}]" for name, t in times.items()))
+    return ratios
+
+
+def refuse_tuned(options: argparse.Namespace, cases: list[Case]) -> None:
+    query = "SELECT DISTINCT op, shape FROM results"
+    for row in commands.run_json(options.tune, "sql", "--db", options.db, query):
+        for case in cases:
+            shape = parse_shape(row["shape"]).items()
+            if case.op == row["op"] and parse_shape(case.sizes).items() <= shape:
+                sys.exit(f"{options.db} has tuned {case.op} on {case.sizes}; use another database")
+
+
+def main() -> None:
+    parser = commands.parser(__doc__)
+    parser.add_argument("only", nargs="*", metavar="OP", help="such as gemm or gemm/narrow")
+    parser.add_argument("--db", type=Path, default="results/tune.db")
+    parser.add_argument("--target", default="cpu")
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--header-only", action="store_true", help="leave out `tune run`")
+    parser.add_argument("--verbose", action="store_true", help="show the variant and every peer")
+    options = parser.parse_intermixed_args()
+    names = {case: {case.op, f"{case.op}/{case.use}"} for case in CASES}
+    if unknown := set(options.only).difference(*names.values()):
+        parser.error(f"there is no {unknown.pop()}")
+    cases = [case for case in CASES if not options.only or names[case] & set(options.only)]
+    cases = [case for case in cases if case.size in options.sizes]
+    if options.target == "cpu" and any(case.op == "qgemv" for case in cases):
+        os.environ.get("GGML_PREFIX") or parser.error("qgemv's peer needs $GGML_PREFIX")
+    refuse_tuned(options, cases)
+
+    text = bake(options.tune, options.db, "--target", options.target)
+    header = Header(text, options.target, THREADS)
+    columns = HEADER_COLUMNS + (() if options.header_only else COMMAND_COLUMNS)
+    print_row(*columns)
+    print("|---" * len(columns) + "|")
+    rows = [*map(partial(measure, options, header), cases)]
+    print()
+    for name, ratios in zip(("header", "warm `tune run`"), zip(*rows, strict=True), strict=False):
+        mean = statistics.geometric_mean(ratios)
+        print(f"{name}: geometric mean {mean:.2f}x, least {min(ratios):.2f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""For each op: its tensors, its call through the header, and the peers that the script lacks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from common import peers
+from common.data import FORMATS, noise, quantised
+from common.timing import Contestant
+
+Peers = Callable[[], dict[str, Contestant]]
+
+
+@dataclass
+class Problem:
+    inputs: list[np.ndarray]
+    outputs: list[np.ndarray]
+    stem: str  # of the header's functions
+    leading: tuple[Any, ...] = ()  # the call's arguments before its tensors
+    choices: tuple[int, ...] | None = None  # those of prepare, for an op that has one
+    prepared: int = 0  # the input that prepare takes
+    script_peer: str | None = "NumPy"  # None where a peer below is the script's, but faster
+    cpu_peers: Peers = dict
+    gpu_peers: Peers = dict
+    in_c: bool = True  # whether the processor's peers are called from C, and so the header too
+    tolerance: float = 0  # of the norm-wise difference; 0 for that of the type
+    comparable: Callable[..., Any] = field(default=lambda output: output)
+
+
+def knn(n: int, dim: int, queries: int, k: int, metric: str) -> Problem:
+    rows, wanted = noise((n, dim)), noise((queries, dim))
+
+    def true_scores(_: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """The ids of a tie may come in either order."""
+        found, asked = rows[ids].astype(np.float64), wanted[:, None]
+        return ((found - asked) ** 2 if metric == "l2" else found * asked).sum(2)
+
+    return Problem(
+        [rows, wanted],
+        [np.empty((queries, k), np.float32), np.empty((queries, k), np.int64)],
+        "knn",
+        choices=(["ip", "l2"].index(metric),),
+        script_peer=None,
+        cpu_peers=lambda: peers.faiss_searches(peers.faiss_index(rows, metric), wanted, k),
+        in_c=False,
+        tolerance=1e-7,
+        comparable=true_scores,
+    )
+
+
+def qgemv(rows: int, cols: int, batch: int, format: str, act: str) -> Problem:
+    weights, x = quantised(format, rows, cols), noise((batch, cols))
+    return Problem(
+        [weights, x],
+        [noise((batch, rows))],
+        "qgemv",
+        choices=(list(FORMATS).index(format), ["f32", "q8"].index(act)),
+        script_peer=None,
+        cpu_peers=lambda: {"ggml": peers.Ggml(format, weights, x)},
+        gpu_peers=lambda: peers.torch_int4(rows, cols, batch) if format == "q4_0" else {},
+        tolerance=1e-2,  # each side's own rounding of x to int8 is off by 4e-3
+    )
+
+
+def reduce(n: int, kind: str, type: str) -> Problem:
+    x = noise(n, type)
+    x += 1
+    return Problem(
+        [x],
+        [noise(4 if kind == "stats" else 1, type)],
+        "reduce",
+        leading=(["sum", "min", "max", "mean", "stats"].index(kind),),
+        in_c=False,
+        comparable=lambda output: output.ravel() / [n, 1, 1, 1][: output.size],
+    )
+
+
+def gemm(m: int, n: int, k: int, ta: int, tb: int, type: str) -> Problem:
+    a, b, c = noise((m, k), type), noise((n, k) if tb else (k, n), type, 1), noise((m, n), type)
+    return Problem(
+        [a, b],
+        [c],
+        "gemm",
+        (ta, tb, 1.0, 0.0),
+        cpu_peers=lambda: peers.blas_products(a, b, c, ta, tb),
+    )
+
+
+def gemm_prepared(m: int, n: int, k: int, tb: int, type: str) -> Problem:
+    plain = gemm(m, n, k, 0, tb, type)
+    (a, b), (c,) = plain.inputs, plain.outputs
+    return Problem(
+        [a, b],
+        [c],
+        "gemm",
+        leading=(1.0, 0.0),
+        choices=(tb,),
+        prepared=1,
+        cpu_peers=lambda: plain.cpu_peers() | peers.packed_products(a, b, c, tb),
+    )
+
+
+def geam(m: int, n: int, ta: int, tb: int, type: str, beta: int) -> Problem:
+    """A transpose, called as tuned_transpose calls it, or else a plain sum."""
+    a, c = noise((n, m) if ta else (m, n), type), noise((m, n), type, 1)
+    b = a if ta else noise((m, n), type, 2)
+    return Problem(
+        [a, b],
+        [c],
+        "geam",
+        leading=(ta, tb, 1.0, float(beta)),
+        cpu_peers=lambda: peers.blas_transposes(a, c) if ta else peers.blas_sums(a, b, c),
+    )
+
+
+OPS = {op.__name__: op for op in (knn, qgemv, reduce, gemm, gemm_prepared, geam)}
