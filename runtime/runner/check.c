@@ -12,6 +12,7 @@ typedef struct {
     const char *description;
     Placement prepared, others;
     gboolean may_borrow;
+    gboolean recovers; /* the variant runs on what its layout gives back, prepared again */
 } Pass;
 
 static gboolean prepare_and_try(Problem *problem, const VariantEntry *variant, const Pass *pass,
@@ -20,6 +21,13 @@ static gboolean prepare_and_try(Problem *problem, const VariantEntry *variant, c
     void *prepared;
     if (!given || !operands_prepare(given, problem, variant, pass->may_borrow, &prepared, error))
         return FALSE;
+    if (pass->recovers && variant->recover) {
+        g_autoptr(Operands) first = g_steal_pointer(&given);
+        given = operands_recover(problem, variant, prepared, error);
+        variant->release(runner.ctx, prepared);
+        if (!given || !operands_prepare(given, problem, variant, FALSE, &prepared, error))
+            return FALSE;
+    }
     if (!pass->may_borrow)
         g_clear_pointer(&given, operands_free);
     const gboolean passed = operands_try(operands, problem, variant, prepared,
@@ -72,10 +80,11 @@ static gboolean run_pass(Problem *problem, const VariantEntry *variant, const Pa
 }
 
 gboolean serve_check(const VariantEntry *variant, GError **error) {
-    static const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE};
+    static const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, FALSE};
     static const Pass second[] = {
-        [TUNED_HOST] = {"inputs borrowed", PLACE_AT_START, PLACE_AT_START, TRUE},
-        [TUNED_DEVICE] = {"device tensors", PLACE_AT_START, PLACE_DEVICE_UNALIGNED, TRUE}};
+        [TUNED_HOST] = {"inputs borrowed", PLACE_AT_START, PLACE_AT_START, TRUE, FALSE},
+        [TUNED_DEVICE] = {"device tensors, any layout recovered and prepared again", PLACE_AT_START,
+                          PLACE_DEVICE_UNALIGNED, TRUE, TRUE}};
     poison_limit = SIZE_MAX;
     gboolean accepted = FALSE;
     size_t index;

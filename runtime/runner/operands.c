@@ -14,8 +14,8 @@ static gboolean place_on_host(tuned_tensor *tensor, Placement placement, const c
            worker_fail(error, WORKER_ERROR_PROBLEM, "no memory for a copy of %s", name);
 }
 
-Operands *operands_new(const Problem *problem, tuned_stage stage, Placement placement,
-                       GError **error) {
+static Operands *allocate(const Problem *problem, tuned_stage stage, Placement placement,
+                          GError **error) {
     g_autoptr(Operands) operands = g_new0(Operands, 1);
     operands->placement = placement;
     for (int i = 0; i < problem->count; i++) {
@@ -32,7 +32,14 @@ Operands *operands_new(const Problem *problem, tuned_stage stage, Placement plac
                 : !place_on_host(tensor, placement, name, error))
             return NULL;
     }
-    if (!operands_write(operands, problem, 1 << TUNED_ROLE_PREPARE | 1 << TUNED_ROLE_IN, error))
+    return g_steal_pointer(&operands);
+}
+
+Operands *operands_new(const Problem *problem, tuned_stage stage, Placement placement,
+                       GError **error) {
+    g_autoptr(Operands) operands = allocate(problem, stage, placement, error);
+    if (!operands ||
+        !operands_write(operands, problem, 1 << TUNED_ROLE_PREPARE | 1 << TUNED_ROLE_IN, error))
         return NULL;
     for (int i = 0; i < problem->count; i++)
         if (placement != PLACE_OWN && operands->tensors[i].data &&
@@ -90,6 +97,16 @@ gboolean operands_prepare(const Operands *operands, const Problem *problem,
     const int status = tuned_execute_prepare(&call, variant->prepare);
     *prepared = status ? NULL : call.prepared;
     return accept_status(status, error);
+}
+
+Operands *operands_recover(const Problem *problem, const VariantEntry *variant, void *prepared,
+                           GError **error) {
+    g_autoptr(Operands) operands = allocate(problem, TUNED_STAGE_PREPARE, PLACE_AT_END, error);
+    if (!operands)
+        return NULL;
+    tuned_call call = operands_call(operands, problem, prepared);
+    forget_reason();
+    return accept_status(variant->recover(&call), error) ? g_steal_pointer(&operands) : NULL;
 }
 
 gboolean operands_try(const Operands *operands, Problem *problem, const VariantEntry *variant,

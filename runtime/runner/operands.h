@@ -37,6 +37,10 @@ gboolean operands_prepare(const Operands *operands, const Problem *problem,
                           const VariantEntry *variant, gboolean may_borrow, void **prepared,
                           GError **error);
 
+/* The prepared tensors, as the variant's `recover` gives them back. */
+Operands *operands_recover(const Problem *problem, const VariantEntry *variant, void *prepared,
+                           GError **error);
+
 /* Runs the variant once on poisoned outputs and fresh scratch, and has the result verified.
  * *milliseconds (or NULL) gets the length of the call. */
 gboolean operands_try(const Operands *operands, Problem *problem, const VariantEntry *variant,

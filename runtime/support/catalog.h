@@ -36,6 +36,7 @@ typedef struct tuned_target {
 typedef struct tuned_layout {
     tuned_run_fn *prepare;
     void (*release)(tuned_ctx *ctx, void *prepared);
+    tuned_run_fn *recover; /* or NULL */
 } tuned_layout;
 
 typedef struct tuned_variant {

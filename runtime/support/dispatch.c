@@ -8,6 +8,7 @@ struct tuned_handle {
     int layout;
     void *prepared;
     /* The prepared tensors on the host, while the layout borrows them or a fall-back needs them. */
+    int has_inputs;
     tuned_tensor inputs[TUNED_MAX_TENSORS];
 };
 
@@ -41,6 +42,7 @@ static int tuned_no_variant(tuned_ctx *ctx, const tuned_op *op) {
 static void tuned_release_inputs(tuned_handle *handle) {
     for (int index = 0; index < TUNED_MAX_TENSORS; index++)
         tuned_release(&handle->inputs[index]);
+    handle->has_inputs = 0;
 }
 
 static void tuned_release_layout(tuned_handle *handle) {
@@ -49,19 +51,25 @@ static void tuned_release_layout(tuned_handle *handle) {
                                                                       handle->prepared);
 }
 
+/* A call of a layout's function on the handle's inputs. */
+static tuned_call tuned_layout_call(const tuned_handle *handle) {
+    tuned_call call;
+    memset(&call, 0, sizeof call);
+    memcpy(call.shape, handle->shape, sizeof call.shape);
+    call.ctx = handle->ctx;
+    for (int index = 0; index < TUNED_MAX_TENSORS; index++)
+        if (handle->op->roles[index] == TUNED_ROLE_PREPARE)
+            call.tensors[index] = &handle->inputs[index];
+    return call;
+}
+
 /* Gives the handle the layout that `variant` reads. On failure it keeps the one that it had. */
 static int tuned_lay_out(tuned_handle *handle, int variant, int may_borrow) {
     tuned_ctx *ctx = handle->ctx;
     if (variant == TUNED_NONE)
         return tuned_no_variant(ctx, handle->op);
-    tuned_call call;
-    memset(&call, 0, sizeof call);
-    memcpy(call.shape, handle->shape, sizeof call.shape);
-    call.ctx = ctx;
+    tuned_call call = tuned_layout_call(handle);
     call.may_borrow = may_borrow;
-    for (int index = 0; index < TUNED_MAX_TENSORS; index++)
-        if (handle->op->roles[index] == TUNED_ROLE_PREPARE)
-            call.tensors[index] = &handle->inputs[index];
 
     const tuned_catalog *catalog = ctx->router->catalog;
     const int layout = catalog->variants[variant].layout;
@@ -92,7 +100,40 @@ static int tuned_copy_inputs(tuned_handle *handle, const tuned_call *call, int a
         if (status)
             return status;
     }
+    handle->has_inputs = 1;
     return TUNED_OK;
+}
+
+/* Makes the handle's inputs again from its layout on the device. */
+static int tuned_recover_inputs(tuned_handle *handle) {
+    tuned_ctx *ctx = handle->ctx;
+    tuned_call call = tuned_layout_call(handle);
+    call.prepared = handle->prepared;
+    int status = TUNED_OK;
+    for (int index = 0; index < TUNED_MAX_TENSORS && !status; index++) {
+        if (!call.tensors[index])
+            continue;
+        handle->op->describe(handle->shape, index, &handle->inputs[index]);
+        status = tuned_give_storage(ctx, &handle->inputs[index], TUNED_HOST);
+    }
+    if (!status)
+        status = ctx->router->catalog->layouts[handle->layout].recover(&call);
+    if (!status)
+        return TUNED_OK;
+    tuned_release_inputs(handle);
+    return TUNED_FAIL(ctx, status,
+                      "%s failed on the device, and its data could not be read back: %s",
+                      handle->op->name, ctx->reason);
+}
+
+static int tuned_move_to_host(tuned_handle *handle, int variant) {
+    if (handle->has_inputs)
+        return tuned_lay_out(handle, variant, 1);
+    int status = tuned_recover_inputs(handle);
+    if (!status)
+        status = tuned_lay_out(handle, variant, 0);
+    tuned_release_inputs(handle);
+    return status;
 }
 
 static int tuned_fill_handle(tuned_handle *handle, const tuned_call *call,
@@ -109,10 +150,13 @@ static int tuned_fill_handle(tuned_handle *handle, const tuned_call *call,
     }
 
     const int variant = tuned_choose(ctx, &request);
+    const tuned_catalog *catalog = ctx->router->catalog;
     const int may_fall_back = variant != TUNED_NONE && !ctx->router->is_forced &&
-                              ctx->router->catalog->variants[variant].place == TUNED_DEVICE;
-    const int keeps = hints->keeps_input || may_fall_back;
-    int status = tuned_copy_inputs(handle, call, may_fall_back && !hints->keeps_input);
+                              catalog->variants[variant].place == TUNED_DEVICE;
+    const int needs_copy =
+        may_fall_back && !catalog->layouts[catalog->variants[variant].layout].recover;
+    const int keeps = hints->keeps_input || needs_copy;
+    int status = tuned_copy_inputs(handle, call, needs_copy && !hints->keeps_input);
     if (status)
         return status;
     status = tuned_lay_out(handle, variant, keeps);
@@ -269,7 +313,7 @@ static int tuned_fall_back(tuned_call *call, const tuned_op *op, tuned_handle *h
     if (variant == TUNED_NONE)
         return failure;
     if (handle) {
-        const int status = tuned_lay_out(handle, variant, 1);
+        const int status = tuned_move_to_host(handle, variant);
         if (status)
             return status;
         call->prepared = handle->prepared;

@@ -4,7 +4,11 @@
  *   op       TUNED_OP(x)  contract:  describe, validate, bind     reference:  fill, check
  *   layout   TUNED_L(x)   int prepare(tuned_call *), void release(tuned_ctx *, void *prepared)
  *   variant  TUNED_V(x)   int run(tuned_call *), int accepts(const int64_t *shape)
- * All are static. A variant follows its layout in the same file and may use its TUNED_L names. */
+ * All are static. A variant follows its layout in the same file and may use its TUNED_L names.
+ *
+ * A layout on a device may also define `int recover(tuned_call *)`, which fills the prepared
+ * tensors, on the host, with values that give the same results as those it was made from. A handle
+ * then needs no copy of them to fall back on. */
 #ifndef TUNED_FRAGMENT_H
 #define TUNED_FRAGMENT_H
 
@@ -194,5 +198,19 @@ TUNED_PRIVATE int tuned_cl_scratch(tuned_ctx *ctx, size_t bytes, struct _cl_mem 
 TUNED_PRIVATE int tuned_cl_map_to_write(tuned_ctx *ctx, struct _cl_mem *buffer, size_t offset,
                                         size_t bytes, void **data);
 TUNED_PRIVATE int tuned_cl_unmap(tuned_ctx *ctx, struct _cl_mem *buffer, void *data);
+
+/* Writes or reads `count` units of a buffer from unit `first` on, whose bytes are at `data`. */
+typedef void tuned_units_fn(void *job, int64_t first, int64_t count, void *data, int thread);
+
+typedef struct tuned_cl_units {
+    struct _cl_mem *buffer;
+    int64_t count, bytes; /* how many units it starts with, and the size of one */
+    tuned_units_fn *visit;
+    void *job;
+} tuned_cl_units;
+
+/* These visit every unit once, on tuned_threads threads, through little memory of the host's. */
+TUNED_PRIVATE int tuned_cl_write_units(tuned_ctx *ctx, const tuned_cl_units *units);
+TUNED_PRIVATE int tuned_cl_read_units(tuned_ctx *ctx, const tuned_cl_units *units);
 
 #endif

@@ -70,12 +70,21 @@ static int tuned_cl_take_pinned(tuned_ctx *ctx, size_t bytes, void **space) {
     return TUNED_OK;
 }
 
+static int tuned_cl_send_pinned(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset,
+                                const void *space, size_t bytes, int more_follows) {
+    const tuned_cl *cl = &ctx->cl;
+    int code =
+        cl->api.EnqueueWriteBuffer(cl->queue, buffer, 0, offset, bytes, space, 0, NULL, NULL);
+    if (!code && more_follows)
+        code = cl->api.Flush(cl->queue);
+    return tuned_cl_status(ctx, "clEnqueueWriteBuffer", code);
+}
+
 int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, const void *data,
                    size_t bytes) {
-    const tuned_cl *cl = &ctx->cl;
     void *space = NULL;
     int status = TUNED_OK;
-    if (cl->limits.shared_memory) {
+    if (ctx->cl.limits.shared_memory) {
         if ((status = tuned_cl_map_to_write(ctx, buffer, offset, bytes, &space)))
             return status;
         tuned_copy_bytes(ctx, space, data, bytes);
@@ -86,11 +95,8 @@ int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, const voi
         if ((status = tuned_cl_take_pinned(ctx, piece, &space)))
             break;
         tuned_copy_bytes(ctx, space, (const char *)data + done, piece);
-        int code = cl->api.EnqueueWriteBuffer(cl->queue, buffer, 0, offset + done, piece, space, 0,
-                                              NULL, NULL);
-        if (!code && done + piece < bytes)
-            code = cl->api.Flush(cl->queue);
-        status = tuned_cl_status(ctx, "clEnqueueWriteBuffer", code);
+        status =
+            tuned_cl_send_pinned(ctx, buffer, offset + done, space, piece, done + piece < bytes);
     }
     return status;
 }
@@ -116,4 +122,52 @@ int tuned_cl_read(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, void *data
         cl->arrivals[cl->arrival_count++] = arrival;
     }
     return TUNED_OK;
+}
+
+/* The units that the host can reach at one time, of which a task takes `run`. */
+typedef struct tuned_piece {
+    const tuned_cl_units *units;
+    int64_t first, count, run;
+    void *data;
+} tuned_piece;
+
+static void tuned_visit_run(void *job, int64_t task, int thread) {
+    const tuned_piece *piece = (const tuned_piece *)job;
+    const tuned_cl_units *units = piece->units;
+    const int64_t skipped = task * piece->run;
+    units->visit(units->job, piece->first + skipped, tuned_min(piece->run, piece->count - skipped),
+                 (char *)piece->data + skipped * units->bytes, thread);
+}
+
+static int tuned_cl_visit_units(tuned_ctx *ctx, const tuned_cl_units *units, int writes) {
+    if (units->bytes == 0)
+        return TUNED_OK;
+    const int pins =
+        writes && !ctx->cl.limits.shared_memory && units->bytes <= (int64_t)TUNED_PINNED_PIECE;
+    const uint64_t access = writes ? TUNED_CL_MAP_WRITE_INVALIDATE_REGION : TUNED_CL_MAP_READ;
+    const int64_t step = tuned_max(1, (int64_t)TUNED_PINNED_PIECE / units->bytes);
+    const int threads = tuned_threads(ctx);
+    tuned_piece piece = {units, 0, 0, tuned_div_up(step, 4 * (int64_t)threads), NULL};
+    int status = TUNED_OK;
+    for (; piece.first < units->count && !status; piece.first += step) {
+        piece.count = tuned_min(step, units->count - piece.first);
+        const size_t offset = (size_t)(piece.first * units->bytes);
+        const size_t bytes = (size_t)(piece.count * units->bytes);
+        status = pins ? tuned_cl_take_pinned(ctx, bytes, &piece.data)
+                      : tuned_cl_map(ctx, units->buffer, offset, bytes, access, &piece.data);
+        if (status)
+            break;
+        tuned_parallel(ctx, threads, tuned_div_up(piece.count, piece.run), tuned_visit_run, &piece);
+        status = pins ? tuned_cl_send_pinned(ctx, units->buffer, offset, piece.data, bytes, 1)
+                      : tuned_cl_unmap(ctx, units->buffer, piece.data);
+    }
+    return status;
+}
+
+int tuned_cl_write_units(tuned_ctx *ctx, const tuned_cl_units *units) {
+    return tuned_cl_visit_units(ctx, units, 1);
+}
+
+int tuned_cl_read_units(tuned_ctx *ctx, const tuned_cl_units *units) {
+    return tuned_cl_visit_units(ctx, units, 0);
 }

@@ -71,6 +71,21 @@ static void release(tuned_ctx *ctx, void *prepared) {
     tuned_dealloc(ctx, prepared);
 }
 
+static int recover(tuned_call *call) {
+    if (mock.recover_status)
+        return TUNED_FAIL(call->ctx, mock.recover_status, "the device is gone");
+    *(float *)call->tensors[TENSOR_W]->data = *((const Prepared *)call->prepared)->weight;
+    return TUNED_OK;
+}
+
+static tuned_layout layouts[] = {{prepare_on_host, release, NULL},
+                                 {prepare_on_host, release, NULL},
+                                 {prepare_on_device, release, NULL}};
+
+void mock_let_device_recover(void) {
+    layouts[2].recover = recover;
+}
+
 static void compute(const tuned_call *call, const float *x, float *y, float excess) {
     const Prepared *prepared = call->prepared;
     for (int64_t i = 0; i < call->shape[FIELD_N]; i++)
@@ -105,8 +120,7 @@ static int accepts_all(const int64_t *shape) {
 }
 
 void mock_begin(int which) {
-    static const tuned_layout layouts[] = {
-        {prepare_on_host, release}, {prepare_on_host, release}, {prepare_on_device, release}};
+    layouts[2].recover = NULL;
     op = (tuned_op){.name = "mock",
                     .roles = {TUNED_ROLE_IN, TUNED_ROLE_INOUT},
                     .tensor_names = {"x", "y", "w"},

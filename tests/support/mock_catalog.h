@@ -13,6 +13,7 @@ typedef struct {
     int device_runs, prepares, live_layouts;
     int device_status;   /* what the device's variants return, if not TUNED_OK */
     int prepare_status;  /* likewise for its layout */
+    int recover_status;  /* and for reading that layout back */
     int device_is_wrong; /* whether they add 1 too much */
     int launches_first;  /* whether they count a launch before they fail */
 } Mock;
@@ -21,6 +22,9 @@ extern Mock mock;
 
 /* Starts a catalog for one of the ops, with no targets and no variants. */
 void mock_begin(int which);
+
+/* Gives the device's layout a `recover`. */
+void mock_let_device_recover(void);
 
 /* The op of the catalog. */
 tuned_op *mock_op(void);

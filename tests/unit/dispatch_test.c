@@ -273,6 +273,34 @@ Test(dispatch, a_handle_falls_back_after_its_input_has_gone) {
     cr_assert_eq(prepare((tuned_hints){0}), TUNED_ERROR_LAUNCH);
 }
 
+Test(dispatch, a_layout_that_can_be_read_back_needs_no_copy_to_fall_back_on) {
+    begin_with_device(MOCK_SHIFT, 8);
+    reopen(NULL);
+    int64_t allocations[2];
+    for (int recovers = 0; recovers < 2; recovers++) {
+        if (recovers)
+            mock_let_device_recover();
+        OK(prepare((tuned_hints){0}));
+        const int64_t before = tuned_allocations(ctx);
+        OK(prepare((tuned_hints){0}));
+        allocations[recovers] = tuned_allocations(ctx) - before;
+    }
+    cr_assert_lt(allocations[1], allocations[0]);
+
+    mock.device_status = mock.recover_status = TUNED_ERROR_LAUNCH;
+    cr_assert_eq(call_at(10000, TUNED_HOST, 0), TUNED_ERROR_LAUNCH);
+    REASON_HAS("could not be read back: the device is gone");
+    mock.recover_status = TUNED_OK;
+    expect_at(10000, "scalar");
+    expect_at(10000, "scalar");
+    cr_assert_eq(mock.live_layouts, 1);
+
+    reopen(NULL);
+    mock.recover_status = TUNED_ERROR_LAUNCH;
+    OK(prepare((tuned_hints){.keeps_input = 1}));
+    expect_at(10000, "scalar");
+}
+
 Test(dispatch, a_tensor_that_may_be_half_updated_is_not_updated_again) {
     begin_with_device(MOCK_ADD, 8);
     mock.device_status = TUNED_ERROR_LAUNCH;

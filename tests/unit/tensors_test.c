@@ -207,6 +207,45 @@ Test(tensors, bytes_move_right_by_mapping_and_through_pinned_memory) {
     follow_a_model((37 << 20) + 5, 7); /* more than the pinned block holds */
 }
 
+typedef struct {
+    int64_t bytes, matches;
+} Numbering;
+
+static void number_units(void *job, int64_t first, int64_t count, void *data, int thread) {
+    const Numbering *numbering = job;
+    for (int64_t unit = 0; unit < count; unit++)
+        memset((char *)data + unit * numbering->bytes, (int)((first + unit) % 251),
+               (size_t)numbering->bytes);
+    (void)thread;
+}
+
+static void match_units(void *job, int64_t first, int64_t count, void *data, int thread) {
+    Numbering *numbering = job;
+    int64_t matches = 0;
+    for (int64_t i = 0; i < count * numbering->bytes; i += numbering->bytes) {
+        const uint8_t *unit = (const uint8_t *)data + i;
+        matches += unit[0] == first++ % 251 && unit[numbering->bytes - 1] == unit[0];
+    }
+    __atomic_add_fetch(&numbering->matches, matches, __ATOMIC_RELAXED);
+    (void)thread;
+}
+
+Test(tensors, units_are_each_visited_once_whatever_their_size) {
+    attach_device(ctx);
+    static const int64_t cases[][2] = {{0, 8}, {1, 1}, {40000, 1001}, {3, (4 << 20) + 1}};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
+        tuned_harness_cl(ctx)->limits.shared_memory = (int)(i % 2);
+        Numbering numbering = {cases[i / 2][1], 0};
+        tuned_cl_units units = {NULL, cases[i / 2][0], numbering.bytes, number_units, &numbering};
+        OK(tuned_cl_alloc(ctx, (size_t)(units.count * units.bytes), &units.buffer));
+        OK(tuned_cl_write_units(ctx, &units));
+        units.visit = match_units;
+        OK(tuned_cl_read_units(ctx, &units));
+        cr_assert_eq(numbering.matches, units.count);
+        tuned_cl_dealloc(ctx, units.buffer);
+    }
+}
+
 Test(tensors, a_callers_queue_and_buffer_are_used_with_an_offset) {
     attach_device(ctx);
     tuned_tensor whole;

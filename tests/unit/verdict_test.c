@@ -78,6 +78,16 @@ Test(verdict, opencl_faults_are_told_apart) {
         "long j = get_group_id(0) * 16 + get_local_id(0); if (j < n) y[j] = w[j] * x[j];", 16);
     toy_expect(worker, unsliceable, VERDICT_OK, "");
     toy_expect_checked(worker, unsliceable, VERDICT_WRONG, "launch_work");
+
+    WorkerVariant forgetful = toy_opencl(TOY_KERNEL " ", 16);
+    g_autofree char *layout = g_strconcat(forgetful.layout_text,
+                                          "static int TUNED_L(recover)(tuned_call *call) {\n"
+                                          "    memset(call->tensors[0]->data, 0, call->shape[0]);\n"
+                                          "    return TUNED_OK;\n"
+                                          "}\n",
+                                          NULL);
+    forgetful.layout_hash = "forgetful", forgetful.layout_text = layout;
+    toy_expect_checked(worker, forgetful, VERDICT_WRONG, "recovered");
 }
 
 Test(verdict, a_compiler_that_hangs_costs_only_its_variant) {

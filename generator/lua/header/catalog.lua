@@ -78,8 +78,11 @@ local function write_variants(tables, planned)
     local symbols, count = {}, 0
     for number, kin in ipairs(group_by_layout(planned)) do
         local prefix = ("tuned_%s_layout%d_"):format(planned.op.name, number)
-        local layout = kin.layout_text and add_row(tables.layouts,
-            { on(kin.arch, prefix .. "prepare"), on(kin.arch, prefix .. "release") }) or -1
+        local layout = kin.layout_text and add_row(tables.layouts, {
+            on(kin.arch, prefix .. "prepare"), on(kin.arch, prefix .. "release"),
+            kin.layout_text:find("TUNED_L(recover)", 1, true) and on(kin.arch, prefix .. "recover")
+                or "0",
+        }) or -1
         local texts = util.map(kin.codes, function(code)
             count = count + 1
             local own = ("tuned_%s_variant%d_"):format(planned.op.name, count)
