@@ -21,16 +21,22 @@ const char *bench_variant(void) {
     return tuned_last_variant(ctx);
 }
 
-/* Returns the time taken, or -1. */
-double bench_prepare(const char *target, int threads, const float *rows, int64_t n, int64_t dim,
+void bench_free(void) {
+    tuned_knn_free(handle);
+    handle = NULL;
+}
+
+/* Returns the time taken, or -1. No target is forced, so the handle is as users get it. */
+double bench_prepare(int on_device, int threads, const float *rows, int64_t n, int64_t dim,
                      int metric) {
-    const tuned_options options = {.target = target, .threads = threads};
+    const tuned_options options = {.threads = threads};
+    const tuned_knn_hints hints = {.place = on_device ? TUNED_DEVICE : TUNED_HOST};
     if (!ctx && tuned_open(&ctx, &options) != TUNED_OK)
         return -1;
-    tuned_knn_free(handle);
+    bench_free();
     const tuned_tensor db = tuned_matrix(rows, TUNED_F32, n, dim);
     const double start = milliseconds();
-    const int status = tuned_knn_prepare(ctx, &handle, &db, (tuned_metric)metric, NULL);
+    const int status = tuned_knn_prepare(ctx, &handle, &db, (tuned_metric)metric, &hints);
     return status == TUNED_OK ? milliseconds() - start : -1;
 }
 
@@ -50,6 +56,7 @@ double bench_run(const float *queries, int64_t count, int64_t dim, int64_t k, fl
     for (int call = 0; call < calls && !failed; call++)
         failed = tuned_knn_run(handle, &used[0], &used[1], &used[2]);
     failed |= tuned_finish(ctx);
+    failed |= tuned_last_place(ctx) != (on_device ? TUNED_DEVICE : TUNED_HOST);
     const double time = (milliseconds() - start) / calls;
 
     for (int i = 0; i < 3 && on_device; i++) {

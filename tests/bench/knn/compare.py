@@ -4,6 +4,7 @@
     compare.py tuned   --target cpu                  the same shapes, beside the peer
     compare.py untuned --target cpu                  shapes and data that were not tuned
     compare.py hard    --target cpu --against F.db   data that defeats a screen, beside F.db
+    compare.py memory  --target cpu                  what a handle and its calls take
 
 The peer is FAISS IndexFlat on the CPU, and float32 torch.mm + topk on a GPU.
 """
@@ -18,6 +19,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import memory
 import numpy as np
 import vectors
 from numpy.typing import NDArray
@@ -43,7 +45,7 @@ class Header:
             subprocess.run(["cc", *flags, source, "-o", built, "-lm", "-pthread"], check=True)
         self.library = ctypes.CDLL(str(built.resolve()))
         size, address, number = ctypes.c_int64, ctypes.c_void_p, ctypes.c_int
-        self.library.bench_prepare.argtypes = [address, number, address, size, size, number]
+        self.library.bench_prepare.argtypes = [number, number, address, size, size, number]
         self.library.bench_run.argtypes = [address, *[size] * 3, address, address, number, number]
         self.library.bench_prepare.restype = self.library.bench_run.restype = ctypes.c_double
         self.library.bench_reason.restype = self.library.bench_variant.restype = ctypes.c_char_p
@@ -63,7 +65,7 @@ class Header:
             outputs = (scores.ctypes.data, self.ids.ctypes.data)
             return self.checked(self.library.bench_run(*inputs, *outputs, target != "cpu", calls))
 
-        arguments = (target.encode(), self.options.threads, rows.ctypes.data, *rows.shape, metric)
+        arguments = (target != "cpu", self.options.threads, rows.ctypes.data, *rows.shape, metric)
         return self.checked(self.library.bench_prepare(*arguments)), [run]
 
 
@@ -183,9 +185,31 @@ def compare(options: argparse.Namespace, case: Case, ours: Header, other: Header
     )
 
 
+def weigh(options: argparse.Namespace, cases: list[Case]) -> None:
+    ours, gauge = Header(options, options.db), memory.Gauge(options.target)
+    print("| case | template | kept, over the rows' size | peak at prepare | MiB of scratch |")
+    print("|---" * 5 + "|")
+    small = Case(10_000, 64, 4, 8)
+    ours.prepare(small, *load(options, small))[1][0](1)  # starts the driver and the threads
+    scratch = 0
+    for case in cases:
+        rows, queries = load(options, case)
+        ours.library.bench_free()
+        before = gauge.read()
+        with gauge.watch() as readings:
+            _, (run,) = ours.prepare(case, rows, queries)
+        kept, peak = (readings[-1] - before) / rows.nbytes, (max(readings) - before) / rows.nbytes
+        run(1)
+        scratch += gauge.read() - readings[-1] - 12 * case.queries * case.k
+        template = ours.library.bench_variant().decode().split()[1]
+        print(
+            f"| {case} | {template} | {kept:.3f} | {peak:.3f} | {scratch / 2**20:.0f} |", flush=True
+        )
+
+
 def main() -> None:
     sets = {"tune": vectors.TUNED, "tuned": vectors.TUNED}
-    sets |= {"untuned": vectors.UNTUNED, "hard": vectors.HARD}
+    sets |= {"untuned": vectors.UNTUNED, "hard": vectors.HARD, "memory": vectors.WEIGHED}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -208,6 +232,9 @@ def main() -> None:
         if options.step == "tune":
             for case in cases:
                 tune(options, case)
+            return
+        if options.step == "memory":
+            weigh(options, cases)
             return
         ours = Header(options, options.db)
         other = Header(options, options.against) if options.against else None

@@ -49,6 +49,13 @@ UNTUNED = [
     Case(20_000, 384, 256, 10, "ip", "sentences"),
 ]
 
+WEIGHED = [
+    *(Case(1_000_000, dim, 256, 32) for dim in (64, 65, 81, 128)),
+    Case(200_000, 768, 256, 32),
+    Case(1_000_000, 128, 4096, 32),
+    Case(10_000_000, 65, 4096, 32),
+]
+
 HARD = [
     Case(100_000, 128, 256, 32, metric, data)
     for data in ("near-duplicates", "duplicates", "spike", "offset", "worst-first")
