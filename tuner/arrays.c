@@ -1,5 +1,6 @@
 #include "tuner/arrays.h"
 
+#include "runtime/support/fragment.h"
 #include "tuner/cli.h"
 #include "tuner/output.h"
 
@@ -23,13 +24,25 @@ typedef struct {
 } Elements;
 
 static const struct {
-    const char *name;
+    const char *name, *numpy_name;
     char kind;
     size_t size;
-} types[] = {[TUNED_F32] = {"float32", 'f', 4},
-             [TUNED_F64] = {"float64", 'f', 8},
-             [TUNED_I64] = {"int64", 'i', 8},
-             [TUNED_U8] = {"uint8", 'u', 1}};
+} types[] = {[TUNED_F16] = {"f16", "float16", 'f', 2}, [TUNED_F32] = {"f32", "float32", 'f', 4},
+             [TUNED_F64] = {"f64", "float64", 'f', 8}, [TUNED_I8] = {"i8", "int8", 'i', 1},
+             [TUNED_I16] = {"i16", "int16", 'i', 2},   [TUNED_I32] = {"i32", "int32", 'i', 4},
+             [TUNED_I64] = {"i64", "int64", 'i', 8},   [TUNED_U8] = {"u8", "uint8", 'u', 1},
+             [TUNED_U16] = {"u16", "uint16", 'u', 2},  [TUNED_U32] = {"u32", "uint32", 'u', 4}};
+
+const char *array_type_name(tuned_dtype type) {
+    return types[type].name;
+}
+
+tuned_dtype array_type_named(const char *name) {
+    for (size_t type = TUNED_F32; type < G_N_ELEMENTS(types); type++)
+        if (g_strcmp0(name, types[type].name) == 0)
+            return (tuned_dtype)type;
+    return 0;
+}
 
 void array_free(Array *array) {
     g_bytes_unref(array->bytes);
@@ -139,15 +152,6 @@ static gboolean parse_fvecs(const guint8 *bytes, size_t size, Elements *elements
     return TRUE;
 }
 
-static double half_value(guint64 bits) {
-    const int exponent = (int)(bits >> 10 & 31);
-    const double fraction = (double)(bits & 1023);
-    const double size = exponent == 31  ? (fraction > 0 ? NAN : INFINITY)
-                        : exponent == 0 ? ldexp(fraction, -24)
-                                        : ldexp(fraction + 1024, exponent - 25);
-    return bits >> 15 ? -size : size;
-}
-
 /* Returns whether `type` can hold the element. */
 static gboolean convert_element(const Elements *elements, const guint8 *from, tuned_dtype type,
                                 void *to, size_t index) {
@@ -162,24 +166,29 @@ static gboolean convert_element(const Elements *elements, const guint8 *from, tu
                         : elements->kind == 'u' ? (double)raw.bits
                         : elements->size == 8   ? raw.f64
                         : elements->size == 4   ? raw.f32
-                                                : half_value(raw.bits);
+                                                : tuned_from_half((uint16_t)raw.bits);
     if (type == TUNED_F64) {
         ((double *)to)[index] = real;
         return TRUE;
     }
     if (type == TUNED_F32)
         return !isinf(((float *)to)[index] = (float)real) || isinf(real);
+    if (type == TUNED_F16)
+        return !isinf(tuned_from_half(((uint16_t *)to)[index] = tuned_to_half(real))) ||
+               isinf(real);
 
     if (elements->kind == 'f') {
         if (!(real >= -0x1p63 && real < 0x1p63) || real != floor(real))
             return FALSE;
         whole = (gint64)real;
     }
+    /* The machine is little-endian, so the first bytes are the low ones. */
+    memcpy((char *)to + index * types[type].size, &whole, types[type].size);
     if (type == TUNED_I64)
-        ((gint64 *)to)[index] = whole;
-    else
-        ((guint8 *)to)[index] = (guint8)whole;
-    return type == TUNED_I64 ? whole >= 0 || real < 0 : whole >= 0 && whole <= G_MAXUINT8;
+        return whole >= 0 || real < 0;
+    const gboolean is_signed = types[type].kind == 'i';
+    const double end = ldexp(1, 8 * (int)types[type].size - is_signed);
+    return real >= (is_signed ? -end : 0) && real < end;
 }
 
 static GBytes *convert(const Elements *elements, const guint8 *from, tuned_dtype type,
@@ -187,14 +196,14 @@ static GBytes *convert(const Elements *elements, const guint8 *from, tuned_dtype
     const size_t size = elements->count * types[type].size;
     g_autofree void *to = g_try_malloc(size + 1);
     if (!to) {
-        cli_failure(error, "it is too large for memory as %s", types[type].name);
+        cli_failure(error, "it is too large for memory as %s", types[type].numpy_name);
         return NULL;
     }
     int64_t position[TUNED_MAX_RANK] = {0};
     size_t offset = elements->start;
     for (size_t index = 0; index < elements->count; index++) {
         if (!convert_element(elements, from + offset, type, to, index)) {
-            cli_failure(error, "%s cannot hold its element %zu", types[type].name, index);
+            cli_failure(error, "%s cannot hold its element %zu", types[type].numpy_name, index);
             return NULL;
         }
         for (int axis = elements->rank - 1; axis >= 0; axis--) {
@@ -276,7 +285,7 @@ Array *array_read(const char *path, tuned_dtype type, GError **error) {
 gboolean array_write(const char *path, const tuned_tensor *tensor, GError **error) {
     g_autoptr(GString) file = g_string_new_len(NPY_MAGIC "\1\0\0\0", MAGIC_SIZE + 4);
     g_string_append_printf(file, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                           tensor->type == TUNED_U8 ? '|' : '<', types[tensor->type].kind,
+                           types[tensor->type].size == 1 ? '|' : '<', types[tensor->type].kind,
                            types[tensor->type].size);
     for (int axis = 0; axis < tensor->rank; axis++)
         g_string_append_printf(file, "%s%" G_GINT64_FORMAT, axis ? ", " : "", tensor->dims[axis]);

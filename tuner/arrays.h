@@ -14,10 +14,15 @@ typedef struct {
 void array_free(Array *array);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Array, array_free)
 
+/* A type's name in op.lua, such as "f32", and the type of a name, which is 0 for any other. */
+const char *array_type_name(tuned_dtype type);
+tuned_dtype array_type_named(const char *name);
+
 /* Reads a .npy file (any version, order, byte order and real number type), or a .fvecs file by its
  * name, as elements of `type`. Floats are rounded to a float type; an integer type refuses values
- * that it cannot hold. With a `type` of 0 it is the nearest to the file's own. A file that needs no
- * conversion is mapped, not copied. Errors name the file and the cause. */
+ * that it cannot hold. With a `type` of 0 it is f32, f64, i64 or u8, whichever is nearest to the
+ * file's own. A file that needs no conversion is mapped, not copied. Errors name the file and the
+ * cause. */
 Array *array_read(const char *path, tuned_dtype type, GError **error);
 
 /* The same for the contents of a file, which the result may keep a reference to. */

@@ -71,17 +71,6 @@ static gboolean assign_files(Job *job, char **inputs, char **outputs, const char
     return !*inputs || wrong_files(op, error);
 }
 
-static const char *const type_names[] = {
-    [TUNED_F32] = "f32", [TUNED_F64] = "f64", [TUNED_I64] = "i64", [TUNED_U8] = "u8"};
-
-/* 0 for the name of a field. */
-static tuned_dtype type_named(const char *name) {
-    for (tuned_dtype type = TUNED_F32; type <= TUNED_U8; type++)
-        if (g_strcmp0(name, type_names[type]) == 0)
-            return type;
-    return 0;
-}
-
 /* Reads each file as its tensor's type, or as its own where a field is to say which that is. */
 static gboolean read_inputs(Job *job, const char **paths, json_t *fields, GError **error) {
     for (size_t index = 0; index < TUNED_MAX_TENSORS; index++) {
@@ -89,7 +78,7 @@ static gboolean read_inputs(Job *job, const char **paths, json_t *fields, GError
             continue;
         const char *name = member(job->op->tensors, index, "type");
         const char *chosen = json_string_value(json_object_get(fields, name));
-        const tuned_dtype type = type_named(chosen ? chosen : name);
+        const tuned_dtype type = array_type_named(chosen ? chosen : name);
         if (job->inputs[index] && job->inputs[index]->tensor.type == type)
             continue;
         g_autoptr(Array) own = g_steal_pointer(&job->inputs[index]);
@@ -110,7 +99,7 @@ gboolean job_load(Job *job, Generator *generator, const Op *op, const char *text
     for (size_t index = 0; index < TUNED_MAX_TENSORS; index++)
         if (job->inputs[index])
             json_object_set_new(types, member(op->tensors, index, "name"),
-                                json_string(type_names[job->inputs[index]->tensor.type]));
+                                json_string(array_type_name(job->inputs[index]->tensor.type)));
     json_auto_t *parsed = generator_call(generator, "header.occasion", "parse",
                                          json_pack("[ss?o]", op->name, text, types), error);
     if (!parsed)

@@ -6,17 +6,6 @@
 #include "tuner/arrays.h"
 #include "tuner/cli.h"
 
-static const char *const type_names[] = {
-    [TUNED_F32] = "f32", [TUNED_F64] = "f64", [TUNED_I64] = "i64", [TUNED_U8] = "u8"};
-
-/* 0 for the name of a field. */
-static tuned_dtype find_type(const char *name) {
-    for (size_t type = TUNED_F32; type < G_N_ELEMENTS(type_names); type++)
-        if (g_strcmp0(name, type_names[type]) == 0)
-            return (tuned_dtype)type;
-    return 0;
-}
-
 typedef struct {
     int index; /* among the op's tensors */
     json_t *tensor;
@@ -56,14 +45,14 @@ static gint64 file_dim(const Input *input, size_t axis) {
 /* Reads an input's file, and sets the fields that it settles and the user has not. */
 static gboolean read_input(const Op *op, Input *input, json_t *fields, GError **error) {
     const char *type = member_text(input->tensor, "type");
-    const tuned_dtype fixed = find_type(type);
+    const tuned_dtype fixed = array_type_named(type);
     input->array =
-        array_read(input->path, fixed ? fixed : find_type(member_text(fields, type)), error);
+        array_read(input->path, fixed ? fixed : array_type_named(member_text(fields, type)), error);
     if (!input->array)
         return FALSE;
     const tuned_tensor *file = &input->array->tensor;
     if (!fixed)
-        json_object_set_new(fields, type, json_string(type_names[file->type]));
+        json_object_set_new(fields, type, json_string(array_type_name(file->type)));
     const char *name = member_text(input->tensor, "name");
     if ((size_t)file->rank > rank_of(input) && !member_flag(input->tensor, "flat"))
         return cli_failure(error, "%s has %d dimensions, and %s of %s has %zu", input->path,

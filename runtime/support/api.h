@@ -98,7 +98,18 @@ TUNED_API int tuned_queue(tuned_ctx *ctx, struct _cl_command_queue **queue);
 
 /* ---- Tensors ---- */
 
-typedef enum tuned_dtype { TUNED_F32 = 1, TUNED_F64, TUNED_I64, TUNED_U8 } tuned_dtype;
+typedef enum tuned_dtype {
+    TUNED_F32 = 1,
+    TUNED_F64,
+    TUNED_I64,
+    TUNED_U8,
+    TUNED_I8,
+    TUNED_U16,
+    TUNED_I16,
+    TUNED_U32,
+    TUNED_I32,
+    TUNED_F16 /* IEEE half precision */
+} tuned_dtype;
 
 #define TUNED_MAX_RANK 8
 #define TUNED_READ_ONLY 1u /* a flag: calls refuse to write to the tensor or its views */

@@ -117,7 +117,8 @@ TUNED_PRIVATE int tuned_cl_map(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offse
 /* ---- tensor.c and storage.c ---- */
 
 TUNED_INLINE size_t tuned_type_size(tuned_dtype type) {
-    return type == TUNED_U8 ? 1 : type == TUNED_F32 ? 4 : 8;
+    static const unsigned char sizes[] = {0, 4, 8, 8, 1, 1, 2, 2, 4, 4, 2};
+    return sizes[type];
 }
 
 /* The bytes of a tensor that is known to be valid. */

@@ -107,6 +107,26 @@ TUNED_HELPER double tuned_uniform(uint64_t *state) {
     return (double)(tuned_random(state) >> 11) / 4503599627370496.0 - 1.0;
 }
 
+/* ---- Half precision, as bits ---- */
+
+TUNED_HELPER float tuned_from_half(uint16_t bits) {
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const float size = exponent == 31  ? (fraction ? NAN : INFINITY)
+                       : exponent == 0 ? ldexpf((float)fraction, -24)
+                                       : ldexpf((float)(fraction + 1024), exponent - 25);
+    return bits >> 15 ? -size : size;
+}
+
+/* Rounds to the nearest, and a tie to the even one. */
+TUNED_HELPER uint16_t tuned_to_half(double value) {
+    const int sign = signbit(value) ? 0x8000 : 0;
+    const double size = fabs(value);
+    if (!(size < 65520))
+        return (uint16_t)(sign | (isnan(value) ? 0x7e00 : 0x7c00));
+    const int exponent = size < 1.0 / 16384 ? -14 : ilogb(size);
+    return (uint16_t)(sign | ((exponent + 14) * 1024 + (int)lrint(ldexp(size, 10 - exponent))));
+}
+
 /* ---- Sizes ---- */
 
 TUNED_HELPER int64_t tuned_min(int64_t a, int64_t b) {
@@ -172,8 +192,8 @@ typedef struct tuned_cl_launch {
     const tuned_cl_program *program;
     const char *options; /* for the compiler; each distinct text is built on first use */
     const char *kernel;
-    size_t groups[2]; /* work-groups along each axis; none at all is a no-op */
-    size_t group_size[2];
+    size_t groups[3];     /* work-groups along each axis; none at all is a no-op */
+    size_t group_size[3]; /* without the third, there are two axes */
     /* Its multiply-adds, or 0. Above launch_work it goes out in slices with global offsets, so
      * such a kernel finds its group from get_global_id and never asks for the launch's size. */
     double work;

@@ -134,8 +134,8 @@ static int tuned_cl_enqueue(tuned_ctx *ctx, tuned_cl_kernel_id kernel, const siz
         if (status)
             return status;
     }
-    const int code =
-        cl->api.EnqueueNDRangeKernel(cl->queue, kernel, 2, offset, size, group_size, 0, NULL, NULL);
+    const int code = cl->api.EnqueueNDRangeKernel(cl->queue, kernel, group_size[2] ? 3 : 2, offset,
+                                                  size, group_size, 0, NULL, NULL);
     if (code)
         return tuned_cl_status(ctx, "clEnqueueNDRangeKernel", code);
     cl->queued += cl->queue_depth != 0;
@@ -156,9 +156,10 @@ static int tuned_cl_enqueue_slices(tuned_ctx *ctx, tuned_cl_kernel_id kernel,
 
     for (int64_t row = 0; row < rows; row += height) {
         for (int64_t column = 0; column < columns; column += width) {
-            const size_t offset[2] = {(size_t)column * group_size[0], (size_t)row * group_size[1]};
-            const size_t size[2] = {(size_t)tuned_min(width, columns - column) * group_size[0],
-                                    (size_t)tuned_min(height, rows - row) * group_size[1]};
+            const size_t offset[3] = {(size_t)column * group_size[0], (size_t)row * group_size[1]};
+            const size_t size[3] = {(size_t)tuned_min(width, columns - column) * group_size[0],
+                                    (size_t)tuned_min(height, rows - row) * group_size[1],
+                                    groups[2] * group_size[2]};
             int status = tuned_cl_enqueue(ctx, kernel, offset, size, group_size);
             if (!status)
                 status = tuned_cl_status(ctx, "clFlush", ctx->cl.api.Flush(ctx->cl.queue));
@@ -173,12 +174,13 @@ int tuned_cl_run(tuned_ctx *ctx, const tuned_cl_launch *launch, const tuned_cl_a
                  int count) {
     tuned_cl *cl = &ctx->cl;
     const size_t *groups = launch->groups, *group_size = launch->group_size;
-    if (!groups[0] || !groups[1])
+    if (!groups[0] || !groups[1] || (group_size[2] && !groups[2]))
         return TUNED_OK;
-    if (group_size[0] * group_size[1] > (size_t)cl->limits.max_group)
+    const size_t items = group_size[0] * group_size[1] * (group_size[2] ? group_size[2] : 1);
+    if (items > (size_t)cl->limits.max_group)
         return TUNED_FAIL(ctx, TUNED_ERROR_LAUNCH,
                           "%s needs work-groups of %zu; the device allows %lld", launch->kernel,
-                          group_size[0] * group_size[1], (long long)cl->limits.max_group);
+                          items, (long long)cl->limits.max_group);
     int status = tuned_cl_fetch_kernel(ctx, launch);
     if (!status)
         status = tuned_cl_set_arguments(ctx, cl->kernels, args, count);
@@ -194,6 +196,7 @@ int tuned_cl_run(tuned_ctx *ctx, const tuned_cl_launch *launch, const tuned_cl_a
     if (launch->work > cl->limits.launch_work)
         return tuned_cl_enqueue_slices(ctx, cl->kernels->kernel, launch);
     cl->unflushed_work += launch->work;
-    const size_t size[2] = {groups[0] * group_size[0], groups[1] * group_size[1]};
+    const size_t size[3] = {groups[0] * group_size[0], groups[1] * group_size[1],
+                            groups[2] * group_size[2]};
     return tuned_cl_enqueue(ctx, cl->kernels->kernel, NULL, size, group_size);
 }

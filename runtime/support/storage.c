@@ -183,8 +183,14 @@ static int tuned_encode(tuned_dtype type, double value, unsigned char element[8]
         memcpy(element, &single, sizeof single);
         return 1;
     }
-    const double end = type == TUNED_U8 ? 256.0 : 9223372036854775808.0;
-    if (!(value >= (type == TUNED_U8 ? 0 : -end) && value < end))
+    if (type == TUNED_F16) {
+        const uint16_t half = tuned_to_half(value);
+        memcpy(element, &half, sizeof half);
+        return 1;
+    }
+    const int is_signed = type != TUNED_U8 && type != TUNED_U16 && type != TUNED_U32;
+    const double end = ldexp(1, 8 * (int)tuned_type_size(type) - is_signed);
+    if (!(value >= (is_signed ? -end : 0) && value < end))
         return 0;
     const int64_t whole = (int64_t)value;
     memcpy(element, &whole, sizeof whole);

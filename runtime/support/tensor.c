@@ -3,7 +3,7 @@
 
 /* Even an empty tensor's other dims must multiply without overflow, as kernels index by them. */
 TUNED_INLINE int tuned_check_dims(tuned_dtype type, int rank, const int64_t *dims) {
-    if (type < TUNED_F32 || type > TUNED_U8)
+    if (type < TUNED_F32 || type > TUNED_F16)
         return TUNED_ERROR_TYPE;
     if (rank < 0 || rank > TUNED_MAX_RANK)
         return rank < 0 ? TUNED_ERROR_SHAPE : TUNED_ERROR_LIMIT;

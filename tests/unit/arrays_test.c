@@ -1,3 +1,4 @@
+#include "runtime/support/fragment.h"
 #include "tests/support/process.h"
 #include "tuner/arrays.h"
 
@@ -74,6 +75,42 @@ Test(arrays, what_cannot_be_read_exactly_is_refused_by_cause) {
     expect_refusal(plain_npy("'<f8'", "", (double[]){1.5}, 8), "a.npy", TUNED_I64, "cannot hold");
     expect_refusal(plain_npy("'<i4'", "", (gint32[]){256}, 4), "a.npy", TUNED_U8, "cannot hold");
     expect_refusal(plain_npy("'<u8'", "", (guint64[]){~0UL}, 8), "a.npy", TUNED_I64, "cannot hold");
+}
+
+Test(arrays, each_narrow_type_holds_its_ends_and_no_more) {
+    static const struct {
+        const char *name;
+        double ends[2], beyond[2];
+        guint32 bits[2];
+    } cases[] = {{"i8", {-128, 127}, {-129, 128}, {0x80, 0x7f}},
+                 {"i16", {-32768, 32767}, {-32769, 32768}, {0x8000, 0x7fff}},
+                 {"u16", {0, 65535}, {-1, 65536}, {0, 0xffff}},
+                 {"i32", {-0x1p31, 0x1p31 - 1}, {-0x1p31 - 1, 0x1p31}, {0x80000000, 0x7fffffff}},
+                 {"u32", {0, 0x1p32 - 1}, {-1, 0x1p32}, {0, 0xffffffff}},
+                 {"f16", {-65504, 65519}, {-65520, 65520}, {0xfbff, 0x7bff}}};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
+        const tuned_dtype type = array_type_named(cases[i / 2].name);
+        g_autoptr(GBytes) file = plain_npy("'<f8'", "", &cases[i / 2].ends[i % 2], 8);
+        g_autoptr(Array) array = array_parse(file, "a.npy", type, NULL);
+        cr_assert(array && array_write("b.npy", &array->tensor, NULL));
+        g_autoptr(Array) again = array_read("b.npy", type, NULL);
+        cr_assert_arr_eq(again->tensor.data, &cases[i / 2].bits[i % 2],
+                         tuned_bytes(&again->tensor));
+        expect_refusal(plain_npy("'<f8'", "", &cases[i / 2].beyond[i % 2], 8), "a.npy", type,
+                       "cannot hold");
+    }
+}
+
+Test(arrays, halves_round_to_the_nearest_and_ties_to_even) {
+    cr_assert(tuned_from_half(1) == 0x1p-24 && tuned_from_half(0xc200) == -3);
+    cr_assert(isnan(tuned_from_half(tuned_to_half(NAN))));
+    for (guint16 bits = 0; bits < 0x7bff; bits++) {
+        const double low = tuned_from_half(bits), middle = (low + tuned_from_half(bits + 1)) / 2;
+        if (tuned_to_half(-low) != (bits | 0x8000) || tuned_to_half(middle) != bits + bits % 2 ||
+            tuned_to_half(nextafter(middle, 0)) != bits ||
+            tuned_to_half(nextafter(middle, 1e9)) != bits + 1)
+            cr_assert_fail("near %g", low);
+    }
 }
 
 Test(arrays, written_files_read_back_and_no_damage_to_them_is_fatal) {
