@@ -113,6 +113,10 @@ function Writer:limits(at_prepare)
             local min, max = field.min or 0, field.max or contract.MAX_SIZE
             self:refuse("    ", value .. " < " .. min, "SHAPE", name .. " must be at least " .. min)
             self:refuse("    ", value .. " > " .. max, "LIMIT", name .. " must be at most " .. max)
+            if field.multiple then
+                self:refuse("    ", value .. " % " .. field.multiple, "SHAPE",
+                    name .. " must be a multiple of " .. field.multiple)
+            end
         end
     end
     for _, requirement in ipairs(self.op.requires or {}) do

@@ -126,8 +126,8 @@ function families.of(template, shape, device)
     return util.map(vocabularies.all(template.backend), function(isa)
         local setting = { isa = isa, device = device, shape = shape }
         if vocabularies.runs_on(isa, device) and vocabularies.serves(isa, template) then
-            return (not template.suits or template.suits(setting))
-                and new_family(template, setting) or nil
+            return (not template.suits or host.watched(template.suits, setting))
+                and host.watched(new_family, template, setting) or nil
         end
     end)
 end
@@ -166,16 +166,10 @@ end
 ---@return SpaceListing
 function Family:build()
     if not self.built then
-        -- Listing runs without the guard against endless loops, so one point meets it first.
-        local first = {}
-        for _, param in ipairs(self.params) do
-            first[param.name] = param.values[1]
-        end
-        self:violated(first)
         -- `isa` in a constraint is the vocabulary, so its name is kept out of the builder's sight.
         self.built = self:attempt(host.unwatched, space.build, { prefix = "\0", env = self.env,
             params = table.move(self.params, 2, #self.params, 1, {}),
-            constraints = self.template.constraints })
+            constraints = self.template.constraints, guard = host.watched })
     end
     return self.built
 end

@@ -75,8 +75,14 @@ end
 ---@param occasion Occasion
 ---@return string
 function header.library(name, stored, occasion)
-    return text.support({ "execute.h", "catalog.h" })
-        .. catalog.write(host.unwatched(plan.make, { name }, stored, occasion))
+    local contents = host.unwatched(plan.make, { name }, stored, occasion) --[[@as Plan]]
+    -- An untuned variant has never been compiled, so its errors should name the user's files.
+    for _, entry in ipairs(contents.ops[1].entries) do
+        local code = entry.code --[[@as table]]
+        code.text, code.layout_text = code.located or code.text,
+            code.located_layout or code.layout_text
+    end
+    return text.support({ "execute.h", "catalog.h" }) .. catalog.write(contents)
         .. "\nconst tuned_catalog *const tuned_library = &tuned_baked;\n"
 end
 

@@ -1,66 +1,41 @@
 -- Makes ops and templates of kernels that take their parameters as #defines.
+local parse_argument = require("arguments").parse
 local util = require "util"
 
 local kernel = {}
 
 local fail = util.fail
-local NAME = "[%a_][%w_]*"
-local ELEMENTS = { float = "f32", double = "f64", long = "i64", int64_t = "i64", uchar = "u8",
-    uint8_t = "u8", ["unsigned char"] = "u8" }
-local REALS = { float = "float", double = "double" }
-local INTEGERS = { int = "int32_t", int32_t = "int32_t", uint = "uint32_t", unsigned = "uint32_t",
-    ["unsigned int"] = "uint32_t", uint32_t = "uint32_t", long = "int64_t", int64_t = "int64_t",
-    ulong = "uint64_t", uint64_t = "uint64_t", size_t = "uint64_t" }
-local BACKENDS = { c = "simd", cl = "opencl" }
+local BACKENDS = { c = "simd", cl = "opencl", ocl = "opencl", opencl = "opencl" }
 local KEYS = [[arguments constraints default file group_size landmarks name options params starts
     suits work_items]]
-local OP_KEYS = [[bytes cache edges flops probe ranges reference requires residence shapes sizes
-    summary tolerance]]
+local OP_KEYS = [[bytes cache edges flops multiples probe ranges reference requires residence shapes
+    sizes summary tolerance]]
 
----Reads "in float x[rows][cols]", "local float tile[64]", "int rows = 100" or "float alpha = 2".
----@param text string
----@return Argument
-local function parse_argument(text)
-    local head, tail = tostring(text):gsub("%s+", " "):match("^ ?([%w_ ]*)(.*)")
-    local words, name = head:match("^(.*%S) (" .. NAME .. ") ?$")
-    local role, element = (words or ""):match("^(%a+) (.*)")
-    if not words or not tail:find("^%[") then
-        local given = tail:match("^= ?(.*)")
-        local default = tonumber(((given or ""):gsub("f ?$", "")))
-        if not (REALS[words] or INTEGERS[words]) or tail ~= "" and not default then
-            fail("argument '%s' is not like 'int n = 1000', 'float alpha = 2' or 'in float x[n]'",
-                text)
-        end
-        return { kind = REALS[words] and "scalar" or "field", name = name, default = default,
-            type = REALS[words] or INTEGERS[words] }
-    elseif not util.find({ "in", "out", "inout", "local" }, role) then
-        fail("argument '%s' must start with in, out, inout or local", text)
-    elseif not ELEMENTS[element] then
-        fail("argument '%s': an array holds float, double, long or uchar", text)
-    elseif tail:gsub("%[[^][]+%]", ""):find("%S") then
-        fail("argument '%s': write each size in brackets, as in x[rows][cols]", text)
+---@param spec Kernel
+local function check_launch(spec)
+    local items, group = spec.work_items, spec.group_size
+    if type(items) ~= "table" or type(group) ~= "table" or #items < 1 or #items > 3
+        or #group ~= #items then
+        fail("`work_items` and `group_size` must each list a size for every axis, of one to three")
     end
-    local dims = {}
-    for size in tail:gmatch("%[ ?([^][]-) ?%]") do
-        dims[#dims + 1] = size
-    end
-    return { kind = role == "local" and "local" or "tensor", name = name, role = role,
-        type = ELEMENTS[element], dims = dims }
 end
 
 ---@param spec Kernel
 ---@return Template
 local function template_of(spec)
     local backend = BACKENDS[tostring(spec.file):match("%.(%a+)$")]
-    local axes = #(spec.work_items or {})
     if not backend then
         fail("`file` must name a .c or .cl file")
-    elseif type(spec.name) ~= "string" or not spec.name:find("^" .. NAME .. "$") then
+    elseif type(spec.name) ~= "string" or not spec.name:find("^[%a_][%w_]*$") then
         fail("`name` must be the name of the kernel's function")
     elseif type(spec.arguments) ~= "table" then
         fail("`arguments` must list the kernel's arguments, in order")
-    elseif backend == "opencl" and (axes < 1 or axes > 2 or #(spec.group_size or {}) ~= axes) then
-        fail("`work_items` and `group_size` must each list one size, or each two")
+    elseif spec.constraints and type(spec.constraints) ~= "table" then
+        fail("`constraints` must be a list of Lua expressions, each in quotes")
+    elseif backend == "opencl" then
+        check_launch(spec)
+    elseif spec.work_items or spec.group_size or spec.options then
+        fail("`work_items`, `group_size` and `options` are for OpenCL, and %s is C", spec.file)
     end
     local arguments = util.map(spec.arguments, parse_argument)
     for _, argument in ipairs(backend == "simd" and arguments or {}) do
@@ -98,17 +73,23 @@ local function fields_of(spec, arguments)
     local fields = util.map(arguments, function(argument)
         if argument.kind == "field" then
             local default = argument.default or sizes[argument.name]
-            if math.type(default) ~= "integer" then
-                fail("give %s a whole number to tune on, as in 'int %s = 1000'", argument.name,
-                    argument.name)
+            if math.type(default) ~= "integer" or default < 1 then
+                fail("give the size %s a value from 1 up, as in 'int %s = 1000'. If it is no size, "
+                    .. "write 'scalar int %s = 0'", argument.name, argument.name, argument.name)
             end
             sizes[argument.name] = nil
+            local bits = tonumber(argument.type:match("%d+"))
             return { name = argument.name, default = default,
-                max = argument.type:find("32") and 0x7fffffff or nil }
+                max = bits < 64 and (1 << bits - 1) - 1 or nil }
         end
     end)
     for _, name in ipairs(util.keys(sizes)) do
         fields[#fields + 1] = { name = name, default = sizes[name] }
+    end
+    for name, multiple in pairs(spec.multiples or {}) do
+        local field = fields[util.find(util.names(fields), name)]
+            or fail("`multiples` has %s, which is no size", name)
+        field.multiple = multiple
     end
     return fields
 end
@@ -126,7 +107,7 @@ function kernel.op(spec)
         fail("`reference` must name a C file whose function `reference` has the same arguments")
     end
     local op = util.merge({ summary = ("%s from %s"):format(spec.name, spec.file) }, spec)
-    for key in (KEYS .. " sizes"):gmatch("%S+") do
+    for key in (KEYS .. " multiples sizes"):gmatch("%S+") do
         op[key] = nil
     end
     op.fields, op.tensors, op.scalars = fields_of(spec, arguments), {}, {}

@@ -1,5 +1,6 @@
 -- Loads op.lua files, checks them and fills in what they imply.
 local contract = require "contract"
+local elements = require "elements"
 local files = require "files"
 local fragments = require "fragments"
 local host = require "host" --[[@as Host]]
@@ -10,8 +11,6 @@ local ops = {}
 
 local LIMITS = { fields = 8, tensors = 8, scalars = 4 }
 local ROLES = { "prepare", "in", "out", "inout" }
-local TYPES = { "f32", "f64", "i64", "u8" }
-local WIDTHS = { f32 = 4, f64 = 8, i64 = 8, u8 = 1 }
 local PROBE_SIZE = 70
 local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf probe ranges
     reference reference_arguments requires residence scalars shapes stem summary templates tensors
@@ -28,7 +27,7 @@ end
 ---@param tensor Tensor
 ---@param shape table<string, any>
 ---@return number
-local function elements(tensor, shape)
+local function count_elements(tensor, shape)
     local count = 1
     for _, size in ipairs(tensor.dims) do
         local chunk = load("return " .. size, "=dims", "t", shape)
@@ -49,14 +48,15 @@ local function add_defaults(op)
     for _, field in ipairs(next(op.probe) and {} or op.fields) do
         if not field.choices then
             local size = math.min(field.default --[[@as integer]], PROBE_SIZE)
-            op.probe[field.name] = math.max(size, field.min or 0)
+            op.probe[field.name] = util.round_up(math.max(size, field.min or 0),
+                field.multiple or 1)
         end
     end
     local function total(weight)
         return function(shape)
             local sum = 0
             for _, tensor in ipairs(op.tensors) do
-                sum = sum + elements(tensor, shape) * weight(tensor, shape)
+                sum = sum + count_elements(tensor, shape) * weight(tensor, shape)
             end
             return sum
         end
@@ -65,8 +65,18 @@ local function add_defaults(op)
         return tensor.role:find("out$") and 1 or 0
     end)
     op.bytes = op.bytes or total(function(tensor, shape)
-        return WIDTHS[shape[tensor.type] or tensor.type] * (tensor.role == "inout" and 2 or 1)
+        return elements[shape[tensor.type] or tensor.type].width
+            * (tensor.role == "inout" and 2 or 1)
     end)
+end
+
+---@param range any
+---@return boolean whether it has two ends, each a number or an expression
+local function is_range(range)
+    if type(range) ~= "table" or #range ~= 2 then
+        return false
+    end
+    return not (math.type(range[1]) and math.type(range[2])) or range[1] <= range[2]
 end
 
 ---@param op Op
@@ -79,13 +89,12 @@ local function find_reference_problem(op)
         end
     end
     for name, range in pairs(op.ranges or {}) do
-        if not fragments.tensor(op, name) or type(range) ~= "table" or type(range[1]) ~= "number"
-            or type(range[2]) ~= "number" or range[1] > range[2] then
+        if not fragments.tensor(op, name) or not is_range(range) then
             return ("ranges.%s must name a tensor and be {lowest, highest}"):format(name)
         end
     end
     for _, tensor in ipairs(op.tensors) do
-        if not WIDTHS[tensor.type] then
+        if not elements[tensor.type] then
             return ("the type of %s varies, which needs a reference.c.in"):format(tensor.name)
         end
     end
@@ -118,15 +127,19 @@ local function find_problem(op)
     for _, field in ipairs(op.fields) do
         if not field.choices and math.type(field.default) ~= "integer" then
             return ("field %s needs `choices` or a whole number as `default`"):format(field.name)
+        elseif field.multiple and (math.type(field.multiple) ~= "integer" or field.multiple < 1
+            or field.choices or field.default % field.multiple ~= 0) then
+            return ("the multiple of %s must be a whole number that divides its default"):format(
+                field.name)
         end
     end
     for _, tensor in ipairs(op.tensors) do
         if not util.find(ROLES, tensor.role) then
             return ("the role of %s must be one of %s"):format(
                 tensor.name, table.concat(ROLES, " "))
-        elseif not util.find(TYPES, tensor.type) and not fragments.field(op, tensor.type) then
+        elseif not elements[tensor.type] and not fragments.field(op, tensor.type) then
             return ("the type of %s must be a field or one of %s"):format(
-                tensor.name, table.concat(TYPES, " "))
+                tensor.name, table.concat(util.keys(elements), " "))
         elseif type(tensor.dims) ~= "table" or #tensor.dims > 8 then
             return ("%s needs `dims`, at most 8"):format(tensor.name)
         end

@@ -52,6 +52,9 @@ local function parse_size(field, text)
         util.usage("%s=%s: %s must be at least %d", field.name, text, field.name, min)
     elseif size > max then
         util.usage("%s=%s: too large; %s must be at most %d", field.name, text, field.name, max)
+    elseif size % (field.multiple or 1) ~= 0 then
+        util.usage("%s=%s: %s must be a multiple of %d", field.name, text, field.name,
+            field.multiple)
     end
     return math.tointeger(size) --[[@as integer]]
 end
@@ -98,15 +101,19 @@ function shapes.probe(name, fields)
     return complete(op, util.merge(fields, op.probe))
 end
 
----For an op that lists none: every size at 1, and each in turn around a power of two.
+---For an op that lists none: every size at its least, and each in turn around a power of two, or
+---at its first multiples.
 ---@param op Op
 ---@return Values[]
 local function usual_edges(op)
     local edges = { {} }
     for _, field in ipairs(op.fields) do
         if not field.choices then
-            edges[1][field.name] = math.max(field.min or 1, 1)
-            for _, size in ipairs({ 1, 3, 63, 64, 65 }) do
+            local step = field.multiple or 1
+            local least = util.round_up(math.max(field.min or 1, 1), step)
+            edges[1][field.name] = least
+            for _, size in ipairs(step > 1 and { least, least + step, least + 2 * step }
+                or { 1, 3, 63, 64, 65 }) do
                 if size >= (field.min or 0) and size <= (field.max or size) then
                     edges[#edges + 1] = { [field.name] = size }
                 end

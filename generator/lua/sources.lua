@@ -1,4 +1,5 @@
 -- Reads C and OpenCL files that are not templates, so that they can be used as they are.
+local compare = require("arguments").compare
 local files = require "files"
 local origins = require "origins"
 local util = require "util"
@@ -7,6 +8,12 @@ local sources = {}
 
 local NAME = "[%a_][%w_]*"
 local MAX_FILES = 256
+
+---The constants of <math.h> that plain C11 hides.
+local CONSTANTS = { M_E = math.exp(1), M_LN2 = math.log(2), M_LN10 = math.log(10),
+    M_LOG2E = 1 / math.log(2), M_PI = math.pi, M_PI_2 = math.pi / 2, M_PI_4 = math.pi / 4,
+    M_1_PI = 1 / math.pi, M_2_PI = 2 / math.pi, M_2_SQRTPI = 2 / math.sqrt(math.pi),
+    M_SQRT2 = math.sqrt(2), M_SQRT1_2 = math.sqrt(0.5) }
 
 ---Words that can stand where a declared name does.
 local KEYWORDS = {}
@@ -29,7 +36,7 @@ local function gather(path, defines, reading)
     local lines, dropping = {}, false
     for line in (text:gsub("\n$", "") .. "\n"):gmatch("([^\n]*)\n") do
         local directive, rest = line:match("^%s*#%s*(%a+)%s*(.*)")
-        local header = directive == "include" and rest:match('^"([^"]+)"')
+        local header = directive == "include" and rest:match('^["<]([^">]+)')
         header = header and (path:match("^.*/") .. header):gsub("[^/]+/%.%./", "")
         local written = origins.mark(line, place, #lines + 1)
         if dropping or directive == "define" and defines[rest:match("^" .. NAME)] then
@@ -52,14 +59,6 @@ local function define(defines)
     return table.concat(util.map(util.keys(defines), function(name)
         return ("#define %s %s\n"):format(name, defines[name])
     end))
-end
-
----A file's text after a #define for each parameter.
----@param path string in the tree of templates
----@param defines Values
----@return string
-function sources.read(path, defines)
-    return define(defines) .. gather(path, defines, { count = 0, open = {}, once = {} })
 end
 
 ---@param text string
@@ -109,33 +108,77 @@ local function defined_names(code)
     return names
 end
 
+---Kernels written for a C++ compiler have `extern "C"`, and C does not.
+---@param text string
+---@return string
+local function without_linkage(text)
+    return (text:gsub('extern "C"([%s\1\2%d]*)(%b{})', function(space, block)
+        return space .. block:sub(2, -2)
+    end):gsub('extern "C" +([%a_])', "%1"))
+end
+
+---@class Source
+---@field path string in the tree of templates
+---@field defines Values
+---@field entry string a function that it must define
+---@field arguments Argument[] that the function must take
+
+---@param source Source
+---@param is_c boolean
+---@return string text after a #define for each parameter
+---@return string code the same, bare
+local function read(source, is_c)
+    local path, entry = source.path, source.entry
+    local text = define(source.defines)
+        .. gather(path, source.defines, { count = 0, open = {}, once = {} })
+    local code = "\n" .. bare(origins.strip(text))
+    local definitions = {}
+    for parameters in code:gmatch("%f[%w_]" .. entry .. "%s*(%b())%s*{") do
+        definitions[#definitions + 1] = parameters
+    end
+    -- A macro may declare an OpenCL kernel, and #if may choose among definitions or parameters.
+    if #definitions == 0 and (is_c or not code:find("%f[%w_]" .. entry .. "%f[^%w_]")
+        and not code:find("##")) then
+        util.fail("%s: defines no function `%s`", select(2, files.find(path)), entry)
+    end
+    local problem = #definitions == 1 and not definitions[1]:find("#")
+        and compare(definitions[1], source.arguments, is_c)
+    if problem then
+        util.fail("%s: `%s` %s", files.locate(path, entry .. "("), entry, problem)
+    end
+    return text, code
+end
+
+---An OpenCL file as a whole program.
+---@param source Source
+---@return string
+function sources.program(source)
+    return (read(source, false))
+end
+
 ---A C file as part of a fragment. Many fragments share a translation unit, so each name that it
 ---defines is renamed, and each macro is put back as it was.
----@param path string in the tree of templates
----@param defines Values
+---@param source Source
 ---@param symbol fun(name: string): string gives the new names
----@param entry string a function that it must define
----@param arguments Argument[] that the function must take
 ---@return string
-function sources.embed(path, defines, symbol, entry, arguments)
-    local text = sources.read(path, defines)
-    -- Kernels written for a C++ compiler have this, and C does not.
-    text = text:gsub('extern "C" +([%a_])', "%1")
-    local code, macros = "\n" .. bare(origins.strip(text)), { restrict = true }
+function sources.embed(source, symbol)
+    local text, code = read(source, true)
+    if code:find("%f[%w_]omp_[%w_]+%s*%(") and not code:find("_OPENMP") then
+        util.fail("%s: OpenMP's functions cannot be called, since a header needs only libc",
+            files.locate(source.path, "omp_"))
+    end
+    text = without_linkage(text)
+    local macros, renames = { restrict = true }, { restrict = "__restrict" }
     for name in code:gmatch("\n[ \t]*#[ \t]*define[ \t]+(" .. NAME .. ")") do
         macros[name] = true
     end
     local names = defined_names((code:gsub("\n[ \t]*#[^\n]*", "")))
-    local declared = code:match("%f[%w_]" .. entry .. "%s*(%b())%s*{")
-    if not names[entry] or not declared then
-        util.fail("%s: defines no function `%s`", select(2, files.find(path)), entry)
+    for name in code:gmatch("%f[%w_]M_[%u%d_]+") do
+        if CONSTANTS[name] and not macros[name] and not names[name] then
+            macros[name], renames[name] = true, ("%.17g"):format(CONSTANTS[name])
+        end
     end
-    local _, commas = declared:sub(2):gsub("%b()", ""):gsub(",", "")
-    if commas + 1 ~= #arguments and not declared:find("#") then
-        util.fail("%s: `%s` must take (%s)", files.locate(path, entry .. "("), entry,
-            table.concat(util.names(arguments), ", "))
-    end
-    local before, renames, after = {}, { restrict = "__restrict" }, {}
+    local before, after = {}, {}
     for _, name in ipairs(util.keys(util.merge(macros, names))) do
         renames[name] = renames[name] or not macros[name] and symbol(name) or nil
         before[#before + 1] = ('#pragma push_macro("%s")\n#undef %s\n'):format(name, name)

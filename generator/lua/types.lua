@@ -12,6 +12,7 @@
 ---@field list fun(path: string): string[]
 ---@field sha256 fun(text: string): string
 ---@field unwatched fun(work: function, ...): any runs without the guard against endless loops
+---@field watched fun(work: function, ...): any runs with it, even inside `unwatched`
 
 ---@class Field
 ---@field name string
@@ -19,6 +20,7 @@
 ---@field choices? Value[] without these the field is a size
 ---@field min? integer 0 if not given
 ---@field max? integer
+---@field multiple? integer other sizes are refused
 ---@field from? string C that reads it off the tensors, in which `a[1]` is axis 1 of tensor `a`
 ---@field prepare? boolean known at prepare; implied for the sizes of a prepared tensor
 ---@field argument? boolean set on loading: the caller passes it
@@ -26,7 +28,7 @@
 ---@class Tensor
 ---@field name string
 ---@field role "prepare"|"in"|"out"|"inout"
----@field type string f32, f64, i64, u8, or a field whose choices are such names
+---@field type string f16, f32, f64, i8 to i64, u8 to u32, or a field with such choices
 ---@field dims string[] C expressions over the fields
 ---@field flat? boolean any rank will do: only the number of elements counts
 ---@field read_if? string a scalar; where that is 0, an in-out tensor is only written
@@ -49,7 +51,7 @@
 ---@field requires? Requirement[]
 ---@field reference? string a C file with the function `reference`, in place of reference.c.in
 ---@field tolerance? number|{absolute?: number, relative?: number} one number is both; else exact
----@field ranges? table<string, number[]> the lowest and highest value of an input
+---@field ranges? table<string, (number|string)[]> an input's lowest and highest, or C for them
 ---@field reference_arguments? Argument[] set by kernel.op
 ---@field templates? table<string, Template> by name, beside those in simd/ and opencl/
 ---@field flops? fun(shape: table<string, any>): number else one for each element of the outputs
@@ -98,6 +100,7 @@
 ---@field name string the function in it
 ---@field arguments string[] such as "in float x[n]", "int n = 1000" and "float alpha = 2"
 ---@field sizes? table<string, integer> defaults of sizes, which need not be arguments
+---@field multiples? table<string, integer> what each size must be a multiple of
 ---@field work_items? (string|integer)[] C over sizes and parameters; rounded up to whole groups
 ---@field group_size? (string|integer)[] expressions over the parameters
 ---@field options? string for the OpenCL compiler

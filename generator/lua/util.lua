@@ -82,6 +82,13 @@ function util.merge(...)
     return result
 end
 
+---@param size integer
+---@param multiple integer
+---@return integer
+function util.round_up(size, multiple)
+    return (size + multiple - 1) // multiple * multiple
+end
+
 ---Many settings are either a value or a function that gives it.
 ---@param setting any
 ---@param ... any

@@ -8,6 +8,10 @@ TestSuite(own, .init = scratch_enter, .fini = scratch_leave);
 #define EXAMPLES "\"$TUNE_SOURCE/docs/examples/ops\""
 #define CHECK "tune check --templates 'mes öps' --evals 1 "
 #define SHOW "tune show --templates 'mes öps' "
+/* Three floats: 1, 2 and 3. */
+#define WRITE_X                                                                                    \
+    "printf '\\223NUMPY\\1\\0\\166\\0%%-117s\\n\\0\\0\\200?\\0\\0\\0@\\0\\0@@' "                   \
+    "\"{'descr': '<f4', 'fortran_order': False, 'shape': (3,), }\" > x.npy"
 
 /* As an editor on Windows would save them. */
 static void copy_ops(void) {
@@ -37,10 +41,8 @@ Test(own, the_tutorial_does_what_it_says) {
     }
     cr_assert_geq(found, 6);
 
-    /* Three floats: 1, 2 and 3, which the default alpha of 0.5 takes to 1.5, 4 and 7.5. */
-    shell_ok("printf '\\223NUMPY\\1\\0\\166\\0%%-117s\\n\\0\\0\\200?\\0\\0\\0@\\0\\0@@' "
-             "\"{'descr': '<f4', 'fortran_order': False, 'shape': (3,), }\" > x.npy && "
-             "tune run --templates poly poly --target cpu x.npy -o y.npy");
+    /* The default alpha is 0.5. */
+    shell_ok(WRITE_X " && tune run --templates poly poly --target cpu x.npy -o y.npy");
     cr_assert_str_eq(shell_ok("tail -c 12 y.npy | od -An -f | xargs"), "1.5 4 7.5");
     shell_ok("tune bake --templates . -o all.h poly transpose && ! grep '#line' all.h && "
              "g++ -std=c++17 -Wall -Wextra -Wshadow -Werror -fsyntax-only -DTUNED_IMPLEMENTATION "
@@ -55,48 +57,6 @@ Test(own, the_examples_are_right_and_short) {
              "[ $(find \"$op\" -type f -exec cat {} + | wc -l) -le 120 ] || exit 1; done");
 }
 
-Test(own, variants_of_a_c_file_share_a_translation_unit) {
-    write_file("add/factor.h", "#pragma once\nenum { ONE = 1, TWO = 2 };\n");
-    write_file("add/add.c",
-               "#include \"factor.h\"\n#include \"factor.h\"\n"
-               "#define STEP \\\n    99\n#define TWICE(x) (TWO * (x)) /* a { in a comment */\n"
-               "double fabs(double);\ntypedef struct pair { float a, b; } pair;\n"
-               "typedef float (*unary)(float);\nstatic const char *label = \"}\\\"\", run = '{';\n"
-               "float table[2] = {0, ONE}, unused;\n"
-               "static float twice(float x) { return TWICE(x) * (float)fabs(table[1]); }\n"
-               "extern \"C\" void add(float *restrict y, const float *x, float alpha, int n) {\n"
-               "    const unary f = twice;\n    _Static_assert(STEP < 9, \"\");\n"
-               "    for (int i = 0; i < n; i++) y[i] += alpha * f(x[i]);\n}\n");
-    write_file("add/plain.c", "void reference(float *y, const float *x, float alpha, int n) {\n"
-                              "    while (n--) y[n] += 2 * alpha * x[n];\n}\n");
-    write_file("add/op.lua",
-               "return require('kernel').op { file = 'add.c', name = 'add', reference = 'plain.c',"
-               "arguments = { 'inout float y[n]', 'in float x[n]', 'float alpha = 3', 'int n=9' },"
-               "params = { STEP = { 1, 2, 3, 4, 5, 6, 7, 8 } }, tolerance = 1e-6 }");
-    shell_ok("tune check --templates add --target cpu add --params isa=scalar --evals 8");
-    /* A batch that fails is split until it compiles, which would hide a clash. */
-    shell_ok("for i in 1 2; do echo \"#undef TUNED_V\n#define TUNED_V(name) v${i}_##name\"; "
-             "tune show --templates add add --params isa=scalar,STEP=$i; done > both.c && "
-             "echo 'int twice, pair, TWICE, STEP, ONE;' >> both.c && "
-             "cc -fsyntax-only -include \"$TUNE_SOURCE/runtime/support/fragment.h\" both.c");
-}
-
-Test(own, an_opencl_kernel_takes_local_memory_and_updates_in_place) {
-    write_file("rows/sum.cl",
-               "kernel void sum(global float *y, global const float *x, local float *part) {\n"
-               "    part[get_local_id(0)] = get_local_id(0) == 0 ? x[get_group_id(0)] : 1;\n"
-               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
-               "    if (get_local_id(0) == 1) y[get_group_id(0)] += part[0] * part[WIDTH - 1];\n}");
-    write_file("rows/plain.c", "void reference(float *y, const float *x, long n) {\n"
-                               "    while (n--) y[n] += x[n];\n}\n");
-    write_file("rows/op.lua",
-               "return require('kernel').op { file = 'sum.cl', name = 'sum', sizes = { n = 9 },"
-               "arguments = { 'inout float y[n]', 'in float x[n]', 'local float part[WIDTH]' },"
-               "work_items = { 'n * WIDTH' }, group_size = { 'WIDTH' }, params = { WIDTH = { 4 } },"
-               "reference = 'plain.c' }");
-    shell_ok("tune check --templates rows --target opencl rows");
-}
-
 Test(own, compilers_name_the_users_file_and_line) {
     copy_ops();
     edit("poly/opencl/items.cl.in", "s/i += /j += /");
@@ -106,6 +66,22 @@ Test(own, compilers_name_the_users_file_and_line) {
         1, "mes öps/convolve/convolve.c:13:", CHECK "--target cpu convolve --params isa=scalar");
     edit("poly/reference.c", "s/alpha \\*/beta */");
     shell_fails(1, "mes öps/poly/reference.c:6:", CHECK "--target cpu poly --params isa=scalar");
+}
+
+Test(own, run_names_the_users_file_and_line) {
+    shell_ok(
+        "tune new poly && sed -i 's/(void)thread/(void)thraed/' poly/simd/chunks.c.in && " WRITE_X);
+    shell_fails(1, "poly/simd/chunks.c.in:14:", "tune run --templates poly poly x.npy -o y.npy");
+}
+
+Test(own, a_constraint_that_loops_at_a_later_point_is_stopped) {
+    shell_ok("tune new poly");
+    write_file("poly/simd/chunks.lua",
+               "local function settles(n)\n    while n > 2 do end\n    return true\nend\n"
+               "return { params = { unroll = { 1, 2, 4 } }, helpers = { settles = settles },\n"
+               "    constraints = { 'settles(unroll)' } }\n");
+    shell_fails(1, "chunks.lua:2: stopped after",
+                "tune --templates poly --target cpu poly --dry-run");
 }
 
 Test(own, a_variants_text_is_the_same_wherever_its_files_lie) {

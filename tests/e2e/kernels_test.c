@@ -1,0 +1,114 @@
+/* Kernels that were not written for tune, through the `kernel` helper. */
+#include "tests/support/process.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(kernels, .init = scratch_enter, .fini = scratch_leave);
+
+Test(kernels, variants_of_a_c_file_share_a_translation_unit) {
+    write_file("add/factor.h", "#pragma once\nenum { ONE = 1, TWO = 2 };\n");
+    write_file("add/add.c",
+               "#include \"factor.h\"\n#include \"factor.h\"\n"
+               "#define STEP \\\n    99\n#define TWICE(x) (TWO * (x)) /* a { in a comment */\n"
+               "double fabs(double);\ntypedef struct pair { float a, b; } pair;\n"
+               "typedef float (*unary)(float);\nstatic const char *label = \"}\\\"\", run = '{';\n"
+               "float table[2] = {0, ONE}, unused;\n"
+               "static float twice(float x) { return TWICE(x) * (float)fabs(table[1]); }\n"
+               "extern \"C\" void add(float *restrict y, const float *x, float alpha, int n) {\n"
+               "    const unary f = twice;\n    _Static_assert(STEP < 9, \"\");\n"
+               "    for (int i = 0; i < n; i++) y[i] += alpha * f(x[i]);\n}\n");
+    write_file("add/plain.c", "void reference(float *y, const float *x, float alpha, int n) {\n"
+                              "    while (n--) y[n] += 2 * alpha * x[n];\n}\n");
+    write_file("add/op.lua",
+               "return require('kernel').op { file = 'add.c', name = 'add', reference = 'plain.c',"
+               "arguments = { 'inout float y[n]', 'in float x[n]', 'float alpha = 3', 'int n=9' },"
+               "params = { STEP = { 1, 2, 3, 4, 5, 6, 7, 8 } }, tolerance = 1e-6 }");
+    shell_ok("tune check --templates add --target cpu add --params isa=scalar --evals 8");
+    /* A batch that fails is split until it compiles, which would hide a clash. */
+    shell_ok("for i in 1 2; do echo \"#undef TUNED_V\n#define TUNED_V(name) v${i}_##name\"; "
+             "tune show --templates add add --params isa=scalar,STEP=$i; done > both.c && "
+             "echo 'int twice, pair, TWICE, STEP, ONE;' >> both.c && "
+             "cc -fsyntax-only -include \"$TUNE_SOURCE/runtime/support/fragment.h\" both.c");
+}
+
+Test(kernels, an_opencl_kernel_takes_local_memory_and_updates_in_place) {
+    write_file("rows/sum.cl",
+               "kernel void sum(global float *y, global const float *x, local float *part) {\n"
+               "    part[get_local_id(0)] = get_local_id(0) == 0 ? x[get_group_id(0)] : 1;\n"
+               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+               "    if (get_local_id(0) == 1) y[get_group_id(0)] += part[0] * part[WIDTH - 1];\n}");
+    write_file("rows/plain.c", "void reference(float *y, const float *x, long n) {\n"
+                               "    while (n--) y[n] += x[n];\n}\n");
+    write_file("rows/op.lua",
+               "return require('kernel').op { file = 'sum.cl', name = 'sum', sizes = { n = 9 },"
+               "arguments = { 'inout float y[n]', 'in float x[n]', 'local float part[WIDTH]' },"
+               "work_items = { 'n * WIDTH' }, group_size = { 'WIDTH' }, params = { WIDTH = { 4 } },"
+               "reference = 'plain.c' }");
+    shell_ok("tune check --templates rows --target opencl rows");
+}
+
+/* Three axes, halves, indexes that must stay in range, and sizes that must be multiples. */
+static void write_gather(void) {
+    write_file("pick/pick.opencl",
+               "kernel void pick(int n, int bias, global const half *x, global const int *from,\n"
+               "                 global half *y, global ushort2 *place) {\n"
+               "    const int i = get_global_id(2) * 2 + get_global_id(1);\n"
+               "    vstore_half(vload_half(from[i], x) * 3 + bias, i, y);\n"
+               "    place[i] = (ushort2)(get_global_id(2), get_local_size(2));\n}\n");
+    write_file(
+        "pick/plain.c",
+        "void reference(int n, int bias, const float *x, const int *from, float *y,\n"
+        "               unsigned short *place) {\n"
+        "    for (int i = 0; i < n; i++)\n"
+        "        y[i] += x[from[i]] * 3 + bias, place[2 * i] = i / 2, place[2 * i + 1] = 4;\n"
+        "}\n");
+    write_file("pick/op.lua",
+               "return require('kernel').op { file = 'pick.opencl', name = 'pick',\n"
+               "arguments = { 'const int n = 16', 'scalar int bias = -2', 'in half x[n]',\n"
+               "    'in int from[n]', 'out half y[n]', 'out ushort2 place[n]' },\n"
+               "work_items = { 1, 2, 'n / 2' }, group_size = { 1, 2, 'DEPTH' },\n"
+               "params = { DEPTH = { 4 } }, multiples = { n = 8 },\n"
+               "ranges = { from = { 0, 'n - 1' } }, reference = 'plain.c' }\n");
+}
+
+Test(kernels, an_opencl_kernel_takes_three_axes_halves_and_indexes) {
+    write_gather();
+    shell_ok("tune check --templates pick --target opencl pick");
+    /* The reference adds to `y`, so on the CPU it is right only if `y` starts as zeros. */
+    shell_ok("tune check --templates pick --target cpu pick");
+    shell_fails(2, "n must be a multiple of 8", "tune show --templates pick pick --shape n=12");
+    shell_ok("sed -i 's/+ bias,/- bias,/' pick/plain.c");
+    shell_fails(1, "y[0]: expected", "tune check --templates pick --target opencl pick");
+}
+
+Test(kernels, arguments_that_differ_from_the_file_are_named) {
+    static const char *const cases[][2] = {
+        {"s/const int n/long n/", "pick.opencl:1: `pick` takes `int n` as n, which op.lua makes"},
+        {"s/in int from/in float from/", "plain.c:1: `reference` takes `const int *from`"},
+        {"s/'in half x.n.',//; s/'out half y/'in half x[n]', &/", "must take (n, bias, from, x,"},
+        {"s/scalar //", "write 'scalar int bias = 0'"},
+        {"s/'n . 2'/'m'/", "in 'm', m is no size or parameter"},
+        {"s/name = 'pick/&s/", "defines no function `picks`"},
+        {"s/n = 8/n = 5/", "the multiple of n must"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        write_gather();
+        shell_ok("sed -i \"%s\" pick/op.lua", cases[i][0]);
+        shell_fails(1, cases[i][1], "tune show --templates pick pick --target opencl");
+    }
+}
+
+Test(kernels, a_c_kernel_takes_structs_and_the_constants_of_math_h) {
+    write_file("turn/turn.c", "#include <math.h>\ntypedef struct { float x, y; } point;\n"
+                              "extern \"C\" {\nvoid turn(const point *p, int *side, int n) {\n"
+                              "    while (n--) side[n] = p[n].x * M_PI > p[n].y;\n}\n}\n");
+    write_file("turn/plain.c",
+               "void reference(const float *p, int *side, int n) {\n"
+               "    while (n--) side[n] = p[2 * n] * acos(-1) > p[2 * n + 1];\n}\n");
+    write_file(
+        "turn/op.lua",
+        "return require('kernel').op { file = 'turn.c', name = 'turn', reference = 'plain.c',"
+        "arguments = { 'in float p[n][2]', 'out int side[n]', 'int n = 99' } }");
+    shell_ok("CC='cc -Werror=incompatible-pointer-types' "
+             "tune check --templates turn --target cpu turn --params isa=scalar");
+}
