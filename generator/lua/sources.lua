@@ -39,7 +39,9 @@ local function gather(path, defines, reading)
         local header = directive == "include" and rest:match('^["<]([^">]+)')
         header = header and (path:match("^.*/") .. header):gsub("[^/]+/%.%./", "")
         local written = origins.mark(line, place, #lines + 1)
-        if dropping or directive == "define" and defines[rest:match("^" .. NAME)] then
+        -- Timing is without OpenMP, so a project's -fopenmp must not change what ships.
+        if dropping or directive == "define" and defines[rest:match("^" .. NAME)]
+            or directive == "pragma" and rest:find("^omp%s") then
             written, dropping = "", line:sub(-1) == "\\"
         elseif directive == "pragma" and rest:find("^once") then
             written, reading.once[path] = "", true
@@ -159,7 +161,7 @@ end
 ---A C file as part of a fragment. Many fragments share a translation unit, so each name that it
 ---defines is renamed, and each macro is put back as it was.
 ---@param source Source
----@param symbol fun(name: string): string gives the new names
+---@param symbol fun(name: string): string makes the new names, of "own_" and the old
 ---@return string
 function sources.embed(source, symbol)
     local text, code = read(source, true)
@@ -180,7 +182,7 @@ function sources.embed(source, symbol)
     end
     local before, after = {}, {}
     for _, name in ipairs(util.keys(util.merge(macros, names))) do
-        renames[name] = renames[name] or not macros[name] and symbol(name) or nil
+        renames[name] = renames[name] or not macros[name] and symbol("own_" .. name) or nil
         before[#before + 1] = ('#pragma push_macro("%s")\n#undef %s\n'):format(name, name)
         after[#after + 1] = ('\n#undef %s\n#pragma pop_macro("%s")'):format(name, name)
     end

@@ -1,9 +1,18 @@
 -- Calls to a user's plain function.
-local elements = require "elements"
+local files = require "files"
 local fragments = require "fragments"
 local util = require "util"
 
 local calls = {}
+
+---@param op Op
+---@param kernel table the helper's description of a kernel
+---@param point Values
+---@return Source
+function calls.kernel(op, kernel, point)
+    return { path = op.name .. "/" .. kernel.file, defines = point, entry = kernel.name,
+        arguments = kernel.arguments }
+end
 
 ---The op's reference function. It takes the op's fields, scalars and tensors, unless the op lists
 ---other arguments, and gets halves as floats.
@@ -28,20 +37,38 @@ function calls.reference(op)
         arguments = arguments }
 end
 
----A call. C gets arrays as `void *`, so that the function may take them as structs or vectors.
----@param name string
----@param arguments Argument[]
+local ANY_POINTER = [[
+#ifdef __cplusplus
+extern "C++" {
+struct NAME {
+    void *address;
+    explicit NAME(void *pointer) : address(pointer) {}
+    template <class T> operator T *() const { return (T *)address; }
+};
+}
+#else
+TUNED_HELPER void *NAME(void *pointer) { return pointer; }
+#endif]]
+
+---Defines what `statement` passes arrays through. It fits a pointer of any type, in C++ too, so
+---that the function may take them as structs or vectors.
+---@param symbol fun(name: string): string
+---@return string
+function calls.any_pointer(symbol)
+    return (ANY_POINTER:gsub("NAME", symbol("any_pointer")))
+end
+
+---@param source Source
+---@param symbol fun(name: string): string
 ---@param value table<string, fun(name: string): string> the C for each kind of argument
----@return string lines
-function calls.statement(name, arguments, value)
-    local function call(typed)
-        return ("%s(%s);"):format(name, table.concat(util.map(arguments, function(argument)
-            local cast = argument.kind ~= "tensor" and argument.type
-                or (typed and elements[argument.type].c or "void") .. " *"
-            return ("(%s)%s"):format(cast, value[argument.kind](argument.name))
-        end), ", "))
-    end
-    return ("#ifdef __cplusplus\n%s\n#else\n%s\n#endif"):format(call(true), call(false))
+---@return string
+function calls.statement(source, symbol, value)
+    local list = util.map(source.arguments, function(argument)
+        local text = value[argument.kind](argument.name)
+        return argument.kind == "tensor" and ("%s(%s)"):format(symbol("any_pointer"), text)
+            or ("(%s)%s"):format(argument.type, text)
+    end)
+    return ("%s(%s);"):format(symbol("own_" .. source.entry), table.concat(list, ", "))
 end
 
 ---Turns an expression of op.lua into C.
@@ -59,7 +86,7 @@ function calls.expression(op, expression, field, point)
             return field(name) .. after
         elseif not after:find("%(") and not name:find("^int") and name ~= "double" then
             util.fail("%s: in '%s', %s is no size%s",
-                require("files").locate(op.name .. "/op.lua", text), text, name,
+                files.locate(op.name .. "/op.lua", text), text, name,
                 point and " or parameter" or "")
         end
     end) .. ")"

@@ -111,4 +111,7 @@ Test(kernels, a_c_kernel_takes_structs_and_the_constants_of_math_h) {
         "arguments = { 'in float p[n][2]', 'out int side[n]', 'int n = 99' } }");
     shell_ok("CC='cc -Werror=incompatible-pointer-types' "
              "tune check --templates turn --target cpu turn --params isa=scalar");
+    shell_ok("(echo '#define TUNED_V(name) v_##name'; tune show --templates turn turn "
+             "--params isa=scalar) | c++ -fsyntax-only -xc++ - "
+             "-include \"$TUNE_SOURCE/runtime/support/fragment.h\"");
 }
