@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 /* Goes up with any change to the requests or their replies. */
-#define PROTOCOL_REVISION "2"
+#define PROTOCOL_REVISION "3"
 
 /* A frame is little-endian 64-bit words and bytes: the magic word, the number of parts, then each
  * part's size and bytes. The first part is JSON. */

@@ -92,7 +92,8 @@ typedef struct {
     const char *name;
     const char *contract;
     const char *reference;
-    json_t *tensors; /* [{name, role}] */
+    json_t *tensors; /* [{name, role, read_if?}] */
+    json_t *scalars; /* [{name}], or NULL */
 } WorkerOp;
 
 typedef struct {

@@ -4,11 +4,12 @@
 
 WorkerProblem request_problem(const Shape *shape, guint64 seed) {
     const Op *op = shape->op;
-    WorkerProblem problem = {.op = {op->name, op->contract, op->located_reference, op->tensors},
-                             .text = shape->text,
-                             .flops = shape->flops,
-                             .pattern = shape->pattern,
-                             .seed = seed};
+    WorkerProblem problem = {
+        .op = {op->name, op->contract, op->located_reference, op->tensors, op->scalars},
+        .text = shape->text,
+        .flops = shape->flops,
+        .pattern = shape->pattern,
+        .seed = seed};
     G_STATIC_ASSERT(sizeof problem.shape == sizeof shape->values);
     memcpy(problem.shape, shape->values, sizeof problem.shape);
     return problem;

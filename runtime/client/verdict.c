@@ -1,6 +1,8 @@
 /* Has variants verified and timed, and decides whose fault a failure is. */
 #include "runtime/client/client.h"
 
+#include "runtime/statistics.h"
+
 #include <math.h>
 
 /* A probe is mostly overhead, so only a variant that is far behind on it is surely hopeless. */
@@ -24,6 +26,14 @@ static json_t *build_to_json(const Build *build) {
     return json_pack("{ss ss}", "library", build->library, "symbol", build->symbol);
 }
 
+/* The place of the scalar with this name, counted from 1, or 0. */
+static int scalar_number(const WorkerOp *op, const char *name) {
+    for (size_t i = 0; i < json_array_size(op->scalars); i++)
+        if (g_str_equal(member_text(json_array_get(op->scalars, i), "name"), name))
+            return (int)i + 1;
+    return 0;
+}
+
 static json_t *problem_to_json(Worker *worker, const WorkerProblem *problem, GError **error) {
     const Build *op = worker_store_op(worker->store, &problem->op, error);
     if (!op)
@@ -41,9 +51,10 @@ static json_t *problem_to_json(Worker *worker, const WorkerProblem *problem, GEr
         const char *data = NULL;
         if (problem->data[i] && !(data = worker_store_data(worker->store, problem->data[i], error)))
             return NULL;
-        json_array_append_new(tensors,
-                              json_pack("{ss ss ss*}", "name", member_text(tensor, "name"), "role",
-                                        member_text(tensor, "role"), "data", data));
+        json_array_append_new(
+            tensors, json_pack("{ss ss ss* si}", "name", member_text(tensor, "name"), "role",
+                               member_text(tensor, "role"), "data", data, "read_if",
+                               scalar_number(&problem->op, member_text(tensor, "read_if"))));
     }
     return json_incref(body);
 }
@@ -196,15 +207,6 @@ static json_t *judge(Worker *worker, const Task *task, GError **error) {
     }
 }
 
-static int compare_times(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, compare_times);
-    return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
-}
-
 static int read_samples(const json_t *answer, const char *name, double *samples) {
     const json_t *list = json_object_get(answer, name);
     const size_t count = MIN(json_array_size(list), WORKER_MAX_SAMPLES);
@@ -215,7 +217,7 @@ static int read_samples(const json_t *answer, const char *name, double *samples)
 
 static double read_median(const json_t *answer, const char *name) {
     double samples[WORKER_MAX_SAMPLES];
-    return median(samples, read_samples(answer, name, samples));
+    return statistics_quantile(samples, read_samples(answer, name, samples), 0.5);
 }
 
 static void read_result(const json_t *answer, WorkerResult *result) {
@@ -230,11 +232,8 @@ static void read_result(const json_t *answer, WorkerResult *result) {
                              .sensors = sensors_from_json(json_object_get(answer, "sensors"))};
     const int count = result->sample_count = read_samples(answer, "samples", result->samples);
     result->time_ms = read_median(answer, "samples");
-    double deviations[WORKER_MAX_SAMPLES];
-    for (int i = 0; i < count; i++)
-        deviations[i] = fabs(result->samples[i] - result->time_ms);
-    /* The factor makes it the standard deviation where the noise is normal. */
-    result->spread_ms = count > 1 ? 1.4826 * median(deviations, count) : NAN;
+    result->spread_ms =
+        count > 1 ? statistics_spread(result->samples, count, result->time_ms) : NAN;
 }
 
 static void note_probe(Worker *worker, const WorkerProblem *probe, double milliseconds) {

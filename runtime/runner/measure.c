@@ -133,7 +133,7 @@ static gboolean repeat_call(void *data, int calls, GError **error) {
             call = operands_call(operands->pdata[turn % operands->len], problem,
                                  layouts->pdata[turn % layouts->len]);
         }
-        status = tuned_execute(&call, run, runner.place, problem->roles);
+        status = tuned_execute(&call, run, runner.place, problem->transfers);
     }
     const gboolean queued = ((const Operands *)operands->pdata[0])->placement == PLACE_DEVICE;
     return accept_status(status || !queued ? status : tuned_finish(runner.ctx), error);

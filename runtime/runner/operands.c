@@ -61,7 +61,7 @@ static gboolean transfer(const Operands *operands, const Problem *problem, unsig
     int status = TUNED_OK;
     for (int i = 0; i < problem->count && operands->placement != PLACE_OWN && !status; i++) {
         const tuned_tensor *copy = &operands->tensors[i], *own = &problem->tensors[i];
-        if (copy->type && roles >> problem->roles[i] & 1)
+        if (copy->type && roles >> problem->transfers[i] & 1)
             status = tuned_copy(runner.ctx, inward ? copy : own, inward ? own : copy);
     }
     return accept_status(status ? status : tuned_finish(runner.ctx), error);

@@ -127,6 +127,9 @@ static gboolean fill(Problem *problem, GError **error) {
     problem->op->fill(&problem->trial);
     for (int i = 0; i < problem->count; i++) {
         tuned_tensor *tensor = &problem->tensors[i];
+        const gint64 read_if = member_integer(tensor_spec(problem, i), "read_if");
+        const gboolean unread = read_if && problem->trial.call.scalars[read_if - 1] == 0;
+        problem->transfers[i] = unread ? TUNED_ROLE_OUT : problem->roles[i];
         GBytes *data = users_data(problem, i);
         if (data && tuned_size(tensor))
             memcpy(tensor->data, g_bytes_get_data(data, NULL), tuned_size(tensor));

@@ -10,6 +10,7 @@ typedef struct {
     const OpEntry *op;
     int count;
     tuned_role roles[TUNED_MAX_TENSORS];
+    tuned_role transfers[TUNED_MAX_TENSORS]; /* "out" where an in-out tensor is not read */
     tuned_tensor tensors[TUNED_MAX_TENSORS]; /* on the host; the inputs are read-only */
     tuned_tensor initial[TUNED_MAX_TENSORS]; /* the in-out tensors as they were filled */
     GBytes *passed[TUNED_MAX_TENSORS];       /* outputs that the reference has accepted */

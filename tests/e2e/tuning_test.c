@@ -69,6 +69,27 @@ Test(tuning, a_slow_default_gives_way_without_a_race) {
     expect_answer("SELECT json_extract(params, '$.passes'), verified FROM winners", "1,1");
 }
 
+Test(tuning, load_during_the_finals_does_not_put_the_winner_behind_the_default) {
+    shell_ok(TWICE LOADED "--params ms=6:15");
+    shell_ok("touch load && " TWICE LOADED "--params ms=6 --finals 0.3s");
+    expect_answer("SELECT json_extract(params, '$.ms'), gain > 1 FROM winners", "6,1");
+}
+
+Test(tuning, a_default_that_was_timed_under_load_does_not_give_way_to_a_slower_variant) {
+    shell_ok("touch load && " TWICE LOADED "--params ms=15:30");
+    expect_answer("SELECT json_extract(params, '$.ms') FROM winners", "15");
+    shell_ok("! grep 'new winner.*ms=30' results/tune.db.log");
+}
+
+Test(tuning, a_short_run_finds_stale_rows_beyond_those_that_it_checks) {
+    shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/session/endless\" own");
+    const char *command = TWICE PLANTED "--templates own --params template=many,faults=0 --evals";
+    shell_ok("%s 150 --strategy random", command);
+    expect_text(shell_ok("%s 1 && cat results/tune.db.log", command), "150 results, and 0 stale");
+    shell_ok("echo '/* changed */' >>own/twice/simd/many.c.in && %s 1", command);
+    expect_answer("SELECT stale, count(*) FROM results GROUP BY 1", "0,1\n1,151");
+}
+
 Test(tuning, changed_code_makes_rows_stale_and_seeds_the_search) {
     shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/session/sound\" own");
     shell_ok(TWICE "--templates own --params passes=1,tag=3");

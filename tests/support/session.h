@@ -9,6 +9,7 @@
 #define FIXTURE(name) " --templates \"$TUNE_SOURCE/tests/fixtures/session/" name "\" "
 #define SOUND FIXTURE("sound")
 #define PLANTED SOUND FIXTURE("planted")
+#define LOADED SOUND FIXTURE("loaded")
 #define ENDLESS PLANTED FIXTURE("endless") "--params template=many,faults=0 "
 #define TWICE "tune --target cpu twice "
 

@@ -122,7 +122,7 @@ Worker *toy_worker(WorkerOptions options, const char *backend) {
 }
 
 WorkerProblem toy_problem(gint64 n) {
-    return (WorkerProblem){.op = {"toy", contract, reference, tensors},
+    return (WorkerProblem){.op = {"toy", contract, reference, tensors, NULL},
                            .text = keep(g_strdup_printf("n=%" G_GINT64_FORMAT, n)),
                            .shape = {n},
                            .flops = 2 * (double)n,

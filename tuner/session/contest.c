@@ -5,11 +5,10 @@
 #include "tuner/table.h"
 
 enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3 };
-#define CLEAR_LEAD 0.95   /* of the champion's time, which earns a challenge */
-#define WITHIN_REACH 1.25 /* of the best time, which earns a place in the finals */
-#define FINALS_SHARE 0.15 /* of the time spent on a task */
-#define WALKOVER 1.5      /* a lead that no race would overturn */
-#define DEAR_ROUND 0.1    /* seconds */
+#define WITHIN_REACH 1.25   /* of the best time, which earns a place in the finals */
+#define FINALS_SHARE 0.15   /* of the time spent on a task */
+#define FIRST_CHALLENGE 5.0 /* seconds into a run */
+#define DEAR_ROUND 0.1      /* seconds */
 #define LONGEST_FINALS 30.0
 #define HOPELESS_GUEST 20 /* times the champion's */
 
@@ -21,6 +20,7 @@ gboolean contest_crown(Task *task, Entry *entry, GError **error) {
     if (!store_crown(session->store, task->bench->run, task->id, entry->variant->hash, ties, error))
         return FALSE;
     task->pace.count = 0;
+    task->needs_race = FALSE;
     if (entry == task->champion)
         return TRUE;
     task->champion = entry;
@@ -48,11 +48,25 @@ static GPtrArray *find_rivals(Task *task, double below_ms, guint most, gboolean 
     return rivals;
 }
 
+/* The champion's time right after a rival's, since its stored one may have been taken under load.
+ * With no time for that, it is the least that any load would explain. */
+static gboolean time_beside(Task *task, double *time_ms, GError **error) {
+    const Entry *holder = task->champion;
+    *time_ms = holder->time_ms / TRIAL_WORST_LOAD;
+    if (session_past(task->session, task->session->deadline - trial_retime_seconds(holder)))
+        return TRUE;
+    g_auto(WorkerResult) result = {0};
+    if (!trial_retime(task, holder, &result, error))
+        return FALSE;
+    *time_ms = result.verdict == VERDICT_OK ? result.time_ms : holder->time_ms;
+    return TRUE;
+}
+
 gboolean contest_walkover(Task *task, GError **error) {
     const Entry *holder = task->champion;
-    if (!holder || task->inherited || trial_retime_seconds(holder) < DEAR_ROUND)
+    if (!holder || task->inherited || task->needs_race || trial_retime_seconds(holder) < DEAR_ROUND)
         return TRUE;
-    g_autoptr(GPtrArray) rivals = find_rivals(task, holder->time_ms / WALKOVER, 1, TRUE);
+    g_autoptr(GPtrArray) rivals = find_rivals(task, holder->time_ms / RACE_WIDE_LEAD, 1, TRUE);
     if (rivals->len == 0)
         return TRUE;
     Entry *rival = rivals->pdata[0];
@@ -61,7 +75,14 @@ gboolean contest_walkover(Task *task, GError **error) {
     if (!request_compile(task->bench->worker, variants, TRUE, error) ||
         !trial_enter(task, rival->variant, (WorkerEffort){.min_samples = 1}, error))
         return FALSE;
-    if (!task_can_win(task, rival) || rival->time_ms >= holder->time_ms / WALKOVER)
+    if (!task_can_win(task, rival) || RACE_WIDE_LEAD * rival->time_ms >= holder->time_ms)
+        return TRUE;
+    double beside_ms;
+    if (!time_beside(task, &beside_ms, error))
+        return FALSE;
+    /* A race will tell, and put the champion's time right. */
+    task->needs_race = RACE_WIDE_LEAD * rival->time_ms >= beside_ms;
+    if (task->needs_race)
         return TRUE;
     progress_log(task->session->progress, "%s: a variant is far ahead, and wins without a race",
                  task->title);
@@ -80,10 +101,10 @@ gboolean contest_challenge(Task *task, GError **error) {
     }
     /* A challenge protects against a killed run, which is not worth much of the search's time. */
     const double searched = task->seconds - task->contest_seconds;
-    if (task->contest_seconds > 0.1 * searched)
+    if (task->contest_seconds > 0.1 * searched || session_now(task->session) < FIRST_CHALLENGE)
         return TRUE;
     g_autoptr(GPtrArray) rivals =
-        find_rivals(task, CLEAR_LEAD * task->champion->time_ms,
+        find_rivals(task, task->champion->time_ms / RACE_CLEAR_LEAD,
                     task->vetting_seconds < 0.02 * searched ? MAX_CHALLENGERS : 1, TRUE);
     return rivals->len == 0 || race_run(task, rivals, (RaceRules){0}, error);
 }
@@ -101,14 +122,16 @@ double contest_finals_seconds(const Task *task) {
     return 1.5 * vetting + MAX(rounds, fewest);
 }
 
-/* Gains are stated over the default and the landmarks, so they run too unless that is dear. */
+/* Gains are stated over the default and the landmarks, so they run too unless that is dear. One
+ * that looks no slower than the champion always runs. */
 static void add_yardsticks(const Task *task, GPtrArray *rivals, double seconds) {
     GHashTableIter labels;
     g_hash_table_iter_init(&labels, task->labels);
     for (void *label; g_hash_table_iter_next(&labels, &label, NULL);) {
         Entry *entry = task_labelled(task, label);
         if (entry && entry != task->champion && !g_ptr_array_find(rivals, entry, NULL) &&
-            trial_retime_seconds(entry) < seconds / 40)
+            (trial_retime_seconds(entry) < seconds / 40 ||
+             entry->time_ms <= task->champion->time_ms))
             g_ptr_array_add(rivals, entry);
     }
 }
@@ -137,6 +160,8 @@ gboolean contest_finals(Task *task, double seconds, GError **error) {
         /* So few rounds must not overturn the finals by chance. */
         if (!race_run(task, rivals, (RaceRules){left / 2, .after_finals = TRUE}, error))
             return FALSE;
+        if (!((Entry *)rivals->pdata[0])->final && !((Entry *)rivals->pdata[0])->failed)
+            break; /* there was no time for enough of them */
     }
     return TRUE;
 }

@@ -1,56 +1,12 @@
-#include "tuner/session/race.h"
+#include "tuner/session/standings.h"
 
 #include "tuner/requests.h"
 
-#include <stdlib.h>
-
-enum {
-    FINALISTS = 4,
-    NO_HEATS = 6,
-    MIN_HEAT_ROUNDS = 2,
-    MAX_HEAT_ROUNDS = 16,
-    MIN_FINAL_ROUNDS = 4
-};
-#define SMALLEST_GAIN 0.01
-
-typedef struct {
-    Entry *entry;
-    WorkerResult result; /* of its verification, with a sample for each round */
-    double holder_ms;    /* the champion's time in the heat that this one went out in, or 0 */
-} Runner;
+enum { FINALISTS = 4, NO_HEATS = 6, MIN_HEAT_ROUNDS = 2, MAX_HEAT_ROUNDS = 16 };
 
 static void runner_free(void *data) {
     worker_result_clear(&((Runner *)data)->result);
     g_free(data);
-}
-
-static int compare_doubles(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double quantile(double *values, int count, double fraction) {
-    qsort(values, (size_t)count, sizeof *values, compare_doubles);
-    const double place = fraction * (count - 1);
-    const int below = (int)place, above = MIN(below + 1, count - 1);
-    return values[below] + (place - below) * (values[above] - values[below]);
-}
-
-/* Other load only ever adds time, so the time is the median of the quieter half of the rounds. */
-static void add_round(WorkerResult *result, const WorkerResult *round) {
-    result->samples[result->sample_count++] = round->time_ms;
-    result->sensors = round->sensors;
-    result->time_ms = quantile(result->samples, result->sample_count, 0.25);
-    double deviations[WORKER_MAX_SAMPLES];
-    for (int i = 0; i < result->sample_count; i++)
-        deviations[i] = fabs(result->samples[i] - result->time_ms);
-    result->spread_ms = 1.4826 * quantile(deviations, result->sample_count, 0.5);
-}
-
-static gboolean clearly_faster(const WorkerResult *a, const WorkerResult *b) {
-    const double noise =
-        2 * hypot(a->spread_ms, b->spread_ms) / sqrt(MIN(a->sample_count, b->sample_count));
-    return b->time_ms - a->time_ms > MAX(noise, SMALLEST_GAIN * b->time_ms);
 }
 
 /* Records a runner's failure or its time in the rounds. */
@@ -88,8 +44,9 @@ static gboolean run_round(Task *task, GPtrArray *field, guint turn, GError **err
         g_auto(WorkerResult) round = {0};
         if (!trial_retime(task, runner->entry, &round, error))
             return FALSE;
+        runner->result.sensors = round.sensors;
         if (round.verdict == VERDICT_OK)
-            add_round(&runner->result, &round);
+            standings_add_round(runner, round.time_ms);
         else if (!record(task, runner, &round, error))
             return FALSE;
     }
@@ -99,14 +56,8 @@ static gboolean run_round(Task *task, GPtrArray *field, guint turn, GError **err
     return TRUE;
 }
 
-static int compare_runners(const void *left, const void *right) {
-    const Runner *a = *(Runner *const *)left, *b = *(Runner *const *)right;
-    if (a->entry->eligible != b->entry->eligible)
-        return a->entry->eligible ? -1 : 1;
-    return compare_doubles(&a->result.time_ms, &b->result.time_ms);
-}
-
-/* Runs rounds up to `until`, and leaves the field fastest first. */
+/* Runs rounds up to `until`, or until they have nothing more to tell, and leaves the field fastest
+ * first. */
 static gboolean run_rounds(Task *task, GPtrArray *field, guint least, guint most, double until,
                            GError **error) {
     const Session *session = task->session;
@@ -116,26 +67,21 @@ static gboolean run_rounds(Task *task, GPtrArray *field, guint least, guint most
         const gboolean affordable =
             end + MIN(task->vetting_seconds, 10 * round_seconds) < session->deadline;
         const gboolean needed = turn == 0 || (turn < least && affordable);
-        if (!needed && end > until)
+        const gboolean clear =
+            turn >= 2 * least && !session->options->finals && standings_are_clear(field);
+        if (clear || (!needed && end > until))
             break;
         if (!run_round(task, field, turn, error))
             return FALSE;
         round_seconds = session_now(session) - start;
     }
-    g_ptr_array_sort(field, compare_runners);
+    standings_sort(field);
     return TRUE;
-}
-
-static Runner *find_holder(const Task *task, const GPtrArray *field) {
-    for (guint i = 0; i < field->len; i++)
-        if (((Runner *)field->pdata[i])->entry == task->champion)
-            return field->pdata[i];
-    return NULL;
 }
 
 /* Moves all but the champion and the fastest, `keep` in all, from `field` to `losers`. */
 static void eliminate(const Task *task, GPtrArray *field, guint keep, GPtrArray *losers) {
-    const Runner *holder = find_holder(task, field);
+    const Runner *holder = standings_holder(task, field);
     for (guint i = field->len; i-- > 0 && field->len > keep;) {
         Runner *runner = field->pdata[i];
         runner->holder_ms = holder ? holder->result.time_ms : 0;
@@ -168,12 +114,10 @@ static gboolean run_heats(Task *task, GPtrArray *field, GPtrArray *losers, doubl
 /* The fastest runner that passes the edge shapes, unless the holder keeps its place. */
 static gboolean pick_winner(Task *task, GPtrArray *field, RaceRules rules, Runner **winner,
                             GError **error) {
-    Runner *holder = *winner = find_holder(task, field);
+    Runner *holder = *winner = standings_holder(task, field);
     for (guint i = 0; i < field->len && field->pdata[i] != holder; i++) {
         Runner *runner = field->pdata[i];
-        const gboolean lenient = rules.decisive && !task->inherited;
-        if (!task_can_win(task, runner->entry) ||
-            (holder && !lenient && !clearly_faster(&runner->result, &holder->result)))
+        if (!task_can_win(task, runner->entry) || !standings_beats(task, rules, runner, holder))
             continue;
         if (!trial_vet(task, runner->entry->variant, error))
             return FALSE;
@@ -185,47 +129,26 @@ static gboolean pick_winner(Task *task, GPtrArray *field, RaceRules rules, Runne
     return TRUE;
 }
 
-static void scale(WorkerResult *result, double factor) {
-    result->time_ms *= factor;
-    result->spread_ms *= factor;
-}
-
-/* A machine's speed wanders between one set of rounds and the next. The champion runs in them all,
- * so ratios to it put every time on one scale: that of the final, or of its stored time. */
-static gboolean record_all(Task *task, GPtrArray *field, GPtrArray *losers, RaceRules rules,
-                           const Runner *winner, GError **error) {
-    const Runner *holder = find_holder(task, field);
-    const gboolean anchored = holder && rules.after_finals && holder->entry->final;
-    const double raced_ms = holder ? holder->result.time_ms : 0;
-    const double holder_ms = anchored ? holder->entry->time_ms : raced_ms;
-    for (guint i = 0; i < losers->len; i++) {
-        Runner *loser = losers->pdata[i];
-        if (holder)
-            scale(&loser->result, holder_ms / loser->holder_ms);
-        if (!record(task, loser, &loser->result, error))
-            return FALSE;
-    }
-    for (guint i = 0; i < field->len; i++) {
-        Runner *runner = field->pdata[i];
-        if (anchored)
-            scale(&runner->result, holder_ms / raced_ms);
-        if (!runner->entry->failed && !(anchored && runner == holder) &&
+static gboolean record_runners(Task *task, const GPtrArray *runners, GError **error) {
+    for (guint i = 0; i < runners->len; i++) {
+        Runner *runner = runners->pdata[i];
+        const char *hash = runner->entry->variant->hash;
+        if (runner->tied && !g_ptr_array_find_with_equal_func(task->ties, hash, g_str_equal, NULL))
+            g_ptr_array_add(task->ties, g_strdup(hash));
+        if (!runner->entry->failed && !runner->kept &&
             !record(task, runner, &runner->result, error))
             return FALSE;
     }
-    if (!winner)
-        return TRUE;
-    if (!anchored || winner != holder)
+    return TRUE;
+}
+
+static gboolean record_all(Task *task, GPtrArray *field, GPtrArray *losers, RaceRules rules,
+                           Runner *winner, GError **error) {
+    standings_settle(task, rules, field, losers, winner);
+    if (!winner || !winner->kept)
         g_ptr_array_set_size(task->ties, 0);
-    for (guint i = 0; i < field->len; i++) {
-        const Runner *runner = field->pdata[i];
-        const char *hash = runner->entry->variant->hash;
-        if (runner != winner && task_can_win(task, runner->entry) &&
-            !clearly_faster(&winner->result, &runner->result) &&
-            !g_ptr_array_find_with_equal_func(task->ties, hash, g_str_equal, NULL))
-            g_ptr_array_add(task->ties, g_strdup(hash));
-    }
-    return contest_crown(task, winner->entry, error);
+    return record_runners(task, losers, error) && record_runners(task, field, error) &&
+           (!winner || contest_crown(task, winner->entry, error));
 }
 
 static gboolean run_final(Task *task, GPtrArray *field, GPtrArray *losers, RaceRules rules,
@@ -240,7 +163,7 @@ static gboolean run_final(Task *task, GPtrArray *field, GPtrArray *losers, RaceR
         return FALSE;
     const double ready = session_now(session);
     const gboolean alone = field->len == 1;
-    if (!run_rounds(task, field, alone ? 1 : MIN_FINAL_ROUNDS,
+    if (!run_rounds(task, field, alone ? 1 : STANDINGS_TRUSTED_ROUNDS,
                     alone ? MAX_HEAT_ROUNDS : WORKER_MAX_SAMPLES, until - task->vetting_seconds / 2,
                     error))
         return FALSE;

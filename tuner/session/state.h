@@ -64,14 +64,15 @@ typedef struct {
     StoreId id;         /* 0 until the task is open */
 
     GPtrArray *spaces;
-    Search *search;     /* made when its first turn comes, to learn from those before it */
-    GHashTable *known;  /* Known * for every current result */
-    GPtrArray *entries; /* Entry * */
-    GHashTable *labels; /* "default" or a landmark -> its hash */
-    Entry *champion;    /* or NULL */
-    gboolean inherited; /* an earlier run crowned it */
-    GPtrArray *ties;    /* the hashes that could not be told from it */
-    json_t *retries;    /* [{template, params}] to try first: --retry, a champion with new code */
+    Search *search;      /* made when its first turn comes, to learn from those before it */
+    GHashTable *known;   /* Known * for every current result */
+    GPtrArray *entries;  /* Entry * */
+    GHashTable *labels;  /* "default" or a landmark -> its hash */
+    Entry *champion;     /* or NULL */
+    gboolean inherited;  /* an earlier run crowned it */
+    gboolean needs_race; /* it was faster beside a rival than its stored time says */
+    GPtrArray *ties;     /* the hashes that could not be told from it */
+    json_t *retries;     /* [{template, params}] to try first: --retry, a champion with new code */
     Pace pace;
 
     int evaluations;            /* by this run */
@@ -139,9 +140,6 @@ StoreProblem task_store_problem(const Task *task);
 StoreVariant task_store_variant(const Variant *variant);
 StoreSensors task_store_sensors(const Sensors *sensors);
 
-/* Takes up what earlier runs stored, and marks the rows stale whose code has changed. */
-gboolean task_open(Task *task, GError **error);
-
 Variant *task_generate(const Task *task, const char *template_name, json_t *params, GError **error);
 gboolean task_allows(const Task *task, const Variant *variant);
 
@@ -149,6 +147,8 @@ gboolean task_allows(const Task *task, const Variant *variant);
 gboolean task_vetted(const Task *task, const char *hash);
 void task_set_vetted(Task *task, const char *hash);
 
+void task_remember(Task *task, const char *hash, const char *status, double time_ms,
+                   gboolean verified);
 const Known *task_known(const Task *task, const char *hash);
 Entry *task_entry(const Task *task, const char *hash);
 Entry *task_labelled(const Task *task, const char *label);
@@ -161,10 +161,20 @@ gboolean task_record(Task *task, Variant *variant, const WorkerResult *result, g
 /* Keeps a verified variant's time without storing it. */
 Entry *task_note(Task *task, Variant *variant, double time_ms, double spread);
 
+enum { TASK_KEPT_ENTRIES = 32 };
+
 /* Sorts the entries, most promising first, and forgets those that no longer matter. */
 void task_prune(Task *task);
 
+/* ---- resume.c ---- */
+
+/* Takes up what earlier runs stored, and marks the rows stale whose code has changed. */
+gboolean task_open(Task *task, GError **error);
+
 /* ---- trial.c: single measurements ---- */
+
+#define TRIAL_DISTURBED 1.2 /* how much slower a variant runs when something else does too */
+#define TRIAL_WORST_LOAD 4  /* and how much at the most */
 
 /* Verifies and times a variant, as an attempt that the caller ends by recording the result. */
 gboolean trial_measure(Task *task, const Variant *variant, WorkerEffort effort,
@@ -202,7 +212,8 @@ gboolean explore_settled(const Task *task);
 gboolean contest_crown(Task *task, Entry *entry, GError **error);
 
 /* Crowns a variant that is far ahead of a slow champion of this run, once it has been compiled
- * alone, verified again and vetted. Racing such a champion could take the rest of the budget. */
+ * alone, verified again, vetted and timed beside it once. A race could take the rest of the budget.
+ */
 gboolean contest_walkover(Task *task, GError **error);
 
 /* Races the champion against a variant that looks clearly faster, if there is one. */

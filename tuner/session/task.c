@@ -3,8 +3,6 @@
 
 #include "tuner/requests.h"
 
-enum { KEPT_ENTRIES = 32 };
-
 static void entry_free(void *data) {
     Entry *entry = data;
     variant_unref(entry->variant);
@@ -155,8 +153,8 @@ void task_set_vetted(Task *task, const char *hash) {
     g_hash_table_add(task->bench->vetted, vetting_key(task, hash));
 }
 
-static void remember(Task *task, const char *hash, const char *status, double time_ms,
-                     gboolean verified) {
+void task_remember(Task *task, const char *hash, const char *status, double time_ms,
+                   gboolean verified) {
     const gboolean ok = g_str_equal(status, "ok"), timed = ok || g_str_equal(status, "slow");
     if (!task_known(task, hash)) {
         task->tried++;
@@ -244,7 +242,8 @@ void task_prune(Task *task) {
     int rivals = 0;
     for (guint i = 0; i < task->entries->len;) {
         const Entry *entry = task->entries->pdata[i];
-        if ((task_can_win(task, entry) && rivals++ < KEPT_ENTRIES) || entry == task->champion ||
+        if ((task_can_win(task, entry) && rivals++ < TASK_KEPT_ENTRIES) ||
+            entry == task->champion ||
             g_hash_table_find(task->labels, has_hash, entry->variant->hash))
             i++;
         else
@@ -303,7 +302,7 @@ gboolean task_record(Task *task, Variant *variant, const WorkerResult *result, g
         return FALSE;
     if (!task_known(task, variant->hash))
         task->session->verdicts[result->verdict]++;
-    remember(task, variant->hash, row.status, row.time_ms, row.verified);
+    task_remember(task, variant->hash, row.status, row.time_ms, row.verified);
 
     SearchPoint point;
     if (task->search && search_find(task->search, variant->template_name, variant->params, &point))
@@ -318,78 +317,4 @@ gboolean task_record(Task *task, Variant *variant, const WorkerResult *result, g
     for (int i = 0; !final && i < result->sample_count; i++)
         entry->promise_ms = MIN(entry->promise_ms, result->samples[i]);
     return TRUE;
-}
-
-/* ---- Resuming ---- */
-
-static void try_again(Task *task, const StoreRow *row) {
-    json_array_append_new(
-        task->retries, json_pack("{sssO}", "template", row->template_name, "params", row->params));
-}
-
-static void take_up(Task *task, StoreRow *row) {
-    if (row->barred)
-        g_hash_table_add(task->bench->barred, g_strdup(row->hash));
-    g_autoptr(Variant) variant = NULL;
-    if (task->kind != TASK_EARLIER || row->champion) {
-        variant = task_generate(task, row->template_name, row->params, NULL);
-        /* Another shape's winner may lie outside this shape's space, and is judged on its own. */
-        if (variant || !row->verified || row->champion)
-            row->stale = !variant || !g_str_equal(variant->hash, row->hash);
-    }
-    if (row->stale && row->champion)
-        try_again(task, row);
-    if (row->stale)
-        return;
-    if (row->verified)
-        task_set_vetted(task, row->hash);
-    remember(task, row->hash, row->status, row->time_ms, row->verified);
-    if (!variant || !g_str_equal(row->status, "ok"))
-        return;
-    Entry *entry = task_note(task, variant, row->time_ms, row->spread);
-    entry->final = row->final;
-    if (row->champion && !row->barred) {
-        task->champion = entry;
-        task->inherited = entry->eligible = TRUE;
-        task->session->has_winner |= task->kind == TASK_SEARCH;
-    }
-    task_prune(task);
-}
-
-static gboolean forget_retried(Task *task, StoreId id, GError **error) {
-    char *const *statuses = task->session->options->retry;
-    if (!statuses)
-        return TRUE;
-    g_autoptr(GPtrArray) rows = store_rows(task->session->store, id, error);
-    if (!rows)
-        return FALSE;
-    for (guint i = 0; i < rows->len; i++)
-        if (g_strv_contains((const char *const *)statuses, ((StoreRow *)rows->pdata[i])->status))
-            try_again(task, rows->pdata[i]);
-    for (char *const *status = statuses; *status; status++)
-        if (store_retry(task->session->store, id, *status, error) < 0)
-            return FALSE;
-    return TRUE;
-}
-
-gboolean task_open(Task *task, GError **error) {
-    Store *store = task->session->store;
-    const StoreProblem problem = task_store_problem(task);
-    const StoreId id = store_add_problem(store, task->bench->run, &problem, error);
-    if (!id || (task->kind != TASK_EARLIER && !forget_retried(task, id, error)))
-        return FALSE;
-    g_autoptr(GPtrArray) rows = store_rows(store, id, error);
-    if (!rows)
-        return FALSE;
-    for (guint i = 0; i < rows->len; i++) {
-        if (!session_tick(task->session, error))
-            return FALSE;
-        take_up(task, rows->pdata[i]);
-    }
-    task->id = id;
-    if (rows->len == 0)
-        return TRUE;
-    progress_log(task->session->progress, "%s: resuming with %d results, and %d stale", task->title,
-                 task->tried, (int)rows->len - task->tried);
-    return store_save_stale(store, id, rows, error);
 }

@@ -1,17 +1,15 @@
 /* Single measurements, kept clear of heat and of other load on the machine. */
 #include "tuner/session/state.h"
 
+#include "runtime/statistics.h"
 #include "tuner/requests.h"
 
-#include <stdlib.h>
-
 #define SLOW_FACTOR 1.5 /* beside the champion, past which one sample is enough */
-#define DISTURBED 1.2   /* how much slower the control runs when something else does too */
 #define DRIFTED 0.1     /* a lasting change in the control's time that is worth telling */
 #define LONGEST_COOLING 300.0
 #define SEARCH_MS 8.0 /* of samples, for a variant's first time */
-#define LEAST_SEARCH_MS 1.5
 #define ROUND_MS 5.0
+#define LEAST_SAMPLING_MS 1.5
 
 /* ---- Heat ---- */
 
@@ -75,8 +73,10 @@ static int round_samples(const Entry *entry) {
 }
 
 gboolean trial_retime(Task *task, const Entry *entry, WorkerResult *result, GError **error) {
-    const WorkerEffort effort = {
-        .budget_ms = ROUND_MS, .min_samples = round_samples(entry), .retime = TRUE};
+    const WorkerEffort effort = {.budget_ms =
+                                     CLAMP(100 * entry->time_ms, LEAST_SAMPLING_MS, ROUND_MS),
+                                 .min_samples = round_samples(entry),
+                                 .retime = TRUE};
     return measure_cool(task, entry->variant, &effort, result, error);
 }
 
@@ -118,18 +118,12 @@ gboolean trial_enter(Task *task, Variant *variant, WorkerEffort effort, GError *
 
 /* ---- The control: the champion, timed again and again ---- */
 
-static int compare_doubles(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* The champion's time of late, when nothing disturbs it. */
 static double calm_ms(const Task *task) {
-    const size_t count = (size_t)MIN(task->pace.count, PACE_SAMPLES);
-    double sorted[PACE_SAMPLES + 1] = {task->champion->time_ms};
-    memcpy(sorted + 1, task->pace.samples, count * sizeof(double));
-    qsort(sorted, count + 1, sizeof(double), compare_doubles);
-    return sorted[count / 8];
+    const int count = MIN(task->pace.count, PACE_SAMPLES);
+    double times[PACE_SAMPLES + 1] = {task->champion->time_ms};
+    memcpy(times + 1, task->pace.samples, (size_t)count * sizeof(double));
+    return statistics_quantile(times, count + 1, count < 8 ? 0 : 0.125);
 }
 
 static void report_drift(Task *task) {
@@ -154,7 +148,7 @@ static gboolean run_control(Task *task, gboolean *disturbed, GError **error) {
     pace->next_control = now + MAX(1, 20 * trial_retime_seconds(control));
     if (result.verdict != VERDICT_OK)
         return TRUE;
-    *disturbed = result.time_ms > DISTURBED * calm_ms(task);
+    *disturbed = result.time_ms > TRIAL_DISTURBED * calm_ms(task);
     if (*disturbed)
         pace->noisy_until = now + 10;
     pace->samples[pace->count++ % PACE_SAMPLES] = result.time_ms;
@@ -173,7 +167,8 @@ static gboolean wait_out_load(Task *task, double time_ms, gboolean *again, GErro
     const double start = session_now(task->session);
     /* Load can hide a good variant, but it makes none look good, nor many times slower. */
     const double ratio = time_ms / calm_ms(task);
-    const gboolean doubtful = ratio > 1.05 && ratio < 4 && pace->waited < 0.4 * task->seconds + 1;
+    const gboolean doubtful =
+        ratio > 1.05 && ratio < TRIAL_WORST_LOAD && pace->waited < 0.4 * task->seconds + 1;
     *again = FALSE;
     /* A slow control waits until it is a small part of the time spent. */
     if (pace->count == 0 && 20 * trial_retime_seconds(task->champion) > task->seconds + 1)
@@ -199,7 +194,7 @@ gboolean trial_evaluate(Task *task, const Variant *variant, WorkerResult *result
     WorkerEffort effort = {.budget_ms = SEARCH_MS};
     if (task->champion) {
         effort.slow_ms = SLOW_FACTOR * calm_ms(task);
-        effort.budget_ms = CLAMP(20 * calm_ms(task), LEAST_SEARCH_MS, SEARCH_MS);
+        effort.budget_ms = CLAMP(20 * calm_ms(task), LEAST_SAMPLING_MS, SEARCH_MS);
     }
     if (!trial_measure(task, variant, effort, result, error))
         return FALSE;

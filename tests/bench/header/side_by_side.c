@@ -133,10 +133,11 @@ static double compare(const Bench *bench, const Shape *shape) {
         tuned_matrix(scores, TUNED_F32, size[QUERIES], size[K]),
         tuned_matrix(ids, TUNED_I64, size[QUERIES], size[K])};
     const Op *op = shape->op;
-    WorkerProblem problem = {.op = {op->name, op->contract, op->reference, op->tensors},
-                             .text = shape->text,
-                             .flops = shape->flops,
-                             .data = {db, queries}};
+    WorkerProblem problem = {
+        .op = {op->name, op->contract, op->reference, op->tensors, op->scalars},
+        .text = shape->text,
+        .flops = shape->flops,
+        .data = {db, queries}};
     memcpy(problem.shape, size, sizeof problem.shape);
 
     const Library *libraries = bench->libraries;
