@@ -121,7 +121,8 @@ gboolean store_migrate(Store *store, const char *const *steps, GError **error) {
         ok = sql_script(store, steps[version++], error);
     g_autofree char *mark = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
                                             APPLICATION_ID, (int)version);
-    return store_end(store, ok && sql_script(store, mark, error), error);
+    return store_end(store, ok && store_refresh(store, error) && sql_script(store, mark, error),
+                     error);
 }
 
 gboolean store_check(Store *store, GError **error) {
@@ -134,6 +135,13 @@ gboolean store_check(Store *store, GError **error) {
            store_fail(store, error, STORE_ERROR_DAMAGED,
                       "the database is damaged (%s); restore it from a backup or an export",
                       last_line ? last_line + 1 : verdict);
+}
+
+gboolean store_copy(Store *store, Store *other, GError **error) {
+    sqlite3_backup *backup = sqlite3_backup_init(store->db, "main", other->db, "main");
+    const int status = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
+    sqlite3_backup_finish(backup);
+    return status == SQLITE_DONE || sql_fail(store, error);
 }
 
 gboolean store_refresh(Store *store, GError **error) {
@@ -163,6 +171,7 @@ void store_close(Store *store) {
         return;
     g_hash_table_unref(store->statements);
     sqlite3_close(store->db);
+    bases_clear(&store->bases);
     g_free(store->path);
     g_free(store);
 }
@@ -232,6 +241,24 @@ static Store *open_export(const char *path, GError **error) {
     return g_steal_pointer(&store);
 }
 
+/* A reader migrates a temporary copy, since an older tune may be writing to the file. */
+static gboolean read_as_latest(Store *store, const char *const *steps, GError **error) {
+    gint64 version;
+    if (!sql_integer(store, error, &version, "PRAGMA user_version", ""))
+        return FALSE;
+    if (version >= 0 && version < g_strv_length((char **)steps)) {
+        g_autoptr(Store) copy = store_new(store->path, TRUE);
+        if (!open_connection(copy, "", error) || !store_copy(copy, store, error))
+            return FALSE;
+        const Store file = *store;
+        *store = *copy;
+        *copy = file;
+        store->writable = FALSE;
+    }
+    return store_migrate(store, steps, error) &&
+           sql_script(store, "PRAGMA query_only = ON;" LARGE_CACHE, error);
+}
+
 Store *store_open(const char *path, StoreMode mode, GError **error) {
     g_autoptr(GPtrArray) list = migrations();
     const char *const *steps = (const char *const *)list->pdata;
@@ -250,10 +277,10 @@ Store *store_open(const char *path, StoreMode mode, GError **error) {
     }
     g_autofree char *uri = file_uri(store);
     const gboolean ok =
-        open_connection(store, uri, error) && (!store->writable || store_check(store, error)) &&
-        store_migrate(store, steps, error) &&
-        (store->writable ? use_log(store, error)
-                         : sql_script(store, "PRAGMA query_only = ON;" LARGE_CACHE, error));
+        open_connection(store, uri, error) &&
+        (store->writable ? store_check(store, error) && store_migrate(store, steps, error) &&
+                               use_log(store, error)
+                         : read_as_latest(store, steps, error));
     return ok ? g_steal_pointer(&store) : NULL;
 }
 

@@ -52,23 +52,6 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
     " roofline, gain, stale, prepare_ms, write_ms, kernel_ms, read_ms, data, threads, driver,"     \
     " machine, backend, flops, bytes, variant, problem_id, variant_id"
 
-static gboolean add_landmarks(Store *store, json_t *winner, GError **error) {
-    json_auto_t *rows =
-        sql_rows(store, error,
-                 "SELECT name, time_ms / ? AS gain FROM label"
-                 " JOIN measurement USING (problem, variant)"
-                 " WHERE problem = ? AND name <> 'default' AND time_ms",
-                 "di", row_number(winner, "time_ms"), row_integer(winner, "problem_id"));
-    json_auto_t *gains = json_object();
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row)
-        json_object_set(gains, row_text(row, "name"), json_object_get(row, "gain"));
-    if (json_object_size(gains))
-        json_object_set(winner, "landmarks", gains);
-    return rows != NULL;
-}
-
 static gboolean lists(json_t *list, json_t *value) {
     size_t index;
     json_t *element;
@@ -106,7 +89,11 @@ static gboolean add_runners_up(Store *store, json_t *winner, int count, json_t *
 json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **error) {
     json_auto_t *winners =
         sql_rows(store, error,
-                 "SELECT " BEST_COLUMNS ", ties, 1 AS rank FROM winners"
+                 "SELECT " BEST_COLUMNS ", ties, 1 AS rank,"
+                 " (SELECT nullif(json_group_object(name, m.time_ms / w.time_ms), '{}') FROM label"
+                 "  JOIN measurement m USING (problem, variant)"
+                 "  WHERE problem = w.problem_id AND name <> 'default' AND m.time_ms) AS landmarks"
+                 " FROM winners w"
                  " WHERE " FILTER_SQL " ORDER BY target, model, op, flops, shape",
                  FILTER_TYPES, FILTER_VALUES(filter));
     if (!winners)
@@ -118,8 +105,7 @@ json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **er
         json_object_set_new(winner, "tie",
                             json_boolean(json_array_size(json_object_get(winner, "ties"))));
         json_array_append(best, winner);
-        if (!add_landmarks(store, winner, error) ||
-            (top > 1 && !add_runners_up(store, winner, top - 1, best, error)))
+        if (top > 1 && !add_runners_up(store, winner, top - 1, best, error))
             return NULL;
     }
     return json_incref(best);

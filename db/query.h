@@ -47,7 +47,8 @@ json_t *query_progress(Store *store, StoreId problem, gboolean stale, GError **e
  */
 json_t *query_conditions(Store *store, const StoreFilter *filter, GError **error);
 
-/* The view `ceilings`. */
+/* The ceilings that hold on each machine: [{backend, device, machine, threads, kind, level, rate}].
+ */
 json_t *query_ceilings(Store *store, GError **error);
 
 /* [{status, count}] of the results that are not stale. */

@@ -52,9 +52,8 @@ GPtrArray *store_rows(Store *store, StoreId problem, GError **error) {
 
 json_t *store_ceilings(Store *store, StoreId run, GError **error) {
     return sql_rows(store, error,
-                    "SELECT kind, level, capacity, rate FROM ceilings"
-                    " JOIN setup s USING (backend, device, threads)"
-                    " WHERE s.id = (SELECT setup FROM run WHERE id = ?)"
+                    "SELECT kind, level, nullif(capacity, 9e999) AS capacity, rate FROM roof"
+                    " WHERE setup = (SELECT setup FROM run WHERE id = ?)"
                     " ORDER BY kind, capacity NULLS LAST",
                     "i", run);
 }

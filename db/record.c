@@ -99,19 +99,19 @@ static StoreId add_variant(Store *store, const StoreVariant *variant, GError **e
 }
 
 static gboolean add_result(Store *store, StoreId run, StoreId problem, StoreId variant,
-                           const StoreResult *result, GError **error) {
+                           double traffic, const StoreResult *result, GError **error) {
     g_autofree char *log =
         result->log && *result->log ? g_strndup(result->log, MAX_LOG_BYTES) : NULL;
     const StoreSensors *sensors = &result->sensors;
     return sql_run(store, error,
                    "REPLACE INTO measurement VALUES (?1, ?2, ?3, coalesce((SELECT first_stamp FROM"
                    " measurement WHERE problem = ?1 AND variant = ?2), ?4), ?4,"
-                   " ?, ?, ?, nullif(?, 0), ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                   "iiiismmnnnmmmmmmmmms", problem, variant, run, store->stamp, result->status,
+                   " ?, ?, ?, nullif(?, 0), ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                   "iiiismmnnnmmmmmmmmmsm", problem, variant, run, store->stamp, result->status,
                    result->time_ms, result->spread, result->samples, result->final != FALSE,
                    result->verified != FALSE, result->prepare_ms, result->write_ms,
                    result->kernel_ms, result->read_ms, result->compile_ms, sensors->temperature,
-                   sensors->cpu_mhz, sensors->gpu_mhz, sensors->memory_mhz, log) &&
+                   sensors->cpu_mhz, sensors->gpu_mhz, sensors->memory_mhz, log, traffic) &&
            sql_run(store, error, "DELETE FROM attempt WHERE problem = ? AND variant = ?", "ii",
                    problem, variant);
 }
@@ -121,7 +121,8 @@ gboolean store_record(Store *store, StoreId run, StoreId problem, const StoreVar
     if (!begin_write(store, run, error))
         return FALSE;
     const StoreId id = add_variant(store, variant, error);
-    return store_end(store, id && add_result(store, run, problem, id, result, error), error);
+    return store_end(
+        store, id && add_result(store, run, problem, id, variant->traffic, result, error), error);
 }
 
 /* Several points of a space can have one text: this is the one that was measured last. */
@@ -191,7 +192,8 @@ gboolean store_ceiling(Store *store, StoreId run, const char *kind, const char *
     if (!begin_write(store, run, error))
         return FALSE;
     const gboolean ok = sql_run(store, error, "INSERT INTO ceiling VALUES (?, ?, ?, ?, ?, ?)",
-                                "iitsdm", run, store->stamp, kind, level, capacity, rate);
+                                "iitsdm", run, store->stamp, kind, level, capacity, rate) &&
+                        store_refresh(store, error);
     return store_end(store, ok, error);
 }
 
@@ -232,7 +234,7 @@ static gboolean settle_attempt(Store *store, StoreId run, json_t *attempt, const
                 ? "the machine went down while this variant ran; `--retry crash` tries it again"
                 : "two runs were cut off while this variant ran; `--retry crash` tries it again"};
     ++*blamed;
-    return add_result(store, run, problem, variant, &crash, error);
+    return add_result(store, run, problem, variant, 0, &crash, error);
 }
 
 int store_settle(Store *store, StoreId run, const char *boot_id, GError **error) {

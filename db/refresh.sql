@@ -18,3 +18,14 @@ WITH tools AS MATERIALIZED (
 )
 UPDATE problem SET stale = judged.stale
 FROM judged WHERE judged.id = problem.id AND problem.stale <> judged.stale;
+
+DELETE FROM roof;
+INSERT OR IGNORE INTO roof
+SELECT s.id, c.kind, coalesce(c.capacity, 9e999), c.level, c.rate
+FROM setup s JOIN ceilings c USING (backend, device, threads)
+WHERE c.machine = (
+    SELECT machine FROM (
+        SELECT k.machine, k.machine = s.machine AS own, k.measured FROM ceilings k
+        WHERE (k.backend, k.device, k.threads) = (s.backend, s.device, s.threads))
+    ORDER BY own DESC, measured DESC, machine)
+ORDER BY c.measured DESC, c.level;

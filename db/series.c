@@ -131,7 +131,9 @@ json_t *query_conditions(Store *store, const StoreFilter *filter, GError **error
 }
 
 json_t *query_ceilings(Store *store, GError **error) {
-    return sql_rows(store, error, "SELECT * FROM ceilings ORDER BY device, threads, kind, rate",
+    return sql_rows(store, error,
+                    "SELECT DISTINCT backend, device, machine, threads, kind, level, rate"
+                    " FROM roof JOIN setup s ON s.id = roof.setup ORDER BY 1, 2, 3, 4, kind, rate",
                     "");
 }
 

@@ -1,7 +1,8 @@
-/* A night's variants are mostly the same lines over again, so their text is kept compressed. */
+/* Variants' text, compressed: whole, or as its differences from a whole one. */
 #include "db/sql.h"
 
-enum { MAX_SOURCE_BYTES = 256 << 20 };
+/* A text that differences make less than LEAST_SAVING times smaller is worth more as a base. */
+enum { MAX_SOURCE_BYTES = 256 << 20, LEAST_SAVING = 3 };
 
 /* NULL unless the whole output fits in `capacity` bytes. Takes over the converter. */
 static GBytes *convert(void *converter, const void *input, gsize size, gsize capacity) {
@@ -45,10 +46,37 @@ static void uncompress(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite
                           SQLITE_TRANSIENT);
 }
 
+static void text_id(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values) {
+    const char *text = (const char *)sqlite3_value_text(values[0]);
+    sqlite3_result_int64(context, text ? sql_text_id(text) : 0);
+}
+
 void source_define_functions(sqlite3 *db) {
+    sqlite3_create_function(db, "text_id", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, text_id,
+                            NULL, NULL);
     sqlite3_create_function(db, "sqlar_uncompress", 2,
                             SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS, NULL, uncompress,
                             NULL, NULL);
+}
+
+static gboolean insert(Store *store, StoreId id, const char *text, GError **error) {
+    g_autoptr(GBytes) whole = pack(text, strlen(text));
+    StoreId base = 0;
+    g_autofree char *pieces = delta_encode(&store->bases, text, &base);
+    g_autoptr(GBytes) delta = pieces ? pack(pieces, strlen(pieces)) : NULL;
+    if (delta && g_bytes_get_size(delta) * LEAST_SAVING <= g_bytes_get_size(whole)) {
+        /* The base may have been rolled back since. */
+        if (!sql_run(store, error,
+                     "INSERT INTO source SELECT ?, ?, ?, id FROM source"
+                     " WHERE id = ? AND base IS NULL",
+                     "inbi", id, (int)strlen(pieces), delta, base))
+            return FALSE;
+        if (sqlite3_changes(store->db))
+            return TRUE;
+    }
+    bases_add(&store->bases, id, text);
+    return sql_run(store, error, "INSERT INTO source VALUES (?, ?, ?, NULL)", "inb", id,
+                   (int)strlen(text), whole);
 }
 
 gboolean source_add(Store *store, const char *text, StoreId *id, GError **error) {
@@ -60,19 +88,15 @@ gboolean source_add(Store *store, const char *text, StoreId *id, GError **error)
         return FALSE;
     if (present)
         return TRUE;
-    const gsize size = strlen(text);
-    if (size > MAX_SOURCE_BYTES || !g_utf8_validate(text, -1, NULL))
+    if (strlen(text) > MAX_SOURCE_BYTES || !g_utf8_validate(text, -1, NULL))
         return store_fail(store, error, STORE_ERROR_FAILED,
                           "a variant's text must be UTF-8 and at most 256 MiB");
-    g_autoptr(GBytes) packed = pack(text, size);
-    return sql_run(store, error, "INSERT INTO source VALUES (?, ?, ?)", "inb", *id, (int)size,
-                   packed);
+    return insert(store, *id, text, error);
 }
 
 char *source_text(Store *store, StoreId id, GError **error) {
     json_auto_t *rows =
-        sql_rows(store, error,
-                 "SELECT sqlar_uncompress(data, size) AS text FROM source WHERE id = ?", "i", id);
+        sql_rows(store, error, "SELECT text FROM source_text WHERE id = ?", "i", id);
     if (!rows)
         return NULL;
     const char *text = row_text(json_array_get(rows, 0), "text");

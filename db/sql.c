@@ -154,14 +154,15 @@ json_t *sql_value(sqlite3_stmt *row, int column) {
     if (type == SQLITE_FLOAT && isfinite(sqlite3_column_double(row, column)))
         return json_real(sqlite3_column_double(row, column));
     const char *bytes = (const char *)sqlite3_column_text(row, column);
-    g_autofree char *text =
-        g_utf8_make_valid(bytes ? bytes : "", sqlite3_column_bytes(row, column));
-    return json_string_nocheck(text);
+    const int size = sqlite3_column_bytes(row, column);
+    g_autofree char *mended =
+        size && !g_utf8_validate_len(bytes, size, NULL) ? g_utf8_make_valid(bytes, size) : NULL;
+    return json_string_nocheck(mended ? mended : size ? bytes : "");
 }
 
 gboolean sql_holds_json(const char *column) {
-    static const char *const names[] = {"params",   "fields", "facts", "profile",
-                                        "features", "ties",   NULL};
+    static const char *const names[] = {"params",   "fields", "facts",     "profile",
+                                        "features", "ties",   "landmarks", NULL};
     return g_strv_contains(names, column);
 }
 

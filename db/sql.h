@@ -2,6 +2,7 @@
 #ifndef DB_SQL_H
 #define DB_SQL_H
 
+#include "db/delta.h"
 #include "db/row.h"
 #include "db/store.h"
 
@@ -14,6 +15,7 @@ struct Store {
     GHashTable *statements; /* prepared, by their text */
     int depth;              /* of store_begin */
     gboolean writable;
+    Bases bases;
     gint64 stamp; /* the last one given out */
     gint64 clock; /* the time to stamp with, when reading in old results; else 0 */
 };
@@ -34,7 +36,10 @@ gboolean store_migrate(Store *store, const char *const *steps, GError **error);
 /* Reads the whole file, and fails if it is damaged. */
 gboolean store_check(Store *store, GError **error);
 
-/* Brings run numbers and staleness up to date. */
+/* Replaces all that `store` holds with a snapshot of `other`, outside any transaction. */
+gboolean store_copy(Store *store, Store *other, GError **error);
+
+/* Brings run numbers, staleness and ceilings up to date. */
 gboolean store_refresh(Store *store, GError **error);
 
 /* The time, but later than any before it: a board without a clock starts each boot in the past. */
@@ -90,8 +95,8 @@ void sql_key_id(sqlite3_context *context, int count, sqlite3_value **values);
 #define FILTER_SQL                                                                                 \
     "(?1 = '[]' OR target IN (SELECT value FROM json_each(?1)))"                                   \
     " AND (?2 = '[]' OR op IN (SELECT value FROM json_each(?2)))"                                  \
-    " AND NOT EXISTS (SELECT key, value FROM json_each(?3)"                                        \
-    "  EXCEPT SELECT key, CAST(value AS TEXT) FROM json_each(fields))"
+    " AND (?3 IS NULL OR NOT EXISTS (SELECT key, value FROM json_each(?3)"                         \
+    "  EXCEPT SELECT key, CAST(value AS TEXT) FROM json_each(fields)))"
 #define FILTERED_PROBLEMS                                                                          \
     "SELECT p.id FROM problem p JOIN setup s ON s.id = p.setup WHERE " FILTER_SQL
 #define FILTER_TYPES "vvj"
@@ -105,7 +110,7 @@ gboolean source_add(Store *store, const char *text, StoreId *id, GError **error)
 /* Fails if the text is gone, or is not what its id says. */
 char *source_text(Store *store, StoreId id, GError **error);
 
-/* Defines sqlar_uncompress, as the sqlite3 shell has it. */
+/* Defines sqlar_uncompress, as the sqlite3 shell has it, and text_id. */
 void source_define_functions(sqlite3 *db);
 
 #endif

@@ -114,8 +114,8 @@ typedef struct {
     const char *layout_hash;
     const char *arch;
     char *const *features;
-    const char
-        *arithmetic; /* the peak that bounds it; NULL: "f64" if the shape's type is, else "f32" */
+    const char *arithmetic; /* the peak that bounds it; NULL: that of the shape's type */
+    double traffic;         /* the share of the problem's bytes that it must move; 0 means 1 */
 } StoreVariant;
 
 /* Here and in StoreResult, 0 means not measured and is stored as NULL. */
@@ -202,7 +202,8 @@ int store_retry(Store *store, StoreId problem, const char *status, GError **erro
 gboolean store_ceiling(Store *store, StoreId run, const char *kind, const char *level,
                        double capacity, double rate, GError **error);
 
-/* The latest [{kind, level, capacity, rate}] for the run's device and thread count. */
+/* The latest [{kind, level, capacity, rate}] for the run's device and thread count: those of its
+ * machine, if it has any. */
 json_t *store_ceilings(Store *store, StoreId run, GError **error);
 
 /* ---- Warm starts ---- */
@@ -220,16 +221,17 @@ json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProbl
  * [{target, backend, device, model, machine, driver, compiler, flags, threads, support_version,
  *   facts, profile, op, signature, shape, fields, data, cache, residence, weight, flops, stale,
  *   variant (its hash), template, params, time_ms, spread, prepare_ms, write_ms, kernel_ms,
- *   read_ms, default_ms,
- *   times: [{variant, status, verified, is_default, time_ms, prepare_ms, write_ms, kernel_ms,
- *            read_ms}]}]
- * `times` has the results, failures too, on this row's problem, of its default and of every winner
- * of that target, model and op. What was not measured is null. The caller judges `support_version`
- * and `signature`. */
+ *   read_ms, default_ms}]
+ * What was not measured is null. The caller judges `support_version` and `signature`. */
 json_t *store_winners(Store *store, GError **error);
 
-/* The same rows, without `times`, for the defaults of problems that have no winner, such as the
- * CPU's during a GPU run. */
+/* Gives some of those rows, in their order, `times`: [{variant, time_ms, prepare_ms, write_ms,
+ * kernel_ms, read_ms}]. These are the ok results, on the row's problem, of its default and of the
+ * others of `winners` that have its target, model and op. */
+gboolean store_add_times(Store *store, json_t *winners, GError **error);
+
+/* The times of the processors' defaults:
+ * [{backend, device, machine, facts, op, shape, time_ms, prepare_ms}]. */
 json_t *store_baselines(Store *store, GError **error);
 
 /* {op, template, params, text, hash, layout_name, layout_text, layout_hash, arch, features} */

@@ -1,7 +1,13 @@
 #include "db/tables.h"
 
 #define SENSORS "temperature cpu_mhz gpu_mhz memory_mhz"
+/* Holds the index of a million variants, whose entries arrive in no order. */
+#define INTAKE_CACHE "PRAGMA cache_size = -131072"
 #define KEPT_RUNS "run IN (SELECT id FROM run WHERE setup IN kept_setup)"
+/* A text that is whole in either database stays so, since others may be spelled with it. */
+#define WHOLE_TEXT                                                                                 \
+    "base IS NOT NULL AND excluded.base IS NULL"                                                   \
+    " AND text_id(sqlar_uncompress(excluded.data, excluded.size)) = id"
 
 const Transfer transfers[TRANSFER_COUNT] = {
     {"setup",
@@ -12,13 +18,13 @@ const Transfer transfers[TRANSFER_COUNT] = {
     {"ceiling", "run stamp kind level capacity rate", "run, stamp", 0, "stamp", KEPT_RUNS},
     {"problem", "id setup op signature shape data cache residence fields flops bytes weight stamp",
      "id", 7, "stamp", "id IN kept_problem"},
-    {"source", "id size data", "id", 0, NULL, "id IN kept_source"},
+    {"source", "id size data base", "id", 0, NULL, "id IN kept_source"},
     {"variant",
      "id op template params hash layout layout_hash arch features arithmetic source layout_source",
      "id", 4, "source", "id IN kept_variant"},
     {"measurement",
      "problem variant run first_stamp stamp status time_ms spread samples final verified outdated"
-     " prepare_ms write_ms kernel_ms read_ms compile_ms " SENSORS " log",
+     " prepare_ms write_ms kernel_ms read_ms compile_ms " SENSORS " log traffic",
      "problem, variant", 0, "stamp", "(problem, variant) IN kept_result"},
     {"label", "problem name variant stamp", "problem, name", 0, "stamp", "problem IN kept_problem"},
     {"crowning", "problem stamp variant run time_ms spread ties", "problem, stamp, variant", 0,
@@ -76,22 +82,24 @@ static char *values_of(const Transfer *table, char **columns) {
 static char *insert_sql(const Transfer *table) {
     g_auto(GStrv) columns = g_strsplit(table->columns, " ", -1);
     g_autofree char *ours = g_strjoinv(", ", columns), *values = values_of(table, columns);
-    if (!table->rank)
-        return g_strdup_printf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT DO NOTHING",
-                               table->name, ours, values);
     g_autofree char *theirs = g_strjoinv(", excluded.", columns);
+    g_autofree char *preferred =
+        table->rank ? g_strdup_printf(
+                          "(%1$s) IS NOT (excluded.%2$s) AND (coalesce(%3$s, 0), json_array(%1$s))"
+                          " < (coalesce(excluded.%3$s, 0), json_array(excluded.%2$s))",
+                          ours, theirs, table->rank)
+                    : g_strdup(g_str_equal(table->name, "source") ? WHOLE_TEXT : "FALSE");
     return g_strdup_printf(
         "INSERT INTO %1$s (%2$s) VALUES (%3$s) ON CONFLICT DO UPDATE SET (%2$s) = (excluded.%4$s)"
-        " WHERE (%2$s) IS NOT (excluded.%4$s) AND (coalesce(%5$s, 0), json_array(%2$s))"
-        " < (coalesce(excluded.%5$s, 0), json_array(excluded.%4$s))",
-        table->name, ours, values, theirs, table->rank);
+        " WHERE %5$s",
+        table->name, ours, values, theirs, preferred);
 }
 
 Intake *intake_new(Store *store, GError **error) {
     /* Under a savepoint SQLite would journal every row to disk, so an open transaction is joined.
      */
     const gboolean joined = store->depth > 0;
-    if (!sql_script(store, LARGE_CACHE, error) || (!joined && !store_begin(store, error)))
+    if (!sql_script(store, INTAKE_CACHE, error) || (!joined && !store_begin(store, error)))
         return NULL;
     Intake *intake = g_new0(Intake, 1);
     intake->joined = joined;

@@ -1,27 +1,66 @@
 /* What `bake` reads. */
 #include "db/sql.h"
 
-/* Over `r`, a row of results. */
-#define SHIPPED_ROWS                                                                               \
-    "SELECT r.target, r.backend, r.device, r.model, r.machine, r.driver, r.compiler, r.flags,"     \
-    " r.threads, s.support_version, n.facts, n.profile, r.op, p.signature, r.shape, r.fields,"     \
-    " r.data, r.cache, r.residence, r.weight, r.flops,"                                            \
-    " r.stale, r.variant, r.template, r.params,"                                                   \
-    " r.time_ms, r.spread, r.prepare_ms, r.write_ms, r.kernel_ms, r.read_ms,"                      \
-    " (SELECT d.time_ms FROM label l JOIN measurement d USING (problem, variant)"                  \
-    "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms, r.problem_id, r.variant_id"   \
-    " FROM r CROSS JOIN problem p ON p.id = r.problem_id CROSS JOIN setup s ON s.id = p.setup"     \
-    " CROSS JOIN variant v ON v.id = r.variant_id CROSS JOIN run n ON n.id ="                      \
-    "  (SELECT id FROM run WHERE setup = s.id ORDER BY started DESC, id LIMIT 1)"                  \
-    " WHERE v.source IS NOT NULL ORDER BY r.target, r.model, r.op, r.shape"
+static gboolean add_latest_run(sqlite3_stmt *row, void *setups, G_GNUC_UNUSED GError **error) {
+    json_object_set_new(setups, (const char *)sqlite3_column_text(row, 0), sql_row(row));
+    return TRUE;
+}
 
-static void drop_ids(json_t *rows) {
+/* A device's facts are large, so the rows of one setup share them. Takes over `rows`. */
+static json_t *with_facts(Store *store, json_t *rows, GError **error) {
+    json_auto_t *setups = json_object(), *owned = rows;
+    if (!rows ||
+        !sql_each(
+            store, error, add_latest_run, setups,
+            "SELECT CAST(s.id AS TEXT) AS setup, facts, profile FROM setup s CROSS JOIN run r"
+            " ON r.id = (SELECT id FROM run WHERE setup = s.id ORDER BY started DESC, id LIMIT 1)",
+            ""))
+        return NULL;
     size_t index;
     json_t *row;
-    json_array_foreach (rows, index, row) {
-        json_object_del(row, "problem_id");
-        json_object_del(row, "variant_id");
-    }
+    json_array_foreach (rows, index, row)
+        json_object_update(row, json_object_get(setups, row_text(row, "setup")));
+    return json_incref(owned);
+}
+
+json_t *store_winners(Store *store, GError **error) {
+    return with_facts(
+        store,
+        sql_rows(store, error,
+                 "SELECT w.target, w.backend, w.device, w.model, w.machine, w.driver, w.compiler, "
+                 "w.flags,"
+                 " w.threads, s.support_version, CAST(s.id AS TEXT) AS setup, w.op, p.signature, "
+                 "w.shape,"
+                 " w.fields, w.data, w.cache, w.residence, w.weight, w.flops, w.stale, w.variant, "
+                 "w.template,"
+                 " w.params, w.time_ms, w.spread, w.prepare_ms, w.write_ms, w.kernel_ms, w.read_ms,"
+                 " (SELECT d.time_ms FROM label l JOIN measurement d USING (problem, variant)"
+                 "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms, w.problem_id, "
+                 "w.variant_id"
+                 " FROM winners w CROSS JOIN problem p ON p.id = w.problem_id"
+                 " CROSS JOIN setup s ON s.id = p.setup CROSS JOIN variant v ON v.id = w.variant_id"
+                 " WHERE v.source IS NOT NULL AND s.id IN (SELECT setup FROM run)"
+                 " ORDER BY w.target, w.model, w.op, w.shape",
+                 ""),
+        error);
+}
+
+json_t *store_baselines(Store *store, GError **error) {
+    return with_facts(
+        store,
+        sql_rows(
+            store, error,
+            "SELECT CAST(setup AS TEXT) AS setup, backend, device, machine, op, shape, time_ms,"
+            " prepare_ms FROM (SELECT *, row_number() OVER (PARTITION BY s.target, s.model, p.op, "
+            "p.shape"
+            "   ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id) AS place"
+            "  FROM label l CROSS JOIN measurement m USING (problem, variant)"
+            "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
+            "  WHERE l.name = 'default' AND m.status = 'ok' AND s.backend = 'simd'"
+            "  AND s.id IN (SELECT setup FROM run))"
+            " WHERE place = 1 ORDER BY target, model, op, shape",
+            ""),
+        error);
 }
 
 static gboolean same_group(json_t *a, json_t *b) {
@@ -41,7 +80,18 @@ static char *group_variants(json_t *winners, size_t *next) {
     return sql_json(ids);
 }
 
-static gboolean add_times(Store *store, json_t *winners, GError **error) {
+/* There are shapes times winners of these, so they hold only what was measured. */
+static gboolean add_time(sqlite3_stmt *row, void *times, G_GNUC_UNUSED GError **error) {
+    json_t *time = json_object();
+    for (int column = 0; column < sqlite3_column_count(row); column++)
+        if (sqlite3_column_type(row, column) != SQLITE_NULL)
+            json_object_set_new_nocheck(time, sqlite3_column_name(row, column),
+                                        sql_value(row, column));
+    json_array_append_new(times, time);
+    return TRUE;
+}
+
+gboolean store_add_times(Store *store, json_t *winners, GError **error) {
     g_autofree char *rivals = NULL;
     size_t index, next_group = 0;
     json_t *winner;
@@ -50,49 +100,19 @@ static gboolean add_times(Store *store, json_t *winners, GError **error) {
             g_free(rivals);
             rivals = group_variants(winners, &next_group);
         }
-        json_t *times = sql_rows(
-            store, error,
-            "WITH plain AS (SELECT variant FROM label WHERE problem = ?1 AND name = 'default')"
-            " SELECT v.hash AS variant, status, verified, m.variant IN plain AS is_default,"
-            " time_ms, prepare_ms, write_ms, kernel_ms, read_ms"
-            " FROM measurement m CROSS JOIN variant v ON v.id = m.variant WHERE m.problem = ?1"
-            " AND m.variant IN (SELECT value FROM json_each(?2) UNION SELECT * FROM plain)"
-            " ORDER BY v.hash, v.id",
-            "is", row_integer(winner, "problem_id"), rivals);
-        if (!times)
-            return FALSE;
+        json_t *times = json_array();
         json_object_set_new(winner, "times", times);
+        if (!sql_each(
+                store, error, add_time, times,
+                "SELECT v.hash AS variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms FROM ("
+                "  SELECT value AS id FROM json_each(?2) UNION ALL SELECT variant FROM label"
+                "  WHERE problem = ?1 AND name = 'default' AND NOT instr(?2, variant)) rival"
+                " CROSS JOIN measurement m ON m.problem = ?1 AND m.variant = rival.id"
+                " CROSS JOIN variant v ON v.id = rival.id WHERE status = 'ok'",
+                "is", row_integer(winner, "problem_id"), rivals))
+            return FALSE;
     }
     return TRUE;
-}
-
-json_t *store_winners(Store *store, GError **error) {
-    if (!store_begin(store, error))
-        return NULL;
-    json_auto_t *rows =
-        sql_rows(store, error, "WITH r AS (SELECT * FROM winners) " SHIPPED_ROWS, "");
-    if (!store_end(store, rows && add_times(store, rows, error), error))
-        return NULL;
-    drop_ids(rows);
-    return json_incref(rows);
-}
-
-json_t *store_baselines(Store *store, GError **error) {
-    json_t *rows = sql_rows(
-        store, error,
-        "WITH defaults AS ("
-        "  SELECT l.problem AS problem_id, l.variant AS variant_id, row_number() OVER ("
-        "    PARTITION BY s.target, s.model, p.op, p.shape"
-        "    ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id) AS place"
-        "  FROM label l CROSS JOIN measurement m USING (problem, variant)"
-        "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
-        "  WHERE l.name = 'default' AND m.status = 'ok' AND (s.target, s.model, p.op, p.shape)"
-        "    NOT IN (SELECT target, model, op, shape FROM winners)),"
-        " r AS (SELECT results.* FROM defaults CROSS JOIN results USING (problem_id, variant_id)"
-        "  WHERE place = 1) " SHIPPED_ROWS,
-        "");
-    drop_ids(rows);
-    return rows;
 }
 
 /* Replaces the id under `key` with its text under `name`. */

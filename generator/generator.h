@@ -93,6 +93,7 @@ typedef struct {
     char *located;
     char *located_layout;
     char *arithmetic; /* "int8" when that is the peak to hold it against, else NULL */
+    double traffic;   /* the share of the shape's bytes that it must move; 0 means all */
     char *arch;       /* "x86_64" or "aarch64", or NULL when it compiles anywhere */
     char **features;  /* the CPU features or OpenCL extensions that it needs */
 } Variant;

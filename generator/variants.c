@@ -21,6 +21,7 @@ Variant *variant_new(const Variant *fields) {
         .located_layout =
             g_strdup(fields->located_layout ? fields->located_layout : fields->layout_text),
         .arithmetic = g_strdup(fields->arithmetic),
+        .traffic = fields->traffic,
         .arch = g_strdup(fields->arch),
         .features = fields->features ? g_strdupv(fields->features) : g_new0(char *, 1),
     };
@@ -69,6 +70,7 @@ static void *read_variant(json_t *record, const void *op) {
         .located = (char *)member_text(record, "located"),
         .located_layout = (char *)member_text(record, "located_layout"),
         .arithmetic = (char *)member_text(record, "arithmetic"),
+        .traffic = json_number_value(json_object_get(record, "traffic")),
         .arch = (char *)member_text(record, "arch"),
         .features = (char **)features,
     });

@@ -40,31 +40,27 @@ static gboolean add_variant(Store *store, json_t *variants, const char *hash, GE
 static gboolean gather(Store *store, Generator *generator, WinnerFilter filter, gconstpointer data,
                        json_t *stored, GError **error) {
     json_auto_t *rows = store_winners(store, error);
-    json_auto_t *baselines = rows ? store_baselines(store, error) : NULL;
-    if (!baselines)
-        return FALSE;
-    const size_t winner_count = json_array_size(rows);
-    json_array_extend(rows, baselines);
-
+    json_t *winners = json_object_get(stored, "winners"), *row;
+    gboolean has_device = FALSE;
     size_t index;
-    json_t *row;
     json_array_foreach (rows, index, row) {
-        if (g_strcmp0(winner_text(row, "backend"), "simd") == 0)
-            json_array_append(json_object_get(stored, "processors"), row);
-        if (index >= winner_count || !filter(row, data))
+        if (!filter(row, data))
             continue;
         if (!check_usable(generator, row, error) ||
             !add_variant(store, json_object_get(stored, "variants"), winner_text(row, "variant"),
                          error))
             return FALSE;
-        json_array_append(json_object_get(stored, "winners"), row);
+        has_device |= g_strcmp0(winner_text(row, "backend"), "simd") != 0;
+        json_array_append(winners, row);
     }
-    return TRUE;
+    return rows && store_add_times(store, winners, error) &&
+           (!has_device ||
+            json_object_set_new(stored, "baselines", store_baselines(store, error)) == 0);
 }
 
 json_t *bake_gather(Store *store, Generator *generator, WinnerFilter filter, gconstpointer data,
                     GError **error) {
-    json_auto_t *stored = json_pack("{s[]s[]s{}}", "winners", "processors", "variants");
+    json_auto_t *stored = json_pack("{s[]s[]s{}}", "winners", "baselines", "variants");
     if (store && !store_begin(store, error))
         return NULL;
     if (store && !store_end(store, gather(store, generator, filter, data, stored, error), error))

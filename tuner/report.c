@@ -134,8 +134,9 @@ static json_t *pick(json_t *row, const char *const *keys) {
 
 /* The winners as the charts need them, the first MAX_SEARCHES with how they were found. */
 static json_t *charted_winners(Store *store, json_t *winners, GError **error) {
-    const char *const keys[] = {"target",  "device",    "backend", "threads", "op",    "shape",
-                                "time_ms", "kernel_ms", "gain",    "flops",   "bytes", NULL};
+    const char *const keys[] = {"target", "device", "backend", "machine",   "threads",
+                                "op",     "shape",  "time_ms", "kernel_ms", "gain",
+                                "flops",  "bytes",  NULL};
     const size_t count = MIN(json_array_size(winners), MAX_WINNER_ROWS);
     json_auto_t *charted = json_array();
     for (size_t i = 0; i < count; i++) {

@@ -61,8 +61,21 @@ static char *number_text(json_t *value, CellKind kind) {
     }
 }
 
+/* How far the text is printable ASCII, as nearly all is. */
+static size_t plain_length(const char *text) {
+    size_t length = 0;
+    while (g_ascii_isprint(text[length]))
+        length++;
+    return length;
+}
+
 /* A terminal would obey control characters, so they are spelled out. */
 static void append_printable(GString *out, const char *bytes) {
+    const size_t plain = plain_length(bytes);
+    g_string_append_len(out, bytes, (gssize)plain);
+    bytes += plain;
+    if (!*bytes)
+        return;
     g_autofree char *valid = g_utf8_make_valid(bytes, -1);
     for (const char *text = valid; *text; text = g_utf8_next_char(text)) {
         const gunichar character = g_utf8_get_char(text);
@@ -108,8 +121,8 @@ char *table_cell(json_t *value, CellKind kind) {
 }
 
 static size_t display_width(const char *text) {
-    size_t width = 0;
-    for (; *text; text = g_utf8_next_char(text)) {
+    size_t width = plain_length(text);
+    for (text += width; *text; text = g_utf8_next_char(text)) {
         const gunichar character = g_utf8_get_char(text);
         width += g_unichar_iszerowidth(character) ? 0 : g_unichar_iswide(character) ? 2 : 1;
     }

@@ -9,7 +9,7 @@ local vocabularies = require "vocabularies"
 local families = {}
 
 local KEYS = [[arithmetic backend constraints default helpers landmarks layout needs params source
-    specialise starts suits title uses]]
+    specialise starts suits title traffic uses]]
 
 ---@class Family
 ---@field template Template

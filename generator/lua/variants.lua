@@ -53,7 +53,8 @@ local function write(family, params)
     point.isa, point.cores = nil, nil
     local values = util.merge({ point = point }, template.helpers, choices, params)
     local variant = { template = template.name, backend = template.backend, params = params,
-        arch = isa.arch, features = isa.features, arithmetic = template.arithmetic }
+        arch = isa.arch, features = isa.features, arithmetic = template.arithmetic,
+        traffic = template.traffic }
 
     if template.layout then
         local name, own = template.layout(util.merge(values, { isa = isa }))

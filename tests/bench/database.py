@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Times the database's commands at two sizes, and prints their peak memory.
+"""Times the database's commands at several sizes, and prints their peak memory.
 
-The databases are grown from a short real run of knn: its winner's text, varied by a comment, with
-made-up parameters and times. One result in twenty is a failure with a log.
+The databases are grown from a real one. Each of its searches is repeated on new shapes, with its
+own parameters, times and texts; a comment makes every text distinct. The RIVALS fastest variants
+of each real search take turns to win, and are timed on every shape of their op. One result in
+twenty is turned into a failure with a log.
 """
 
 import argparse
@@ -11,132 +13,175 @@ import json
 import math
 import os
 import random
+import sqlite3
 import statistics
+import struct
 import subprocess
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
 
-PARAMETERS = ("block_size", "chunk_size", "prefetch", "tile_rows", "tile_vectors", "unroll")
 FAILURE_LOG = (
     "In function 'run':\nscan.c:%d:9: error: too many registers\n" + "note: from here\n" * 20
 )
-MICROSECONDS_PER_RESULT = 28_800
-CONTROL_EVERY = 100
+MICROSECONDS_PER_RESULT = 150_000
+CONTROL_EVERY, FAILURE_EVERY, RIVALS = 50, 20, 8
 
 
-def seed_rows(tune: Path, folder: Path) -> dict[str, list[Row]]:
-    """The rows of a real run, by table."""
-    db = folder / "seed.db"
-    if not db.exists():
-        shape = "n=1000,dim=32,queries=8,k=4"
-        command = [tune, "--db", db, "--target", "cpu", "knn", "--shape", shape, "--evals", "1"]
-        subprocess.run(command, check=True, capture_output=True)
-    tables: dict[str, list[Row]] = {}
-    for line in subprocess.check_output([tune, "export", "--db", db]).splitlines():
-        row = json.loads(line)
-        tables.setdefault(row.get("table", "header" if "tune_export" in row else "end"), []).append(
-            row
+def id_of(digest: bytes) -> int:
+    return int.from_bytes(digest[:8], "big") >> 1 | 1
+
+
+def key_id(*key: object) -> int:
+    text = "".join(f"{'' if part is None else part}\0" for part in key)
+    return id_of(hashlib.sha256(text.encode()).digest())
+
+
+def select(db: sqlite3.Connection, sql: str, *values: object) -> list[Row]:
+    return [dict(row) for row in db.execute(sql, values)]
+
+
+def insert(db: sqlite3.Connection, table: str, row: Row) -> None:
+    db.execute(f"REPLACE INTO {table} VALUES ({','.join('?' * len(row))})", tuple(row.values()))
+
+
+class Original:
+    """A real variant. All but the end of its text is hashed and compressed once."""
+
+    def __init__(self, db: sqlite3.Connection, variant_id: int) -> None:
+        [self.variant] = select(db, "SELECT * FROM variant WHERE id = ?", variant_id)
+        [source] = select(
+            db,
+            "SELECT base, text, sqlar_uncompress(data, size) AS stored"
+            " FROM source JOIN source_text USING (id) WHERE id = ?",
+            self.variant["source"],
         )
-    return tables
+        self.base, self.digest = source["base"], hashlib.sha256(source["text"].encode())
+        start = source["stored"][:-1] if self.base else source["stored"]
+        packer = zlib.compressobj()
+        self.packed = packer.compress(start) + packer.flush(zlib.Z_SYNC_FLUSH)
+        self.size, self.checksum = len(start), zlib.adler32(start)
+
+    def copy(self, db: sqlite3.Connection, comment: bytes) -> int:
+        digest = self.digest.copy()
+        digest.update(comment)
+        source = id_of(digest.digest())
+        end = b',"%s"]' % comment if self.base else comment
+        last_block = struct.pack("<BHH", 1, len(end), len(end) ^ 0xFFFF) + end
+        data = self.packed + last_block + zlib.adler32(end, self.checksum).to_bytes(4, "big")
+        size = self.size + len(end)
+        insert(db, "source", {"id": source, "size": size, "data": data, "base": self.base})
+        variant = self.variant | {"hash": digest.hexdigest(), "source": source}
+        variant["id"] = key_id(*(variant[key] for key in ("op", "template", "params", "hash")))
+        insert(db, "variant", variant)
+        return variant["id"]
 
 
-def source_row(text: str) -> Row:
-    digest = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "big")
-    return {"table": "source", "id": f"{digest >> 1 | 1:016x}", "text": text}
+@dataclass
+class Search:
+    """A real problem, and its results from the fastest on."""
+
+    problem: Row
+    default: int
+    results: list[Row]
+    originals: list[Original]
 
 
-def variant_rows(seed: dict[str, list[Row]], count: int) -> Iterator[Row]:
-    model = seed["variant"][0]
-    text = next(row["text"] for row in seed["source"] if row["id"] == model["source"])
-    for number in range(1, count + 1):
-        source = source_row(f"/* {number} */\n{text}")
-        params = {name: 1 << (number >> 3 * i & 7) for i, name in enumerate(PARAMETERS)}
-        yield source
-        yield model | {
-            "id": f"{number:x}",
-            "params": params | {"isa": model["params"]["isa"], "order": number >> 18},
-            "hash": hashlib.sha256(source["text"].encode()).hexdigest(),
-            "source": source["id"],
-        }
-
-
-def problem_rows(
-    seed: dict[str, list[Row]], index: int, tried: list[int], shapes: int
-) -> Iterator[Row]:
-    """One shape's search. Variants 1 to 20, the default and winners, are on every shape."""
-    model, run = seed["problem"][0], seed["run"][0]
-    n = 1000 * (index + 1)
-    problem = f"{index + 1:x}"
-    yield model | {
-        "id": problem,
-        "shape": model["shape"].replace("n=1000,", f"n={n},"),
-        "fields": model["fields"] | {"n": n},
-        "flops": model["flops"] * (index + 1),
-        "bytes": model["bytes"] * (index + 1),
-    }
-    winner = 2 + index % 19
-    for order, variant in enumerate([*range(1, 21), *tried]):
-        stamp = run["started"] + (order * shapes + index) * MICROSECONDS_PER_RESULT
-        key = {"problem": problem, "variant": f"{variant:x}", "run": run["id"], "stamp": stamp}
-        slowness = 1.1 + abs((variant & 7) - 3) / 4 + (variant >> 3 & 7) / 9 + random.random()
-        timing = {"time_ms": round(n * 1e-5 * (1 if variant == winner else slowness), 6)}
-        sensors = {"temperature": round(60 + 9 * math.sin(stamp / 2e9), 1), "cpu_mhz": 2400}
-        failed = variant > 20 and variant % 20 == 0
-        result = (
-            {"status": "compile", "log": FAILURE_LOG % order}
-            if failed
-            else timing | {"status": "ok", "spread": 0.01, "samples": 9, "prepare_ms": 1.5}
+def searches_of(db: sqlite3.Connection) -> Iterator[Search]:
+    for problem in select(
+        db, "SELECT * FROM problem WHERE id IN (SELECT problem_id FROM winners) ORDER BY id"
+    ):
+        results = select(
+            db,
+            "SELECT * FROM measurement WHERE problem = ? AND time_ms ORDER BY status, time_ms",
+            problem["id"],
         )
-        flags = {
-            "first_stamp": stamp,
-            "final": variant <= 20,
-            "verified": variant <= 20,
-            "outdated": False,
-        }
-        yield {"table": "measurement"} | key | result | sensors | flags
-        if variant == 1:
-            yield {"table": "label", "name": "default"} | key
-        if variant <= winner and variant % 4 == winner % 4:
-            yield {"table": "crowning", "ties": []} | key | timing
+        [label] = select(
+            db, "SELECT variant FROM label WHERE problem = ? AND name = 'default'", problem["id"]
+        )
+        originals = [Original(db, result["variant"]) for result in results]
+        yield Search(problem, label["variant"], results, originals)
+
+
+def add_problem(db: sqlite3.Connection, real: Row, turn: int) -> int:
+    """The real problem with a larger first size. A prime step keeps two shapes from meeting."""
+    fields, (first, _, rest) = json.loads(real["fields"]), real["shape"].partition(",")
+    name = first.split("=")[0]
+    fields[name] += (turn + 1) * 101
+    shape = ",".join(filter(None, (f"{name}={fields[name]}", rest)))
+    problem = real | {"shape": shape, "fields": json.dumps(fields, separators=(",", ":"))}
+    problem["id"] = key_id(*list(problem.values())[1:8])
+    insert(db, "problem", problem)
+    return problem["id"]
+
+
+def repeat_search(
+    db: sqlite3.Connection, search: Search, rivals: set[int], turn: int, stamps: range
+) -> None:
+    problem, best = add_problem(db, search.problem, turn), search.results[0]
+    winner = search.results[turn % min(RIVALS, len(search.results))]["variant"]
+    shared = [search.default, winner, *sorted(rivals - {search.default, winner})]
+    for order, stamp in enumerate(stamps):
+        index = random.randrange(len(search.results))
+        result = search.results[index] | {"problem": problem, "first_stamp": stamp, "stamp": stamp}
+        result["time_ms"] = round(result["time_ms"] * random.uniform(1.01, 1.1), 9)
+        result["temperature"] = round(60 + 9 * math.sin(stamp / 2e9), 1)
+        if order < len(shared):
+            result |= {"variant": shared[order], "status": "ok"}
+        else:
+            result["variant"] = search.originals[index].copy(db, b"/* %d */" % stamp)
+            if order % FAILURE_EVERY == 0:
+                result |= {"status": "compile", "time_ms": None, "log": FAILURE_LOG % order}
+        if order == 1:
+            result["time_ms"] = best["time_ms"]
+        insert(db, "measurement", result)
         if order % CONTROL_EVERY == 0:
-            yield {"table": "control"} | key | timing | sensors | {"variant": "1"}
+            values = (result["run"], stamp, problem, search.default, best["time_ms"])
+            db.execute("REPLACE INTO control VALUES (?, ?, ?, ?, ?, 60, 2400, NULL, NULL)", values)
+    db.execute("INSERT INTO label VALUES (?, 'default', ?, ?)", (problem, shared[0], stamps[0]))
+    for stamp, variant in zip(stamps, shared[:2], strict=False):
+        values = (problem, stamp, variant, best["run"], best["time_ms"])
+        db.execute("INSERT INTO crowning VALUES (?, ?, ?, ?, ?, 0.01, '[]')", values)
 
 
-def grown_rows(
-    seed: dict[str, list[Row]], results: int, shapes: int, variants: int
-) -> Iterator[Row]:
-    run = seed["run"][0]
-    yield from seed["header"] + seed["setup"] + seed["source"]
-    yield run | {"stamp": run["started"] + results * MICROSECONDS_PER_RESULT}
-    for order, (kind, rate) in enumerate([("read", 40), ("f32", 500), ("int8", 1500)] * 10):
-        yield {"table": "ceiling", "run": run["id"], "stamp": order + 1, "kind": kind, "rate": rate}
-    yield from variant_rows(seed, variants)
-    for index in range(shapes):
-        tried = random.sample(range(21, variants + 1), results // shapes - 20)
-        yield from problem_rows(seed, index, tried, shapes)
-    yield from seed["end"]
-
-
-def grow(tune: Path, folder: Path, results: int, shapes: int, variants: int) -> Path:
-    db = folder / f"{results}-{shapes}-{variants}.db"
-    if db.exists():
-        return db
+def grow(tune: Path, real: Path, path: Path, results: int, shapes: int) -> None:
+    draft = path.with_suffix(".part")
+    draft.unlink(missing_ok=True)
+    text = subprocess.check_output([tune, "export", "--source", "all", "--db", real])
+    subprocess.run([tune, "import", "-", "--db", draft], input=text, check=True, capture_output=True)
+    db = sqlite3.connect(draft)
+    db.row_factory = sqlite3.Row
+    db.create_function(
+        "sqlar_uncompress", 2, lambda data, size: data if len(data) == size else zlib.decompress(data)
+    )
+    db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000000")
+    searches = list(searches_of(db))
+    rivals: dict[tuple[int, str], set[int]] = {}
+    for search in searches:
+        kin = rivals.setdefault((search.problem["setup"], search.problem["op"]), set())
+        kin.update(result["variant"] for result in search.results[:RIVALS])
+    for table in ("measurement", "label", "crowning", "control", "attempt"):
+        db.execute(f"DELETE FROM {table}")
+    [[start]] = db.execute("SELECT max(stamp) FROM run")
+    end = start + results * MICROSECONDS_PER_RESULT
+    db.execute("UPDATE run SET stamp = ?", (end,))
     random.seed(1)
-    command = [tune, "import", "--db", db, "-"]
-    rows = grown_rows(seed_rows(tune, folder), results, shapes, variants)
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
-    ) as child:
-        assert child.stdin
-        child.stdin.writelines(json.dumps(row) + "\n" for row in rows)
-    if child.returncode:
-        raise SystemExit("the import failed")
-    return db
+    for index in range(shapes):
+        search = searches[index % len(searches)]
+        stamps = range(start, end, MICROSECONDS_PER_RESULT)[index::shapes]
+        kin = rivals[search.problem["setup"], search.problem["op"]]
+        repeat_search(db, search, kin, index // len(searches), stamps)
+    db.commit()
+    db.execute("PRAGMA journal_mode = WAL")
+    db.close()
+    draft.rename(path)
 
 
 def measure(command: list[str | Path]) -> tuple[float, float]:
@@ -149,7 +194,7 @@ def measure(command: list[str | Path]) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
-def time_commands(tune: Path, db: Path, wanted: list[str]) -> None:
+def time_commands(tune: Path, real: Path, db: Path, wanted: list[str] | None) -> None:
     with tempfile.TemporaryDirectory(dir=db.parent) as scratch:
         out, copy = Path(scratch, "out"), Path(scratch, "copy.db")
         commands: dict[str, tuple[int, list[str | Path]]] = {
@@ -159,11 +204,12 @@ def time_commands(tune: Path, db: Path, wanted: list[str]) -> None:
             "failures": (1, ["failures", "--db", db]),
             "report": (1, ["report", "--db", db, "-o", out]),
             "merge": (1, ["merge", db, "--db", copy]),
+            "join": (1, ["merge", real, db, "--db", Path(scratch, "joined.db")]),
             "remerge": (1, ["merge", db, "--db", copy]),
             "export": (1, ["export", "--db", db, "-o", out]),
         }
         for name, (repeats, arguments) in commands.items():
-            if not wanted or name in wanted:
+            if wanted is None or name in wanted:
                 times, peaks = zip(
                     *(measure([tune, *arguments]) for _ in range(repeats)), strict=True
                 )
@@ -174,7 +220,8 @@ def time_commands(tune: Path, db: Path, wanted: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("commands", nargs="*", help="time only these")
+    parser.add_argument("real", type=Path, help="the database of a real run, over every op")
+    parser.add_argument("--only", nargs="*", help="time these commands; with none, only grow")
     parser.add_argument("--tune", type=Path, default=Path("build/tune"))
     parser.add_argument(
         "--folder",
@@ -183,16 +230,18 @@ def main() -> None:
         help="keeps the databases for the next time",
     )
     parser.add_argument("--results", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--shapes", type=int, default=200)
-    parser.add_argument("--shapes-per-variant", type=int, default=20)
+    parser.add_argument("--results-per-shape", type=int, default=500)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     for results in options.results:
-        variants = results // options.shapes_per_variant
-        db = grow(options.tune, options.folder, results, options.shapes, variants)
-        size = f"{db.stat().st_size / 1e6:.0f} MB"
-        print(f"{results:,} results, {options.shapes} shapes, {variants:,} variants, {size}")
-        time_commands(options.tune, db, options.commands)
+        shapes = results // options.results_per_shape
+        db = options.folder / f"{results}-{shapes}.db"
+        if not db.exists():
+            # A process of its own, since children would inherit its peak memory.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(grow, options.tune, options.real, db, results, shapes).result()
+        print(f"{results:,} results, {shapes} shapes, {db.stat().st_size / 1e6:.0f} MB")
+        time_commands(options.tune, options.real, db, options.only)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 option(TUNE_FUZZ "Build tune_fuzz, and instrument everything for it (needs clang)" OFF)
 if(TUNE_FUZZ)
   target_compile_options(tune_core PUBLIC -fsanitize=fuzzer-no-link)
-  add_executable(tune_fuzz fuzz.c)
+  add_executable(tune_fuzz fuzz.c parsers.c)
   target_link_libraries(tune_fuzz PRIVATE tune_core)
   target_link_options(tune_fuzz PRIVATE -fsanitize=fuzzer)
 endif()

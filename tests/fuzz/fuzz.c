@@ -1,108 +1,100 @@
-/* libFuzzer's entry to the parser that $PARSER names. It writes files in the current folder. */
-#include "db/exchange.h"
-#include "tuner/arrays.h"
-#include "tuner/gguf.h"
-#include "tuner/search/recording.h"
-#include "tuner/workload.h"
+/* libFuzzer's entry to the parser that $PARSER names. Each kind of outcome goes to ./outcomes. */
+#include "tests/fuzz/parsers.h"
 
-#include <glib/gstdio.h>
 #include <stdint.h>
+#include <stdio.h>
 
-/* Returns whether it accepted the bytes, which end with an uncounted zero. */
-typedef gboolean Parser(const char *bytes, size_t size, GError **error);
+enum { KIND_LETTERS = 24, MAX_KINDS = 1000 };
 
-static Generator *built_in(void) {
-    static Generator *generator;
-    return generator ? generator : (generator = generator_new(NULL, NULL));
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+
+/* Lua, Jansson and SQLite are not instrumented, so a new kind of refusal counts as new coverage. */
+__attribute__((section("__libfuzzer_extra_counters"), used)) static uint8_t refusals[MAX_KINDS];
+
+static const Parser *chosen(void) {
+    for (const Parser *parser = parsers; parser->name; parser++)
+        if (g_strcmp0(parser->name, g_getenv("PARSER")) == 0)
+            return parser;
+    g_error("PARSER names no parser");
 }
 
-static const char *save(const char *path, const char *bytes, size_t size) {
-    if (!g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL))
-        g_error("cannot write %s", path);
-    return path;
-}
-
-static gboolean parse_shape(const char *bytes, G_GNUC_UNUSED size_t size, GError **error) {
-    g_autoptr(Shape) shape =
-        generator_shape(built_in(), generator_op(built_in(), "knn", NULL), bytes, error);
-    if (!shape && (*error)->domain != G_OPTION_ERROR)
-        g_error("not an error in the user's words: %s", (*error)->message);
-    return shape != NULL;
-}
-
-static gboolean parse_workload(const char *bytes, size_t size, GError **error) {
-    g_autoptr(GPtrArray) ops = generator_ops(built_in(), NULL), workload = workload_new();
-    return workload_add_text(workload, built_in(), ops, "input", bytes, size, error);
-}
-
-static gboolean parse_array(const char *path, const char *bytes, size_t size, GError **error) {
-    g_autoptr(GBytes) contents = g_bytes_new(bytes, size);
-    g_autoptr(Array) array = array_parse(contents, path, (tuned_dtype)(size % 5), error);
-    if (array && tuned_bytes(&array->tensor))
-        g_free(g_memdup2(array->tensor.data, tuned_bytes(&array->tensor)));
-    return array != NULL;
-}
-
-static gboolean parse_npy(const char *bytes, size_t size, GError **error) {
-    return parse_array("input.npy", bytes, size, error);
-}
-
-static gboolean parse_fvecs(const char *bytes, size_t size, GError **error) {
-    return parse_array("input.fvecs", bytes, size, error);
-}
-
-static gboolean parse_gguf(const char *bytes, size_t size, GError **error) {
-    json_auto_t *model = gguf_read(save("input.gguf", bytes, size), error);
-    return model != NULL;
-}
-
-static gboolean parse_csv(const char *bytes, size_t size, GError **error) {
-    g_autoptr(Recording) recording = recording_read(save("input.csv", bytes, size), error);
-    return recording != NULL;
-}
-
-static gboolean parse_import(const char *bytes, size_t size, GError **error) {
-    static Store *store;
-    store = store ? store : store_open("input.db", STORE_WRITE, NULL);
-    g_autoptr(GInputStream) stream = g_memory_input_stream_new_from_data(bytes, (gssize)size, NULL);
-    return exchange_is_export(bytes) ? exchange_read(store, stream, "input", error)
-                                     : t4_read(store, stream, "input", NULL, NULL, error);
-}
-
-/* Expands the op in ./poly, which `tune new` wrote, with the bytes as one of its files. */
-static gboolean expand(const char *path, const char *bytes, size_t size, GError **error) {
-    save(path, bytes, size);
-    g_autoptr(Generator) generator = generator_new((char *[]){"poly", NULL}, error);
-    const Op *op = generator ? generator_op(generator, "poly", error) : NULL;
-    g_autoptr(GPtrArray) variants = op ? generator_default_variants(generator, op, error) : NULL;
-    return variants != NULL;
-}
-
-static gboolean parse_template(const char *bytes, size_t size, GError **error) {
-    /* A template is a program, and these libraries would let a random one touch files. */
-    return g_regex_match_simple("\\b(os|io)\\b", bytes, G_REGEX_RAW, 0) ||
-           expand("poly/simd/chunks.c.in", bytes, size, error);
-}
-
-static gboolean parse_source(const char *bytes, size_t size, GError **error) {
-    return expand("poly/reference.c", bytes, size, error);
+/* Messages quote the input, so only the last few plain words of one tell its kind. */
+static void note_outcome(const char *message) {
+    static GHashTable *kinds;
+    static GRegex *quoted;
+    static FILE *list;
+    if (!kinds) {
+        kinds = g_hash_table_new(g_str_hash, g_str_equal);
+        quoted = g_regex_new("(?s)'.*|\\S*[^a-z ,;]\\S*|[^a-z]", G_REGEX_RAW, 0, NULL);
+        list = fopen("outcomes", "ae");
+    }
+    g_autofree char *words = g_regex_replace_literal(quoted, message, -1, 0, "", 0, NULL);
+    const char *kind = words + MAX(strlen(words), KIND_LETTERS) - KIND_LETTERS;
+    refusals[g_str_hash(kind) % MAX_KINDS] = 1;
+    if (g_hash_table_size(kinds) < MAX_KINDS && !g_hash_table_contains(kinds, kind)) {
+        g_hash_table_add(kinds, g_strdup(kind));
+        g_autofree char *line = g_strescape(message, NULL);
+        (void)fprintf(list, "%.200s\n", line);
+        (void)fflush(list);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const struct {
-        const char *name;
-        Parser *parse;
-    } parsers[] = {
-        {"shape", parse_shape},   {"workload", parse_workload}, {"npy", parse_npy},
-        {"fvecs", parse_fvecs},   {"gguf", parse_gguf},         {"csv", parse_csv},
-        {"import", parse_import}, {"template", parse_template}, {"source", parse_source}};
-    size_t chosen = 0;
-    while (g_strcmp0(parsers[chosen].name, g_getenv("PARSER")) != 0)
-        if (++chosen == G_N_ELEMENTS(parsers))
-            g_error("PARSER names no parser");
     g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)size);
     g_autoptr(GError) error = NULL;
-    if (parsers[chosen].parse(text->str, size, &error) == (error != NULL))
+    if (chosen()->parse(text->str, size, &error) == (error != NULL))
         g_error("a refusal needs an error, and only a refusal");
+    note_outcome(error ? error->message : "accepted");
     return 0;
+}
+
+/* Random bytes seldom leave JSON or Lua well formed, so most changes swap one whole value. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
+    static const char *const odd[] = {"0",
+                                      "-1",
+                                      "1",
+                                      "0.5",
+                                      "1e308",
+                                      "-1e308",
+                                      "1e-320",
+                                      "9223372036854775807",
+                                      "-9223372036854775807",
+                                      "4294967296",
+                                      "\"\"",
+                                      "\"x\"",
+                                      "\"*/\\n%s<\u00e9'\"",
+                                      "true",
+                                      "false",
+                                      "null",
+                                      "nil",
+                                      "{}",
+                                      "[]",
+                                      "[1]",
+                                      "{1}",
+                                      "{\"x\"}",
+                                      "{\"a\":[{}]}"};
+    static GRegex *literal;
+    if (!literal)
+        literal = g_regex_new("\"[^\"\n]*\"(?!:)|(?<=[ :\\[,])([-0-9][0-9.e]*|true|false)|"
+                              "\\{[^{}]*\\}|\\[[^][]*\\]",
+                              G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)size);
+    int spans[2][2];
+    gboolean found = chosen()->has_literals && size && g_rand_int_range(random, 0, 4);
+    for (int i = 0; found && i < 2; i++) {
+        g_autoptr(GMatchInfo) match = NULL;
+        found = g_regex_match_full(literal, text->str, (gssize)size,
+                                   g_rand_int_range(random, 0, (int)size), 0, &match, NULL) &&
+                g_match_info_fetch_pos(match, 0, &spans[i][0], &spans[i][1]);
+    }
+    if (!found)
+        return LLVMFuzzerMutate(data, size, max_size);
+    g_autofree char *value = g_rand_int_range(random, 0, 4)
+                                 ? g_strdup(odd[g_rand_int_range(random, 0, G_N_ELEMENTS(odd))])
+                                 : g_strndup(text->str + spans[1][0], spans[1][1] - spans[1][0]);
+    g_string_insert(g_string_erase(text, spans[0][0], spans[0][1] - spans[0][0]), spans[0][0],
+                    value);
+    memcpy(data, text->str, MIN(text->len, max_size));
+    return MIN(text->len, max_size);
 }

@@ -181,11 +181,12 @@ Test(store, bake_gets_winners_with_their_times_on_other_shapes) {
 
     json_auto_t *winners = store_winners(run.store, NULL);
     cr_assert_eq(json_array_size(winners), 2);
+    cr_assert(store_add_times(run.store, winners, NULL));
     g_autofree char *times = json_dumps(json_object_get(json_array_get(winners, 0), "times"), 0);
     cr_assert(strstr(times, "hash0") && strstr(times, "hash2") && !strstr(times, "hash3"));
     json_auto_t *baselines = store_baselines(run.store, NULL);
-    cr_assert_eq(json_array_size(baselines), 1);
-    cr_assert_str_eq(text_at(baselines, 0, "shape"), "n=3000,type=f32");
+    cr_assert_eq(json_array_size(baselines), 2);
+    cr_assert_str_eq(text_at(baselines, 1, "shape"), "n=3000,type=f32");
 
     json_auto_t *variant = store_variant(run.store, text_at(winners, 1, "variant"), NULL);
     cr_assert_str_eq(json_string_value(json_object_get(variant, "text")), sample_variant(2)->text);

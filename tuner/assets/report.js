@@ -81,7 +81,7 @@ function clock(text, last) {
     return [axis(`${unit} ${text}`, { type: "linear", max: last / size || 1, ticks: { includeBounds: false } }), size];
 }
 
-const deviceKey = (row) => JSON.stringify([row.backend, row.device, row.threads]);
+const deviceKey = (row) => JSON.stringify([row.backend, row.device, row.machine, row.threads]);
 
 // Reads slope up to the highest peak, and peaks run on from the fastest read.
 function roofs(ceilings, { min, max }) {

@@ -109,7 +109,8 @@ StoreVariant task_store_variant(const Variant *variant) {
                           .layout_hash = variant->layout_hash,
                           .arch = variant->arch,
                           .features = variant->features,
-                          .arithmetic = variant->arithmetic};
+                          .arithmetic = variant->arithmetic,
+                          .traffic = variant->traffic};
 }
 
 static double or_zero(double value) {

@@ -12,7 +12,7 @@ local plan = {}
 ---What the database has.
 ---@class Stored
 ---@field winners Winner[] those to ship
----@field processors Winner[] every winner and baseline of a CPU, to compare devices with
+---@field baselines Winner[] the processors' defaults, to compare devices with
 ---@field variants table<string, Code> by hash
 
 ---@class Code
@@ -81,24 +81,19 @@ end
 ---@param stored Stored
 ---@return fun(winner: Winner): {time_ms: number, prepare_ms: number?}?
 local function processor_times(stored)
-    local shipped, models, best = {}, {}, {}
-    for _, winner in ipairs(stored.winners) do
-        shipped[winner.target .. "\n" .. winner.op] = true
-    end
-    for _, row in ipairs(stored.processors) do
-        local model = row.facts.identity or row.device
-        local key = table.concat({ model, row.op, row.shape }, "\n")
-        local time = row --[[@as Measured?]]
-        if row.times and not shipped[row.target .. "\n" .. row.op] then
-            time = util.map(row.times, function(other)
-                return other.is_default and other.status == "ok" and other or nil
-            end)[1]
+    local models = {}
+    local function fastest(rows)
+        local best = {}
+        for _, row in ipairs(rows) do
+            if row.backend == "simd" then
+                models[row.machine] = row.facts.identity or row.device
+                local key = table.concat({ models[row.machine], row.op, row.shape }, "\n")
+                best[key] = best[key] and best[key].time_ms <= row.time_ms and best[key] or row
+            end
         end
-        models[row.machine] = model
-        if time and (not best[key] or time.time_ms < best[key].time_ms) then
-            best[key] = time
-        end
+        return best
     end
+    local best = util.merge(fastest(stored.baselines), fastest(stored.winners))
     return function(winner)
         return best[table.concat({ models[winner.machine] or "", winner.op, winner.shape }, "\n")]
     end
@@ -120,7 +115,7 @@ end
 ---@param defaults table<string, Entry>
 local function add_quick_start(point, defaults)
     for _, time in ipairs(point.winner.times or {}) do
-        local entry = time.status == "ok" and time.prepare_ms and defaults[time.variant]
+        local entry = time.prepare_ms and defaults[time.variant]
         for _, timing in ipairs(point.timings) do
             local other = timing.time
             entry = entry and entry.code.layout_hash ~= timing.entry.code.layout_hash

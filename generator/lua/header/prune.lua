@@ -21,7 +21,6 @@ local UNTIMED_FACTOR = 4
 
 ---@class Measured
 ---@field variant string its hash
----@field status? string
 ---@field time_ms number
 ---@field prepare_ms? number
 ---@field write_ms? number
@@ -35,8 +34,7 @@ local UNTIMED_FACTOR = 4
 ---@return Measured[]
 local function contenders(winner, crowned)
     local others = util.map(winner.times or {}, function(time)
-        local usable = time.status == "ok" and crowned[time.variant]
-        return usable and time.variant ~= winner.variant and time or nil
+        return crowned[time.variant] and time.variant ~= winner.variant and time or nil
     end)
     table.sort(others, function(a, b)
         return a.time_ms < b.time_ms or a.time_ms == b.time_ms and a.variant < b.variant

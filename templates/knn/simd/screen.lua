@@ -4,6 +4,7 @@
 ---@type Template
 return {
     arithmetic = "int8",
+    traffic = 0.25,
     needs = { "dot_i8" },
     specialise = { "metric" },
     params = {

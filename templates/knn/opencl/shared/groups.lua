@@ -11,6 +11,7 @@ function groups.template(screen, own)
         source = "opencl/groups.c.in",
         specialise = { "metric" },
         arithmetic = screen and "int8" or nil,
+        traffic = screen and 0.25 or nil,
         helpers = { screen = screen },
         params = util.merge({
             group_rows = { 1, 2, 4, 8, 16, 32 },
