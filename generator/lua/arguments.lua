@@ -73,7 +73,7 @@ function arguments.parse(text)
     elseif not elements[element] then
         fail("argument '%s': an array holds half, float, double, char, uchar, short, ushort, int, "
             .. "uint or long", text)
-    elseif tail:gsub("%[[^][]+%]", ""):find("%S") then
+    elseif tail:gsub("%b()", "x"):gsub("%[[^][,]+%]", ""):find("%S") then
         fail("argument '%s': write each size in brackets, as in x[rows][cols]", text)
     end
     local dims = {}

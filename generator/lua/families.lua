@@ -2,6 +2,7 @@
 local files = require "files"
 local fragments = require "fragments"
 local host = require "host" --[[@as Host]]
+local mistakes = require "mistakes"
 local space = require "space"
 local util = require "util"
 local vocabularies = require "vocabularies"
@@ -38,9 +39,10 @@ local function load_template(op, backend, name)
     local template = util.merge(inline and op.templates[name] or files.load(path))
     local file = inline and op.name .. "/op.lua" or path
     local _, place = files.find(file)
-    local unknown = util.unknown_key(template, KEYS)
-    if unknown then
-        util.fail("%s: %s", place, unknown)
+    local problem = util.unknown_key(template, KEYS)
+        or mistakes.in_constraints(template.constraints)
+    if problem then
+        util.fail("%s: %s", place, problem)
     elseif (template.backend or backend) ~= backend then
         util.fail("%s: the template of this kernel belongs in %s/", place, template.backend)
     end
@@ -97,21 +99,33 @@ function families.templates(op, backend)
     end)
 end
 
+---In Lua 2^3 and 16 / 2 are 8.0, which C would not take as a size.
+---@param values Value[]
+---@return Value[] values each once, and whole numbers as integers
+local function distinct(values)
+    local seen = {}
+    return util.map(values, function(value)
+        if not seen[value] then
+            seen[value] = true
+            return math.type(value) and math.tointeger(value) or value
+        end
+    end)
+end
+
 ---@param template Template
 ---@param setting Setting
 ---@return Family
 local function new_family(template, setting)
     local lists = util.merge(util.resolve(template.params, setting))
-    if #(setting.device.core_sets or {}) > 1 then
+    local problem = mistakes.in_params(lists)
+    if problem then
+        util.fail("%s: %s", files.locate(template.path, "params"), problem)
+    elseif #(setting.device.core_sets or {}) > 1 then
         lists.cores = setting.device.core_sets
     end
     local params = { { name = "isa", values = { setting.isa.name } } }
     for _, name in ipairs(util.keys(lists)) do
-        if type(lists[name]) ~= "table" or #lists[name] < 1 or #lists[name] > 255 then
-            util.fail("%s: parameter %s of %s needs a list of 1 to 255 values", template.op.name,
-                name, template.name)
-        end
-        params[#params + 1] = { name = name, values = lists[name] }
+        params[#params + 1] = { name = name, values = distinct(lists[name]) }
     end
     local env = util.merge({ math = math }, template.helpers, setting)
     return setmetatable({ template = template, setting = setting, params = params, env = env },

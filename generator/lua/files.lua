@@ -78,7 +78,7 @@ end
 function files.read(path)
     local text, place = files.find(path)
     if not text then
-        util.fail("%s: no such file among the templates", path)
+        util.fail("%s: no such file", places(path)[1])
     end
     ---@cast text string
     local bad = select(2, utf8.len(text)) or text:find("%z")

@@ -1,4 +1,5 @@
 -- Makes ops and templates of kernels that take their parameters as #defines.
+local mistakes = require "mistakes"
 local parse_argument = require("arguments").parse
 local util = require "util"
 
@@ -30,8 +31,8 @@ local function template_of(spec)
         fail("`name` must be the name of the kernel's function")
     elseif type(spec.arguments) ~= "table" then
         fail("`arguments` must list the kernel's arguments, in order")
-    elseif spec.constraints and type(spec.constraints) ~= "table" then
-        fail("`constraints` must be a list of Lua expressions, each in quotes")
+    elseif mistakes.in_constraints(spec.constraints) then
+        fail("%s", mistakes.in_constraints(spec.constraints))
     elseif backend == "opencl" then
         check_launch(spec)
     elseif spec.work_items or spec.group_size or spec.options then

@@ -26,12 +26,16 @@ local function complete(op, given)
         -- Products of sizes can pass 2^63, where integers would wrap.
         real[field.name] = field.choices and value or value + 0.0
     end
+    local flops, bytes = op.flops(real), op.bytes(real)
+    if not math.type(flops) or not math.type(bytes) then
+        util.fail("%s/op.lua: `flops` and `bytes` must return numbers", op.name)
+    end
     return {
         text = util.assignments(fields, util.names(op.fields)),
         fields = fields,
         values = values,
-        flops = op.flops(real),
-        bytes = op.bytes(real),
+        flops = flops,
+        bytes = bytes,
         pattern = given.pattern --[[@as integer]] or 0,
     }
 end

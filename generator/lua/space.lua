@@ -72,7 +72,8 @@ end
 local function load_constraint(constraint, globals)
     local test, message = load("return (" .. constraint .. "\n)", "=constraint", "t", globals)
     if not test then
-        fail(constraint, message)
+        fail(constraint, message .. (constraint:find("[!&|]")
+            and "; Lua spells !=, &&, || and ! as ~=, and, or and not" or ""))
     end
     ---@cast test function
     return test
@@ -356,6 +357,8 @@ function space.violated(constraints, env, params)
         local ok, holds = pcall(load_constraint(constraint, globals))
         if not ok then
             fail(constraint, holds)
+        elseif type(holds) == "number" then
+            fail(constraint, "it gives a number, and in Lua even 0 is true: compare it")
         end
         if not holds then
             return constraint

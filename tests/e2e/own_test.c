@@ -96,6 +96,13 @@ Test(own, mistakes_in_lua_are_named) {
          "chunks.lua:6: constraint '2 * unrol"},
         {"poly/simd/chunks.lua", "s/< isa.registers/< 0/", "no point meets `2 * unroll < 0`"},
         {"poly/simd/chunks.lua", "s/constraints/constraint/", "unknown key `constraint`"},
+        {"poly/simd/chunks.lua", "s/ < isa.registers//", "it gives a number"},
+        {"poly/simd/chunks.lua", "s/< isa/!= isa/", "Lua spells !="},
+        {"poly/simd/chunks.lua", "s/unroll = {/&true, /", "values of unroll must be numbers"},
+        {"poly/simd/chunks.lua", "s/params = {/& isa = { 1 },/", "the name `isa` is taken"},
+        {"poly/op.lua", "s/\"out\"/\"in\"/", "nothing to check"},
+        {"poly/op.lua", "s/dims =/dim =/", "op.lua: x: unknown key `dim`"},
+        {"poly/op.lua", "s/summary/cache = \"warm\", &/", "`cache` must be hot or cold"},
         {"poly/simd/chunks.lua", "s/unroll = 2/unrol = 2/", "default has `unrol`"},
         {"poly/simd/chunks.c.in", "s/TUNED_V(run)/run/", "chunks.c.in: defines no `static int"},
         {"poly/simd/chunks.c.in", "1s/.*/${include(\"simd\\/chunks.c.in\")}/",
@@ -114,6 +121,12 @@ Test(own, mistakes_in_lua_are_named) {
                     g_str_has_prefix(cases[i][0], "poly") ? SHOW "poly" : SHOW "convolve");
         shell_ok("cp -r clean/* 'mes öps'");
     }
+}
+
+Test(own, a_parameter_written_as_a_power_is_a_whole_number) {
+    copy_ops();
+    edit("convolve/op.lua", "s/{ 16, 32, 64,/{ 2 ^ 6, 64,/");
+    shell_ok(SHOW "convolve | grep -x '#define TILE_COLS 64'");
 }
 
 Test(own, new_refuses_names_that_cannot_work_and_overwrites_nothing) {

@@ -1,0 +1,184 @@
+-- Finds what is wrong with the table of an op or a template, before anything relies on it.
+local elements = require "elements"
+local fragments = require "fragments"
+local util = require "util"
+
+local mistakes = {}
+
+mistakes.ROLES = { "prepare", "in", "out", "inout" }
+
+local LIMITS = { fields = 8, tensors = 8, scalars = 4 }
+local MEMBER_KEYS = { fields = "argument choices default from max min multiple name prepare",
+    tensors = "dims flat in_place name read_if role type", scalars = "default name" }
+local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }
+local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf probe ranges
+    reference reference_arguments requires residence scalars shapes stem summary templates tensors
+    tolerance]]
+local IDENTIFIER = "^[%a][%w_]*$"
+
+---Names that --params or a template's text has a meaning for already.
+local RESERVED = { "isa", "cores", "template", "point", "op", "device", "shape", "field", "fields",
+    "tensor", "scalar", "symbol", "is", "each", "tree", "plus", "block", "include", "program",
+    "arguments" }
+
+---@param list any
+---@param kind string
+---@return boolean
+local function is_list_of(list, kind)
+    for key, item in pairs(type(list) == "table" and list or { [""] = false }) do
+        if math.type(key) ~= "integer" or type(item) ~= kind then
+            return false
+        end
+    end
+    return true
+end
+
+---@param range any
+---@return boolean whether it has two ends, each a number or an expression
+local function is_range(range)
+    if type(range) ~= "table" or #range ~= 2 then
+        return false
+    end
+    return not (math.type(range[1]) and math.type(range[2])) or range[1] <= range[2]
+end
+
+---@param op Op
+---@return string? problem with its reference function and tolerance
+local function find_reference_problem(op)
+    local limits = type(op.tolerance) == "table" and op.tolerance or { absolute = op.tolerance }
+    for key, limit in pairs(limits --[[@as table]]) do
+        if key ~= "absolute" and key ~= "relative" or type(limit) ~= "number" or limit < 0 then
+            return "`tolerance` must be a number from 0 up, or {absolute = A, relative = R}"
+        end
+    end
+    for name, range in pairs(op.ranges or {}) do
+        if not fragments.tensor(op, name) or not is_range(range) then
+            return ("ranges.%s must name a tensor and be {lowest, highest}"):format(name)
+        end
+    end
+    for _, tensor in ipairs(op.tensors) do
+        if not elements[tensor.type] then
+            return ("the type of %s varies, which needs a reference.c.in"):format(tensor.name)
+        end
+    end
+    if type(op.reference) ~= "string" then
+        return "`reference` must name a C file"
+    end
+end
+
+---@param op Op
+---@return string? problem
+local function find_problem(op)
+    local required = { summary = "string", fields = "table", tensors = "table", scalars = "table",
+        probe = op.probe and "table", flops = op.flops and "function",
+        bytes = op.bytes and "function" }
+    for _, key in ipairs(util.keys(required)) do
+        if type(op[key]) ~= required[key] then
+            return ("`%s` must be a %s"):format(key, required[key])
+        end
+    end
+    for _, key in ipairs(util.keys(LIMITS)) do
+        if #op[key] > LIMITS[key] then
+            return ("an op has at most %d %s"):format(LIMITS[key], key)
+        end
+        local named = {}
+        for index, item in ipairs(op[key]) do
+            if type(item) ~= "table" or not tostring(item.name or ""):match(IDENTIFIER) then
+                return ("%s[%d] needs a `name` that is a C identifier"):format(key, index)
+            end
+            local problem = named[item.name] and "the name is used twice"
+                or util.unknown_key(item, MEMBER_KEYS[key])
+            if problem then
+                return item.name .. ": " .. problem
+            end
+            named[item.name] = true
+        end
+    end
+    for _, field in ipairs(op.fields) do
+        if not field.choices and math.type(field.default) ~= "integer" then
+            return ("field %s needs `choices` or a whole number as `default`"):format(field.name)
+        elseif field.multiple and (math.type(field.multiple) ~= "integer" or field.multiple < 1
+            or field.choices or field.default % field.multiple ~= 0) then
+            return ("the multiple of %s must be a whole number that divides its default"):format(
+                field.name)
+        end
+    end
+    local has_output = false
+    for _, tensor in ipairs(op.tensors) do
+        if not util.find(mistakes.ROLES, tensor.role) then
+            return ("the role of %s must be one of %s"):format(
+                tensor.name, table.concat(mistakes.ROLES, " "))
+        elseif not elements[tensor.type] and not fragments.field(op, tensor.type) then
+            return ("the type of %s must be a field or one of %s"):format(
+                tensor.name, table.concat(util.keys(elements), " "))
+        elseif type(tensor.dims) ~= "table" or #tensor.dims > 8 then
+            return ("%s needs `dims`, a list of up to 8 sizes"):format(tensor.name)
+        end
+        has_output = has_output or tensor.role:find("out$") ~= nil
+    end
+    if not has_output then
+        return "no tensor is `out` or `inout`, so there would be nothing to check"
+    end
+    for _, scalar in ipairs(op.scalars) do
+        if type(scalar.default) ~= "number" then
+            return ("scalar %s needs a number as `default`"):format(scalar.name)
+        end
+    end
+    return op.reference and find_reference_problem(op)
+end
+
+---@param op Op
+---@return string? problem with the keys that may be left out
+local function find_setting_problem(op)
+    for _, key in ipairs(util.keys(CHOICES)) do
+        if op[key] and not util.find(CHOICES[key], op[key]) then
+            return ("`%s` must be %s"):format(key, table.concat(CHOICES[key], " or "))
+        end
+    end
+    if not is_list_of(op.shapes or {}, "string") then
+        return '`shapes` must be a list such as { "n=100", "n=5000" }'
+    end
+    local rules = op.requires or {}
+    for _, rule in ipairs(is_list_of(rules, "table") and rules or { {} }) do
+        if type(rule.holds) ~= "string" or type(rule.message) ~= "string" then
+            return '`requires` must be a list of such as { holds = "k <= n", message = "..." }'
+        end
+    end
+end
+
+---@param name string
+---@param op Op
+---@return string? problem
+function mistakes.in_op(name, op)
+    return not name:match(IDENTIFIER) and "the folder's name must be a C identifier"
+        or util.unknown_key(op, KEYS) or find_problem(op) or find_setting_problem(op)
+end
+
+---@param constraints any
+---@return string? problem
+function mistakes.in_constraints(constraints)
+    if not is_list_of(constraints or {}, "string") then
+        return "`constraints` must be a list of Lua expressions, each in quotes"
+    end
+end
+
+---@param lists table<any, any> a template's params
+---@return string? problem
+function mistakes.in_params(lists)
+    for name, values in pairs(lists) do
+        if type(name) ~= "string" or type(values) ~= "table" or #values < 1 or #values > 255 then
+            return ("parameter %s needs a name and a list of 1 to 255 values, as in "
+                .. "unroll = { 1, 2, 4 }"):format(name)
+        elseif util.find(RESERVED, name) then
+            return ("the name `%s` is taken, so no parameter can have it"):format(name)
+        end
+        for _, value in ipairs(values) do
+            if type(value) ~= "number" and type(value) ~= "string" then
+                return ("the values of %s must be numbers or text; for a switch, use 0 and 1")
+                    :format(name)
+            end
+        end
+    end
+end
+
+return mistakes
