@@ -15,6 +15,12 @@ return files.load("gemm/product.lua").complete({
         { name = "b", role = "in", type = "type", dims = { "tb ? n : k", "tb ? k : n" } },
         { name = "c", role = "inout", type = "type", dims = { "m", "n" }, read_if = "beta" },
     },
-    shapes = { "m=2048,n=2048,k=2048", "m=64,n=64,k=64", "m=4,n=2048,k=2048" },
-    defaults = { opencl = { "split", "tiles" } },
+    shapes = {
+        "m=2048,n=2048,k=2048",
+        "m=512,n=512,k=512",
+        "m=64,n=64,k=64",
+        "m=4,n=2048,k=2048",
+        "m=2048,n=4,k=2048",
+    },
+    defaults = { opencl = { "split", "tensor", "tiles" } },
 })

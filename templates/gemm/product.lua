@@ -28,6 +28,7 @@ local function complete(own)
             { m = 70, n = 3, k = 64 },
             { m = 8, n = 16, k = 8, pattern = SCALED },
             { m = 15, n = 40, k = 4100, pattern = POSITIVE },
+            { m = 2, n = 3, k = 13000, pattern = SCALED },
             { m = 48, n = 64, k = 32, pattern = WIDE },
             { m = 2, n = 2200, k = 3 },
             { m = 29, n = 24, pattern = NO_PRODUCT },

@@ -6,7 +6,7 @@ return {
     ---@param name string
     ---@return Template
     template = function(name)
-        return util.merge(files.load(("gemm/opencl/shared/%s.lua"):format(name)), {
+        return util.merge(files.load(("gemm/opencl/%s.lua"):format(name)), {
             layout = function(values)
                 return "uploaded", { type = values.type }
             end,

@@ -24,7 +24,14 @@ return {
     bytes = function(shape)
         return 4 * (shape.n + shape.queries) * shape.dim + 12 * shape.queries * shape.k
     end,
-    shapes = { "n=100000,dim=128,queries=256,k=32", "n=100000,dim=128,queries=1,k=32" },
+    shapes = {
+        "n=100000,dim=128,queries=256,k=32",
+        "n=100000,dim=128,queries=1,k=32",
+        "n=100000,dim=128,queries=256,k=10,metric=l2",
+        "n=100000,dim=128,queries=1,k=10,metric=l2",
+        "n=50000,dim=384,queries=256,k=10,metric=cosine",
+        "n=50000,dim=384,queries=1,k=10,metric=cosine",
+    },
     defaults = { simd = "scan", opencl = "tile" },
     probe = { n = 1500, dim = 40, queries = 21, k = 5 },
     edges = {

@@ -1,2 +1,5 @@
--- A copy, as loading a template writes to it and gemm_prepared has this one too.
-return require("util").merge(require("files").load("gemm/opencl/shared/split.lua"))
+-- Float32 on tensor cores. Each element is the exact sum of three bfloat16 pieces, and the six of
+-- the nine products of pieces that reach float32's last bit are added up.
+local warps = require("files").load("gemm/opencl/shared/warps.lua")
+
+return warps.template("f32", 12, { needs = { "mma_bf16" } })

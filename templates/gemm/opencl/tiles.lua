@@ -1,2 +1,51 @@
--- A copy, as loading a template writes to it and gemm_prepared has this one too.
-return require("util").merge(require("files").load("gemm/opencl/shared/tiles.lua"))
+-- Multiplies register tiles with 16-byte loads, from operands that were packed first or are staged.
+local real = require("files").load("linalg/real.lua")
+local util = require "util"
+
+return real.template({
+    source = "../gemm/opencl/tiles.c.in",
+    params = function(setting)
+        local is_arm = util.find(setting.device.features, "cl_arm_scheduling_controls")
+        return {
+            tile_rows = { 4, 8, 16 },
+            tile_cols = { 4, 8 },
+            block_rows = { 4, 8, 16 },
+            block_cols = { 4, 8, 16, 32 },
+            unroll = { 1, 2, 4, 8, 16 },
+            -- Whether each trip's operands pass through local memory.
+            staged = { 0, 1 },
+            -- Whether a launch for each operand packs it first, which only a large product repays.
+            packed = { 0, 1 },
+            -- The fewest steps along k that a work-group takes.
+            slice_depth = { 64, 128, 256 },
+            fused = real.is_discrete(setting.device) and { 1 } or { 0, 1 },
+            -- 0 leaves it to the compiler.
+            registers = is_arm and { 0, 32, 64 } or { 0 },
+        }
+    end,
+    constraints = {
+        "block_rows * block_cols <= math.min(device.max_group, 256)",
+        "tile_rows * tile_cols * bytes_of[shape.type] <= 512",
+        "registers == 0 or tile_rows * tile_cols < registers",
+        "staged == 0 or unroll >= 4 and (tile_rows * block_rows + tile_cols * block_cols) * unroll"
+            .. " * bytes_of[shape.type] <= device.local_memory / 2",
+        "packed == 0 or slice_depth == 256",
+        -- Every work-item then stages the same pattern of elements.
+        "packed == 1 or staged == 1 and block_rows >= tile_cols and block_cols >= tile_rows"
+            .. " and math.min(tile_rows * block_rows, tile_cols * block_cols) * unroll"
+            .. " >= block_rows * block_cols",
+    },
+    default = function(setting)
+        if real.is_discrete(setting.device) then
+            return { tile_rows = 8, tile_cols = 8, block_rows = 8, block_cols = 16, unroll = 8,
+                staged = 1, packed = 1, slice_depth = 256, fused = 1, registers = 0 }
+        end
+        return { tile_rows = 8, tile_cols = 4, block_rows = 8, block_cols = 8, unroll = 2,
+            staged = 0, packed = 1, slice_depth = 256, fused = 1, registers = 0 }
+    end,
+    starts = function(setting)
+        local unpacked = { tile_rows = 8, tile_cols = 4, block_rows = 8, block_cols = 16,
+            unroll = 16, staged = 1, packed = 0, slice_depth = 128 }
+        return real.is_discrete(setting.device) and { unpacked } or {}
+    end,
+})

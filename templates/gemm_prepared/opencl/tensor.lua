@@ -1,0 +1,1 @@
+return require("files").load("gemm_prepared/uploaded.lua").template("tensor")
