@@ -168,7 +168,7 @@ Test(exchange, a_bad_export_is_refused_at_its_line_and_adds_nothing) {
         {"sed '$d'", "cut short"},
         {"head -c 50", "bad:2: not JSON"},
         {"sed '3i<<<<<<< HEAD'", "bad:3: not JSON"},
-        {"sed 1s/1/99/", "use a newer tune"},
+        {"sed '1s/:/:9/'", "use a newer tune"},
         {"sed 2d", "bad:2: a row is not valid (it refers to one that is missing)"},
         {"sed 's/variant 8/variant 9/'", "changed after it was verified"},
         {"sed 's/\"wrong\"/\"great\"/'", "a known status"},

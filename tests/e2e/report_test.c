@@ -1,4 +1,5 @@
 /* The report's figures, and the page in a real browser. */
+#include "tests/support/board.h"
 #include "tests/support/sample_store.h"
 #include "tests/support/session.h"
 #include "tuner/report.h"
@@ -38,9 +39,23 @@ static const char *figure(const char *path) {
         path);
 }
 
-Test(report, the_charts_get_the_right_figures) {
+static void extract_figures(void) {
     shell_ok("tune report -o page.html && sed -n 's|^<script "
              "id=\"data\"[^>]*>\\(.*\\)</script>$|\\1|p' page.html >data.json");
+}
+
+Test(report, a_boards_sensors_reach_the_chart_through_a_real_run) {
+    board_create();
+    shell_ok("rm -r results; " TWICE SOUND "--evals 2");
+    extract_figures();
+    cr_expect_str_eq(figure("runs[0].sensors[0].temperature"), "51.0");
+    cr_expect_str_eq(figure("runs[0].sensors[0].cpu_mhz"), "2256.0");
+    cr_expect_str_eq(figure("runs[0].sensors[0].gpu_mhz"), "1000.0");
+    cr_expect_str_eq(figure("runs[0].sensors[0].memory_mhz"), "2112.0");
+}
+
+Test(report, the_charts_get_the_right_figures) {
+    extract_figures();
     cr_expect_str_eq(figure("winners[0].progress.count"), "19");
     cr_expect_str_eq(figure("winners[0].progress.best[0][1]"), "5.6");
     cr_expect_str_eq(figure("winners[0].progress.best[#-1][1]"), "1.0");

@@ -111,6 +111,7 @@ Test(safety, a_sample_of_each_schema_version_migrates_to_the_present_one) {
         shell_ok(
             "rm -f old.db; sqlite3 -bail old.db <\"$TUNE_SOURCE/tests/fixtures/schema/%d.sql\"",
             version);
+        const char *before = shell_ok("cksum old.db");
         cr_expect_str_eq(sample_query("old.db", "SELECT op, variant, gain, roofline FROM winners"),
                          "scale,hash2,4.0,0.5");
         cr_expect_str_eq(
@@ -120,6 +121,12 @@ Test(safety, a_sample_of_each_schema_version_migrates_to_the_present_one) {
         cr_expect_str_eq(sample_query("old.db", schema), sample_query("good.db", schema));
         /* Keys still give the ids that they gave then. */
         shell_ok("rm -f copy.db; tune merge old.db --db copy.db");
+        cr_expect_str_eq(shell_ok("tune export --db copy.db"), shell_ok("tune export --db old.db"));
+        /* Only a command that writes changes the file. */
+        cr_expect_str_eq(shell_ok("cksum old.db"), before);
+        shell_ok("tune merge copy.db --db old.db");
+        cr_expect_str_eq(shell_ok("sqlite3 old.db '%s'", schema),
+                         shell_ok("sqlite3 good.db '%s'", schema));
         cr_expect_str_eq(shell_ok("tune export --db copy.db"), shell_ok("tune export --db old.db"));
     }
 }

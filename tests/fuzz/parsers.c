@@ -56,7 +56,7 @@ static gboolean parse_workload(const char *bytes, size_t size, GError **error) {
 
 static gboolean parse_array(const char *path, const char *bytes, size_t size, GError **error) {
     g_autoptr(GBytes) contents = g_bytes_new(bytes, size);
-    g_autoptr(Array) array = array_parse(contents, path, (tuned_dtype)(size % 5), error);
+    g_autoptr(Array) array = array_parse(contents, path, (tuned_dtype)(size % (TUNED_F16 + 1)), error);
     if (array && tuned_bytes(&array->tensor))
         g_free(g_memdup2(array->tensor.data, tuned_bytes(&array->tensor)));
     return array != NULL;
@@ -109,7 +109,7 @@ static void use_results(Store *store) {
     FILE *out = open_memstream(&text, &size);
     g_autofree char *page = report_html(store, &all, &error);
     json_auto_t *best = page ? query_best(store, &all, 3, &error) : NULL;
-    json_auto_t *stored = best ? bake_gather(store, built_in(), any_winner, NULL, NULL) : NULL;
+    json_decref(bake_gather(store, built_in(), any_winner, NULL, NULL));
     gboolean ok = best && t4_write(store, &all, out, &error);
     rewind(out);
     ok = ok && exchange_write(store, &(ExportOptions){.text = TEXT_ALL}, out, &error);

@@ -58,9 +58,9 @@ static char *served(const double times[3][3], gboolean prepared) {
     for (int shape = 0; shape < 3; shape++) {
         json_t *row = json_array();
         for (int other = 0; other < 3; other++)
-            json_array_append_new(row, json_pack("{sssssf}", "variant", names[other], "status",
-                                                 times[shape][other] > 0 ? "ok" : "launch",
-                                                 "time_ms", times[shape][other]));
+            if (times[shape][other] > 0)
+                json_array_append_new(row, json_pack("{sssf}", "variant", names[other], "time_ms",
+                                                     times[shape][other]));
         json_array_append_new(winners,
                               json_pack("{sssfsos{si}}", "variant", names[shape], "time_ms",
                                         times[shape][shape], "times", row, "fields", "n", 1));

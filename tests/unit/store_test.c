@@ -164,6 +164,35 @@ Test(store, the_roofline_takes_the_ceiling_that_binds) {
     sample_stop(&run);
 }
 
+Test(store, a_variant_that_reads_a_smaller_copy_is_held_to_its_own_bytes) {
+    Sample run = sample_start(DB, usual);
+    cr_assert(store_ceiling(run.store, run.run, "read", NULL, 0, 10, NULL));
+    cr_assert(store_ceiling(run.store, run.run, "read", "L2", 4000, 40, NULL));
+    cr_assert(store_ceiling(run.store, run.run, "f32", NULL, 0, 1, NULL));
+    cr_assert(store_ceiling(run.store, run.run, "int8", NULL, 0, 1000, NULL));
+    StoreVariant screen = *sample_variant(1);
+    screen.arithmetic = "int8";
+    screen.traffic = 0.25;
+    const StoreResult result = {.status = "ok", .time_ms = 0.0001};
+    cr_assert(store_record(run.store, run.run, run.problem, &screen, &result, NULL));
+    expect_rows("SELECT bytes, gb_per_s, roofline FROM results", "2000.0,20.0,0.5");
+    sample_stop(&run);
+}
+
+Test(store, a_machine_borrows_ceilings_only_until_it_has_its_own) {
+    Sample first = sample_start(DB, (StoreSetup){.machine = "a"});
+    Sample second = sample_start(DB, (StoreSetup){.machine = "b"});
+    Sample *const runs[] = {&first, &second};
+    sample_win(&first, 1, 0.001);
+    sample_win(&second, 1, 0.001);
+    for (int i = 0; i < 2; i++) {
+        cr_assert(store_ceiling(runs[i]->store, runs[i]->run, "read", NULL, 0, 16 << i, NULL));
+        cr_assert(store_ceiling(runs[i]->store, runs[i]->run, "f32", NULL, 0, 1000, NULL));
+        expect_rows("SELECT roofline FROM results ORDER BY machine", i ? "0.5 0.25" : "0.5 0.5");
+        sample_stop(runs[i]);
+    }
+}
+
 static const char *text_at(json_t *rows, size_t index, const char *key) {
     return json_string_value(json_object_get(json_array_get(rows, index), key));
 }
