@@ -6,6 +6,14 @@ local EXTREMES, SCALES, OUTLIERS, NOT_FINITE, EQUAL_ROWS = 1, 2, 3, 4, 5
 
 local values, bytes = formats.fact("values", "format"), formats.fact("bytes", "format")
 
+-- Decoding and prompts want different kernels, and a variant serves one format.
+local uses = {}
+for _, use in ipairs({ "act=f32", "act=q8,batch=128", "act=q8", "act=f32,batch=128" }) do
+    for _, format in ipairs(formats.list) do
+        uses[#uses + 1] = ("format=%s,%s"):format(format.name, use)
+    end
+end
+
 ---@type Op
 return {
     summary = "GGUF block-quantised weights times float32 activations",
@@ -37,10 +45,7 @@ return {
         return shape.rows * shape.cols / format.values * format.bytes
             + 4 * shape.batch * (shape.rows + shape.cols)
     end,
-    shapes = {
-        "format=q8_0", "format=q4_0", "format=q4_k", "format=q6_k",
-        "batch=32,format=q4_0,act=q8", "batch=32,format=q4_k,act=q8",
-    },
+    shapes = uses,
     defaults = { simd = "panels", opencl = "integer" },
     -- The other layers of a model pass through the cache before these weights are used again.
     cache = "cold",

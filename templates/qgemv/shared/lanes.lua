@@ -9,12 +9,12 @@ local lanes = {}
 ---@return Template
 function lanes.template(integer)
     return {
-        source = "opencl/lanes.c.in",
+        source = "opencl/launch.c.in",
         needs = integer and { "dot_i8" } or nil,
         arithmetic = integer and "int8" or nil,
         uses = { "shuffle", "prefetch" },
         specialise = integer and { "format", "act" } or { "format" },
-        helpers = { formats = formats, integer = integer },
+        helpers = { formats = formats, integer = integer, in_octets = false },
         params = function(setting)
             local is_arm = util.find(setting.device.features, "cl_arm_scheduling_controls")
             return {

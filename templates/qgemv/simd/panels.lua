@@ -1,21 +1,14 @@
 -- Each lane of a vector is a row. A group of weights is decoded into registers once and multiplied
 -- by every token of a block, with int8 dot products, so that one loop serves decoding and prompts.
+local dots = require("files").load("qgemv/shared/dots.lua")
 local formats = require("files").load("qgemv/shared/formats.lua")
-
----What is added to a q8_0 weight to make the first operand of a dot product. Where a pair of such
----products could saturate, the weights stay signed.
----@param isa Vocabulary
----@return integer
-local function q8_zero(isa)
-    return isa.i8.limit < 127 and 0 or isa.i8.offset
-end
 
 ---@type Template
 return {
     needs = { "dot_i8" },
     arithmetic = "int8",
     specialise = { "format" },
-    helpers = { formats = formats, q8_zero_of = q8_zero },
+    helpers = { formats = formats, dots = dots },
     params = function(setting)
         local threads = { 0 }
         for _, count in ipairs({ 4, 6, 8, 12, 16, 24, 32, 48, 64 }) do
@@ -50,8 +43,5 @@ return {
         { prefetch = 4096, chunk_size = 2048 },
         { prefetch = 0, chunk_size = 2048 },
     },
-    layout = function(values)
-        return "host", { format = values.format, panel_rows = values.isa.f32.lanes,
-            q8_zero = values.format == "q8_0" and q8_zero(values.isa) or nil }
-    end,
+    layout = dots.layout,
 }
