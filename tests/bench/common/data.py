@@ -11,6 +11,7 @@ FORMATS = {
     "q4_k": (256, 144, [0, 2]),
     "q6_k": (256, 210, [208]),
 }
+ACTS = "f32", "q8"
 
 
 def noise(shape: int | tuple[int, ...], kind: str = "f32", seed: int = 0) -> np.ndarray:
@@ -32,3 +33,10 @@ def quantised(name: str, rows: int, cols: int) -> np.ndarray:
     for offset in halves:
         blocks[:, offset // 2] = blocks[:, offset // 2] & 0x07FF | 0x1000
     return blocks.view(np.uint8).reshape(rows, -1)
+
+
+def decoded(name: str, weights: np.ndarray) -> np.ndarray:
+    """Such blocks as float32, by the gguf package."""
+    from gguf.quants import GGMLQuantizationType, dequantize
+
+    return dequantize(weights, GGMLQuantizationType[name.upper()])

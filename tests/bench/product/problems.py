@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from common import peers
-from common.data import FORMATS, noise, quantised
+from common.data import ACTS, FORMATS, noise, quantised
 from common.timing import Contestant
 
 Peers = Callable[[], dict[str, Contestant]]
@@ -55,7 +55,7 @@ def qgemv(rows: int, cols: int, batch: int, format: str, act: str) -> Problem:
         [weights, x],
         [noise((batch, rows))],
         "qgemv",
-        choices=(list(FORMATS).index(format), ["f32", "q8"].index(act)),
+        choices=(list(FORMATS).index(format), ACTS.index(act)),
         script_peer=None,
         cpu_peers=lambda: {"ggml": peers.Ggml(format, weights, x)},
         gpu_peers=lambda: peers.torch_int4(rows, cols, batch) if format == "q4_0" else {},

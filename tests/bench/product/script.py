@@ -13,6 +13,7 @@ from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from common import peers
+from common.data import decoded
 
 # isort: split
 import numpy as np
@@ -29,12 +30,6 @@ def empty(like: Any, *dims: int) -> Any:
     return np.empty(dims, like.dtype) if library_of(like) is np else like.new_empty(dims)
 
 
-def decoded(weights: Any, name: str) -> Any:
-    from gguf.quants import GGMLQuantizationType, dequantize
-
-    return to_gpu(dequantize(to_host(weights), GGMLQuantizationType[name.upper()]))
-
-
 def knn(shape: dict[str, Any], rows: Any, queries: Any) -> Solver:
     if library_of(rows) is not np:
         return peers.torch_search(rows, queries, shape["k"], shape["metric"])
@@ -46,7 +41,7 @@ def qgemv(shape: dict[str, Any], weights: Any, x: Any) -> Solver:
     if library_of(x) is np:
         product = peers.Ggml(shape["format"], weights, x)
         return lambda: [product.answer()]
-    halves = decoded(weights, shape["format"]).half().T
+    halves = to_gpu(decoded(shape["format"], to_host(weights))).half().T
     return lambda: [x.half().mm(halves).float()]
 
 
