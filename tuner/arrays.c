@@ -8,8 +8,10 @@
 #include <glib/gstdio.h>
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define NPY_MAGIC "\x93NUMPY"
+enum { STRIP = 64, HUGE_PAGE = 2 << 20 };
 enum { MAGIC_SIZE = 6, MAX_HEADER = 1 << 16, NPY_ALIGNMENT = 64 };
 
 /* How the elements lie in a file. */
@@ -49,11 +51,11 @@ void array_free(Array *array) {
     g_free(array);
 }
 
-static guint64 read_unsigned(const guint8 *bytes, size_t size, gboolean big_endian) {
+/* The machine is little-endian. */
+TUNED_INLINE guint64 read_unsigned(const guint8 *bytes, size_t size, gboolean big_endian) {
     guint64 value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | bytes[big_endian ? i : size - 1 - i];
-    return value;
+    memcpy(&value, bytes, size);
+    return big_endian ? GUINT64_SWAP_LE_BE(value) >> (64 - 8 * size) : value;
 }
 
 /* The text of one entry of the header's Python dictionary, or NULL. */
@@ -153,8 +155,8 @@ static gboolean parse_fvecs(const guint8 *bytes, size_t size, Elements *elements
 }
 
 /* Returns whether `type` can hold the element. */
-static gboolean convert_element(const Elements *elements, const guint8 *from, tuned_dtype type,
-                                void *to, size_t index) {
+TUNED_INLINE gboolean convert_element(const Elements *elements, const guint8 *from,
+                                      tuned_dtype type, void *to, size_t index) {
     union {
         guint64 bits;
         double f64;
@@ -182,7 +184,6 @@ static gboolean convert_element(const Elements *elements, const guint8 *from, tu
             return FALSE;
         whole = (gint64)real;
     }
-    /* The machine is little-endian, so the first bytes are the low ones. */
     memcpy((char *)to + index * types[type].size, &whole, types[type].size);
     if (type == TUNED_I64)
         return whole >= 0 || real < 0;
@@ -191,30 +192,75 @@ static gboolean convert_element(const Elements *elements, const guint8 *from, tu
     return real >= (is_signed ? -end : 0) && real < end;
 }
 
+/* Part of the last axis, which becomes the elements from `index` up to `end`. */
+typedef struct {
+    const guint8 *from;
+    size_t stride, index, end;
+} Stretch;
+
+/* Returns the index of the first element that `type` cannot hold, or else the end. */
+TUNED_INLINE size_t convert_each(const Elements *elements, Stretch at, tuned_dtype type, void *to) {
+    while (at.index < at.end && convert_element(elements, at.from, type, to, at.index))
+        at.index++, at.from += at.stride;
+    return at.index;
+}
+
+/* The usual conversions each get a loop that is compiled for their types. */
+static size_t convert_stretch(const Elements *elements, Stretch at, tuned_dtype type, void *to) {
+#define IF_USUAL(KIND, SIZE, TYPE)                                                                 \
+    if (elements->kind == (KIND) && elements->size == (SIZE) && type == (TYPE) &&                  \
+        !elements->big_endian)                                                                     \
+    return convert_each(&(const Elements){.kind = (KIND), .size = (SIZE)}, at, TYPE, to)
+    IF_USUAL('f', 8, TUNED_F32);
+    IF_USUAL('f', 4, TUNED_F32);
+    IF_USUAL('f', 2, TUNED_F32);
+    IF_USUAL('u', 1, TUNED_F32);
+    IF_USUAL('f', 8, TUNED_F64);
+    IF_USUAL('f', 4, TUNED_F64);
+#undef IF_USUAL
+    return convert_each(elements, at, type, to);
+}
+
+/* Where row `row` of the last axis starts. */
+static size_t row_offset(const Elements *elements, size_t row) {
+    size_t offset = elements->start;
+    for (int axis = elements->rank - 2; axis > 0; row /= (size_t)elements->dims[axis--])
+        offset += row % (size_t)elements->dims[axis] * elements->strides[axis];
+    return offset + row * elements->strides[0];
+}
+
+/* Fortran order goes a strip of columns at a time, so that each line of the file is fetched once.
+ */
+static gboolean convert_all(const Elements *elements, const guint8 *from, tuned_dtype type,
+                            void *to, GError **error) {
+    const int last = MAX(elements->rank - 1, 0);
+    const size_t cols = elements->rank ? (size_t)elements->dims[last] : 1;
+    const size_t stride = elements->strides[last], width = stride > elements->size ? STRIP : cols;
+    for (size_t col = 0; col < cols && elements->count; col += width) {
+        for (size_t row = 0, first = 0; first < elements->count; row++, first += cols) {
+            const Stretch stretch = {from + row_offset(elements, row) + col * stride, stride,
+                                     first + col, first + MIN(col + width, cols)};
+            const size_t reached = convert_stretch(elements, stretch, type, to);
+            if (reached < stretch.end)
+                return cli_failure(error, "%s cannot hold its element %zu", types[type].numpy_name,
+                                   reached);
+        }
+    }
+    return TRUE;
+}
+
 static GBytes *convert(const Elements *elements, const guint8 *from, tuned_dtype type,
                        GError **error) {
     const size_t size = elements->count * types[type].size;
-    g_autofree void *to = g_try_malloc(size + 1);
-    if (!to) {
+    g_autofree void *to = NULL;
+    if (posix_memalign(&to, size < HUGE_PAGE ? NPY_ALIGNMENT : HUGE_PAGE, size + 1) != 0) {
         cli_failure(error, "it is too large for memory as %s", types[type].numpy_name);
         return NULL;
     }
-    int64_t position[TUNED_MAX_RANK] = {0};
-    size_t offset = elements->start;
-    for (size_t index = 0; index < elements->count; index++) {
-        if (!convert_element(elements, from + offset, type, to, index)) {
-            cli_failure(error, "%s cannot hold its element %zu", types[type].numpy_name, index);
-            return NULL;
-        }
-        for (int axis = elements->rank - 1; axis >= 0; axis--) {
-            offset += elements->strides[axis];
-            if (++position[axis] < elements->dims[axis])
-                break;
-            offset -= elements->strides[axis] * (size_t)position[axis];
-            position[axis] = 0;
-        }
-    }
-    return g_bytes_new_take(g_steal_pointer(&to), size);
+    madvise(to, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return convert_all(elements, from, type, to, error)
+               ? g_bytes_new_take(g_steal_pointer(&to), size)
+               : NULL;
 }
 
 static gboolean is_usable_in_place(const Elements *elements, const guint8 *bytes,
@@ -283,19 +329,17 @@ Array *array_read(const char *path, tuned_dtype type, GError **error) {
 }
 
 gboolean array_write(const char *path, const tuned_tensor *tensor, GError **error) {
-    g_autoptr(GString) file = g_string_new_len(NPY_MAGIC "\1\0\0\0", MAGIC_SIZE + 4);
-    g_string_append_printf(file, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+    g_autoptr(GString) header = g_string_new_len(NPY_MAGIC "\1\0\0\0", MAGIC_SIZE + 4);
+    g_string_append_printf(header, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
                            types[tensor->type].size == 1 ? '|' : '<', types[tensor->type].kind,
                            types[tensor->type].size);
     for (int axis = 0; axis < tensor->rank; axis++)
-        g_string_append_printf(file, "%s%" G_GINT64_FORMAT, axis ? ", " : "", tensor->dims[axis]);
-    g_string_append(file, tensor->rank == 1 ? ",), }" : "), }");
-    while ((file->len + 1) % NPY_ALIGNMENT)
-        g_string_append_c(file, ' ');
-    g_string_append_c(file, '\n');
-    const guint16 length = GUINT16_TO_LE(file->len - MAGIC_SIZE - 4);
-    memcpy(file->str + MAGIC_SIZE + 2, &length, sizeof length);
-    if (tuned_bytes(tensor))
-        g_string_append_len(file, tensor->data, (gssize)tuned_bytes(tensor));
-    return output_replace(path, file->str, file->len, error);
+        g_string_append_printf(header, "%s%" G_GINT64_FORMAT, axis ? ", " : "", tensor->dims[axis]);
+    g_string_append(header, tensor->rank == 1 ? ",), }" : "), }");
+    while ((header->len + 1) % NPY_ALIGNMENT)
+        g_string_append_c(header, ' ');
+    g_string_append_c(header, '\n');
+    const guint16 length = GUINT16_TO_LE(header->len - MAGIC_SIZE - 4);
+    memcpy(header->str + MAGIC_SIZE + 2, &length, sizeof length);
+    return output_replace(path, header->str, header->len, tensor->data, tuned_bytes(tensor), error);
 }

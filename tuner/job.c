@@ -184,7 +184,7 @@ static gboolean find_shape(Run *run, GError **error) {
 }
 
 static gboolean make_outputs(Run *run, GError **error) {
-    /* Half is for the copy that is written to the file. */
+    /* Half is left for the inputs, and for the file's pages on their way to the disk. */
     double room = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2;
     for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
         const tuned_tensor shaped = run->tensors[index];
@@ -210,7 +210,7 @@ static double milliseconds(void) {
 
 static gboolean prepare(Run *run, double *time_ms, GError **error) {
     tuned_call call = run->call;
-    tuned_hints hints = {0};
+    tuned_hints hints = {.keeps_input = 1};
     memcpy(hints.shape, call.shape, sizeof hints.shape);
     const double start = milliseconds();
     const int status = tuned_handle_new(&run->handle, &call, 0, &hints);

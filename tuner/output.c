@@ -30,11 +30,16 @@ static gboolean draft_open(Draft *draft, const char *path, GError **error) {
     return draft->file || fail(path, error);
 }
 
+/* Waiting for the disk can take longer than all else, and matters only if a crash could otherwise
+ * lose an older file. */
+static gboolean put_in_place(const Draft *draft) {
+    return (!g_file_test(draft->target, G_FILE_TEST_EXISTS) || fsync(fileno(draft->file)) == 0) &&
+           g_rename(draft->temporary, draft->target) == 0;
+}
+
 /* Puts it in place if `ok`, and else drops it. */
 static gboolean draft_close(Draft *draft, gboolean ok, GError **error) {
-    if (ok && (fflush(draft->file) != 0 ||
-               (draft->temporary && (fsync(fileno(draft->file)) != 0 ||
-                                     g_rename(draft->temporary, draft->target) != 0))))
+    if (ok && (fflush(draft->file) != 0 || (draft->temporary && !put_in_place(draft))))
         ok = fail(draft->path, error);
     if (draft->file)
         fclose(draft->file);
@@ -45,10 +50,16 @@ static gboolean draft_close(Draft *draft, gboolean ok, GError **error) {
     return ok;
 }
 
-gboolean output_replace(const char *path, const void *bytes, size_t size, GError **error) {
+static gboolean draft_write(const Draft *draft, const void *bytes, size_t size, GError **error) {
+    return !size || fwrite(bytes, 1, size, draft->file) == size || fail(draft->path, error);
+}
+
+gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
+                        size_t body_size, GError **error) {
     Draft draft;
     const gboolean ok = draft_open(&draft, path, error) &&
-                        (fwrite(bytes, 1, size, draft.file) == size || fail(path, error));
+                        draft_write(&draft, head, head_size, error) &&
+                        draft_write(&draft, body, body_size, error);
     return draft_close(&draft, ok, error);
 }
 

@@ -4,9 +4,10 @@
 
 #include <glib.h>
 
-/* Replaces the file, or the one that it links to, whole or not at all. A device or pipe is simply
- * written to. */
-gboolean output_replace(const char *path, const void *bytes, size_t size, GError **error);
+/* Replaces the file, or the one that it links to, with `head` and then `body`, whole or not at all.
+ * A device or pipe is simply written to. */
+gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
+                        size_t body_size, GError **error);
 
 /* The same for what `print` writes to stdout, where it stays if `path` is NULL or "-". Refuses to
  * replace the results in `db`, or any SQLite file. */

@@ -142,3 +142,19 @@ Test(arrays, written_files_read_back_and_no_damage_to_them_is_fatal) {
         }
     }
 }
+
+Test(arrays, fortran_order_is_undone_at_any_rank_and_width) {
+    static double values[3 * 5 * 150];
+    for (size_t at = 0; at < G_N_ELEMENTS(values); at++) {
+        const size_t plane = at % 3, row = at / 3 % 5, col = at / 15;
+        values[at] = (double)((plane * 5 + row) * 150 + col);
+    }
+    g_autoptr(GBytes) contents = npy(
+        1, "{'descr': '<f8', 'fortran_order': True, 'shape': (3, 5, 150)}", values, sizeof values);
+    g_autoptr(Array) reals = array_parse(contents, "a", TUNED_F32, NULL);
+    g_autoptr(Array) wholes = array_parse(contents, "a", TUNED_I64, NULL);
+    for (size_t at = 0; at < G_N_ELEMENTS(values); at++) {
+        cr_assert_eq(((const float *)reals->tensor.data)[at], (float)at);
+        cr_assert_eq(((const int64_t *)wholes->tensor.data)[at], (int64_t)at);
+    }
+}

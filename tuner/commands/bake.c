@@ -86,7 +86,8 @@ static void warn_of_stale(json_t *winners) {
 
 static gboolean write_header(const char *path, json_t *text, GError **error) {
     if (!g_str_equal(path, "-"))
-        return output_replace(path, json_string_value(text), json_string_length(text), error);
+        return output_replace(path, NULL, 0, json_string_value(text), json_string_length(text),
+                              error);
     return (fputs(json_string_value(text), stdout) >= 0 && fflush(stdout) == 0) ||
            cli_failure(error, "cannot write to stdout: %s", g_strerror(errno));
 }

@@ -48,10 +48,12 @@ def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def wall_time(*command: object, **variables: object) -> float:
-    """The median of three runs, or of as many as begin within a second."""
+def wall_time(command: tuple, outputs: list[Path], runs: int = 3, **variables: object) -> float:
+    """The median of as many runs as begin within a second. Each writes new files."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 1:
+    while len(times) < runs and sum(times) < 1:
+        for path in outputs:
+            path.unlink(missing_ok=True)
         times.append(seconds(commands.run, *command, **variables))
     return statistics.median_low(times)
 
@@ -116,13 +118,14 @@ class Trial:
         ours = options.tune, "run", case.op, "--db", options.db, "--target", options.target
         ours += "--shape", case.shape, *files
         caches = {"XDG_CACHE_HOME": folder / "cache", "CUDA_CACHE_PATH": folder / "driver"}
-        cold, warm = seconds(commands.run, *ours, **caches), wall_time(*ours, **caches)
-        self.check("`tune run`", [*map(np.load, outputs)])
         repeat = min(max(3, int(0.1 / call_seconds)), 20 if self.on_gpu else 1000)
+        cold = wall_time(ours, outputs, 1, **caches)
+        warm = wall_time(ours, outputs, **caches)
+        self.check("`tune run`", [*map(np.load, outputs)])
         call = commands.run_json(*ours, "--repeat", repeat, **caches)["time_ms"] / 1e3
         place = "gpu" if self.on_gpu else "cpu"
-        theirs = wall_time(sys.executable, script.__file__, place, case.op, case.shape, *files)
-        return [call, cold, warm, theirs]
+        theirs = sys.executable, script.__file__, place, case.op, case.shape, *files
+        return [call, cold, warm, wall_time(theirs, outputs)]
 
 
 def measure(options: argparse.Namespace, header: Header, case: Case) -> list[float]:
