@@ -32,7 +32,7 @@ return {
         "n=50000,dim=384,queries=256,k=10,metric=cosine",
         "n=50000,dim=384,queries=1,k=10,metric=cosine",
     },
-    defaults = { simd = "scan", opencl = "tile" },
+    defaults = { simd = "scan", opencl = { "tensor_screen", "tile" } },
     probe = { n = 1500, dim = 40, queries = 21, k = 5 },
     edges = {
         { n = 0 },

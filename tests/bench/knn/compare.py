@@ -191,6 +191,7 @@ def weigh(options: argparse.Namespace, cases: list[Case]) -> None:
     print("|---" * 5 + "|")
     small = Case(10_000, 64, 4, 8)
     ours.prepare(small, *load(options, small))[1][0](1)  # starts the driver and the threads
+    gauge.read()  # and PyTorch
     scratch = 0
     for case in cases:
         rows, queries = load(options, case)
@@ -201,6 +202,7 @@ def weigh(options: argparse.Namespace, cases: list[Case]) -> None:
         kept, peak = (readings[-1] - before) / rows.nbytes, (max(readings) - before) / rows.nbytes
         run(1)
         scratch += gauge.read() - readings[-1] - 12 * case.queries * case.k
+        del run  # it holds this case's data
         template = ours.library.bench_variant().decode().split()[1]
         print(
             f"| {case} | {template} | {kept:.3f} | {peak:.3f} | {scratch / 2**20:.0f} |", flush=True
