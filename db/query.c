@@ -50,7 +50,7 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
 #define BEST_COLUMNS                                                                               \
     "target, device, model, op, shape, template, params, time_ms, spread, gflops, gb_per_s,"       \
     " roofline, gain, stale, prepare_ms, write_ms, kernel_ms, read_ms, data, threads, driver,"     \
-    " machine, backend, flops, bytes, variant, problem_id, variant_id"
+    " machine, backend, label, flops, bytes, variant, problem_id, variant_id"
 
 static gboolean lists(json_t *list, json_t *value) {
     size_t index;

@@ -5,6 +5,7 @@
 static void add_note(json_t *row) {
     const gboolean own_data = row_text(row, "data") && !g_str_equal(row_text(row, "backend"), "t4");
     g_autoptr(GString) note = g_string_new(NULL);
+    g_string_append(note, g_strcmp0(row_text(row, "label"), "default") == 0 ? ", default" : "");
     g_string_append(note, row_flag(row, "tie") ? ", tie" : "");
     g_string_append(note, row_flag(row, "unconfirmed") ? ", unconfirmed" : "");
     g_string_append(note, row_flag(row, "stale") ? ", stale" : "");
@@ -25,6 +26,30 @@ static gboolean devices_differ(json_t *rows) {
             return TRUE;
     }
     return FALSE;
+}
+
+char *best_advice(json_t *rows) {
+    /* A ceiling is a measurement too, and scatters by about this much. */
+    const double most_credible = 1.05;
+    json_t *row, *above = NULL, *without = NULL;
+    size_t index;
+    json_array_foreach (rows, index, row) {
+        if (row_number(row, "roofline") > most_credible)
+            above = row;
+        else if (!row_number(row, "roofline") && row_number(row, "gflops") &&
+                 row_number(row, "bytes"))
+            without = row;
+    }
+    if (!above && !without)
+        return NULL;
+    g_autofree char *target =
+        table_cell(json_object_get(above ? above : without, "target"), CELL_PLAIN);
+    return g_strdup_printf(
+        above ? "A share above 100%% means that the ceilings were measured while the machine was "
+                "slower, or that a cache holds part of the data. `tune roofline --target %s` "
+                "measures them again."
+              : "For the share of the roofline, measure the ceilings: `tune roofline --target %s`.",
+        target);
 }
 
 Column *best_columns(json_t *rows) {

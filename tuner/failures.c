@@ -10,8 +10,10 @@ static char *cause_of(const char *log) {
     log = log ? log + strspn(log, " \t\r\n") : "";
     const char *marked = strstr(log, "error: ");
     const char *start = marked ? marked + strlen("error: ") : log;
-    g_autofree char *line = g_strndup(start, strcspn(start, "\r\n"));
-    return g_utf8_substring(line, 0, MIN(g_utf8_strlen(line, -1), MAX_CAUSE_CHARACTERS));
+    char *line = g_strndup(start, strcspn(start, "\r\n"));
+    if (g_utf8_strlen(line, -1) > MAX_CAUSE_CHARACTERS)
+        g_strlcpy(g_utf8_offset_to_pointer(line, MAX_CAUSE_CHARACTERS - 3), "...", 4);
+    return line;
 }
 
 static void append_word(GString *command, const char *word) {

@@ -60,7 +60,7 @@ static char *winners_html(json_t *winners) {
     if (!json_array_size(winners))
         return g_strdup("<p class=\"empty\">No winners yet.</p>");
     g_autofree Column *columns = best_columns(winners);
-    GString *html = g_string_new("<table><thead><tr>");
+    GString *html = g_string_new("<div class=\"scroll\"><table><thead><tr>");
     for (Column *column = columns; column->key; column++) {
         column->title = is_shown(column, winners) ? column->title : NULL;
         if (column->title)
@@ -75,10 +75,14 @@ static char *winners_html(json_t *winners) {
                 append_cell(html, column, json_array_get(winners, i));
         g_string_append(html, "</tr>\n");
     }
-    g_string_append(html, "</tbody></table>");
+    g_string_append(html, "</tbody></table></div>");
+    g_autofree char *advice = best_advice(winners);
+    append_html(html, "<p class=\"empty\">%zu in all; click one to chart its search. %s</p>",
+                json_array_size(winners), advice ? advice : "");
     if (json_array_size(winners) > MAX_WINNER_ROWS)
-        append_html(html, "<p class=\"empty\">%zu more; tune best lists them all.</p>",
-                    json_array_size(winners) - MAX_WINNER_ROWS);
+        append_html(html,
+                    "<p class=\"empty\">These are the first %d; tune best lists them all.</p>",
+                    MAX_WINNER_ROWS);
     return g_string_free(html, FALSE);
 }
 

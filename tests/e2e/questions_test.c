@@ -54,6 +54,25 @@ Test(questions, best_has_times_rates_and_gains) {
     cr_expect(unroll == 3 && gain == 4);
 }
 
+Test(questions, best_says_when_the_ceilings_are_missing_or_too_low) {
+    cr_expect(!strstr(shell_ok("tune best --target cpu 2>&1"), "tune roofline"));
+    expect_text(shell_ok("tune best 2>&1"), "measure the ceilings: `tune roofline --target gpu`");
+    Sample run = sample_start(DB, (StoreSetup){0});
+    sample_default(&run, 9, 0.0005);
+    sample_win(&run, 9, 0.0005);
+    sample_stop(&run);
+    expect_text(shell_ok("tune best 2>&1"), "`tune roofline --target cpu` measures them again");
+    expect_columns("tune best --target cpu --shape n=1000", "roofline, note",
+                   "2.0|default, 200.00x textbook");
+}
+
+Test(questions, compare_says_which_side_was_timed_without_transfers) {
+    shell_ok("sqlite3 " DB " \"UPDATE problem SET residence = 'device' WHERE setup IN (SELECT id "
+                           "FROM setup WHERE target = 'gpu')\"");
+    expect_columns("tune compare cpu gpu --shape n=1000", "on_device", "B");
+    expect_text(shell_ok("tune compare cpu gpu 2>&1"), "slower in 0, faster in 1 and tied in 0");
+}
+
 Test(questions, runners_up_follow_the_winner) {
     expect_columns("tune best --target cpu --shape n=1e3 --top 3", "rank, variant, note",
                    "1|hash3|tie, 50.00x textbook 2|hash2|unconfirmed 3|hash1|tie");

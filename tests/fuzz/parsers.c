@@ -56,7 +56,8 @@ static gboolean parse_workload(const char *bytes, size_t size, GError **error) {
 
 static gboolean parse_array(const char *path, const char *bytes, size_t size, GError **error) {
     g_autoptr(GBytes) contents = g_bytes_new(bytes, size);
-    g_autoptr(Array) array = array_parse(contents, path, (tuned_dtype)(size % (TUNED_F16 + 1)), error);
+    g_autoptr(Array) array =
+        array_parse(contents, path, (tuned_dtype)(size % (TUNED_F16 + 1)), error);
     if (array && tuned_bytes(&array->tensor))
         g_free(g_memdup2(array->tensor.data, tuned_bytes(&array->tensor)));
     return array != NULL;
@@ -120,22 +121,26 @@ static void use_results(Store *store) {
 }
 
 static gboolean parse_import(const char *bytes, size_t size, GError **error) {
-    g_autoptr(Store) store = store_open_scratch("input", NULL);
+    static Store *store;
+    store = store ? store : store_open_scratch("input", NULL);
+    store_begin(store, NULL);
     g_autoptr(GBufferedInputStream) file = exchange_open(save("input", bytes, size), error);
     GInputStream *stream = G_INPUT_STREAM(file);
-    if (!stream ||
-        !(exchange_is_export(bytes) ? exchange_read(store, stream, "input", error)
-                                    : t4_read(store, stream, "input", NULL, NULL, error)))
-        return FALSE;
-    use_results(store);
-    return TRUE;
+    const gboolean ok =
+        stream && (exchange_is_export(bytes) ? exchange_read(store, stream, "input", error)
+                                             : t4_read(store, stream, "input", NULL, NULL, error));
+    if (ok)
+        use_results(store);
+    store_end(store, FALSE, NULL);
+    return ok;
 }
 
-/* Expands the op in ./poly, which `tune new` wrote, with the bytes as one of its files. */
+/* Expands the op in ./poly or ./convolve, with the bytes as one of its files. */
 static gboolean expand(const char *path, const char *bytes, size_t size, GError **error) {
     save(path, bytes, size);
-    g_autoptr(Generator) generator = generator_new((char *[]){"poly", NULL}, error);
-    const Op *op = generator ? generator_op(generator, "poly", error) : NULL;
+    g_autofree char *name = g_strndup(path, strcspn(path, "/"));
+    g_autoptr(Generator) generator = generator_new((char *[]){name, NULL}, error);
+    const Op *op = generator ? generator_op(generator, name, error) : NULL;
     g_autoptr(Shape) shape = op ? generator_shape(generator, op, "", error) : NULL;
     g_autoptr(GPtrArray) edges = shape ? generator_edge_shapes(generator, shape, error) : NULL;
     json_auto_t *device = processor();
@@ -165,8 +170,12 @@ static gboolean parse_op(const char *bytes, size_t size, GError **error) {
     return expand_lua("poly/op.lua", bytes, size, error);
 }
 
+static gboolean parse_arguments(const char *bytes, size_t size, GError **error) {
+    return expand_lua("convolve/op.lua", bytes, size, error);
+}
+
 static gboolean parse_source(const char *bytes, size_t size, GError **error) {
-    return expand("poly/reference.c", bytes, size, error);
+    return expand("convolve/convolve.c", bytes, size, error);
 }
 
 const Parser parsers[] = {{"shape", parse_shape, FALSE},
@@ -182,5 +191,6 @@ const Parser parsers[] = {{"shape", parse_shape, FALSE},
                           {"template", parse_template, FALSE},
                           {"space", parse_space, TRUE},
                           {"op", parse_op, TRUE},
+                          {"arguments", parse_arguments, TRUE},
                           {"source", parse_source, FALSE},
                           {0}};

@@ -2,6 +2,7 @@
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);
+const winnerRows = document.querySelectorAll(".winners tbody tr");
 const COLOURS = ["#1f6feb", "#d9730d", "#1a7f5a", "#9b4dca", "#c62f4b", "#0e8aa0"];
 const ROOF_COLOURS = ["#222b36", "#9aa3b0", "#8a5a2b", "#6b5bb5", "#4f9aa8", "#b3a13c", "#c98aa0"];
 const GREY = "#8a94a3";
@@ -12,7 +13,8 @@ const points = (pairs) => pairs.map(([x, y]) => ({ x, y }));
 
 function timeText(ms) {
     if (ms >= 1000) return `${digits(ms / 1000)} s`;
-    return ms >= 1 ? `${digits(ms)} ms` : `${digits(ms * 1000)} µs`;
+    if (ms >= 1) return `${digits(ms)} ms`;
+    return ms >= 1e-3 ? `${digits(ms * 1e3)} µs` : `${digits(ms * 1e6)} ns`;
 }
 
 function add(parent, tag, text, className) {
@@ -121,9 +123,11 @@ function showRoofline(winners) {
         add(body, "p", `tune roofline --target ${winners[0].target} measures the ceilings.`, "empty");
 }
 
+const lastReading = (run) => Math.max(...[...run.sensors, ...run.controls].map((row) => row.seconds));
+
 function showConditions(run) {
     if (!run) return say("conditions", "No sensors could be read during these runs.");
-    const [x, unit] = clock("into the run", Math.max(...[...run.sensors, ...run.controls].map((row) => row.seconds)));
+    const [x, unit] = clock("into the run", lastReading(run));
     const side = { position: "right", grid: { display: false }, grace: "10%" };
     const axes = {
         heat: axis("°C", { grace: "10%" }),
@@ -217,6 +221,7 @@ function showEffects({ effects, count }) {
 
 function showSearch(winner) {
     if (!winner) return ["progress", "heat", "effects"].forEach((id) => say(id, "No winners yet."));
+    data.winners.forEach((other, index) => winnerRows[index].classList.toggle("chosen", other === winner));
     showProgress(winner);
     offer("heat", winner.templates, (entry) => entry.template, (entry) => {
         showHeat(entry);
@@ -228,14 +233,29 @@ function showAll() {
     const devices = new Map();
     for (const winner of data.winners.filter(({ flops, bytes }) => flops > 0 && bytes > 0))
         devices.set(deviceKey(winner), [...(devices.get(deviceKey(winner)) ?? []), winner]);
-    offer("roofline", [...devices.values()], ([{ target, device }]) => `${target}: ${device}`, showRoofline);
-    offer("conditions", data.runs, (run) => `run ${run.run}: ${run.target}, ${run.started}`, showConditions);
+    offer("roofline", [...devices.values()].sort((a, b) => b.length - a.length), ([{ target, device, machine, backend, threads }]) =>
+        `${target}: ${device}${backend === "simd" ? `, ${threads} threads` : ""} on ${machine}`, showRoofline);
+    const sensed = data.runs.some((run) => run.sensors.length);
+    const lengths = data.runs.map((run) => (sensed && !run.sensors.length ? 0 : lastReading(run)));
+    offer("conditions", data.runs, (run) => `run ${run.run}: ${run.target}, ${run.started}`, showConditions,
+        lengths.indexOf(Math.max(...lengths)));
 
     const searches = data.winners.filter((winner) => winner.progress?.best.length);
     const sizes = searches.map((winner) => winner.progress.count);
     const several = new Set(searches.map((w) => w.device)).size > new Set(searches.map((w) => w.target)).size;
     offer("progress", searches, (w) => `${w.target}${several ? ` (${w.device})` : ""} ${w.op} ${w.shape}`,
         showSearch, sizes.indexOf(Math.max(...sizes)));
+
+    const menu = document.querySelector("#progress select");
+    searches.forEach((winner, index) => {
+        const row = winnerRows[data.winners.indexOf(winner)];
+        row.classList.add("searched");
+        row.onclick = () => {
+            menu.selectedIndex = index;
+            menu.onchange();
+            menu.scrollIntoView({ block: "center", behavior: "smooth" });
+        };
+    });
 }
 
 if (window.Chart) {

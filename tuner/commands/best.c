@@ -21,7 +21,12 @@ static gboolean run(int argc, char **argv, GError **error) {
     if (!rows)
         return FALSE;
     g_autofree Column *columns = best_columns(rows);
-    return table_print(question.options.format, columns, rows, error);
+    if (!table_print(question.options.format, columns, rows, error))
+        return FALSE;
+    g_autofree char *advice = question.options.format == FORMAT_TABLE ? best_advice(rows) : NULL;
+    if (advice)
+        g_printerr("%s\n", advice);
+    return TRUE;
 }
 
 const Command command_best = {"best", "[OP...]", "List the winners, with their times and gains",

@@ -8,7 +8,7 @@ extern const Command command_compare;
 /* The sides were not timed together, so they drift apart by more than their own spreads show. */
 static const double LEAST_NOISE = 0.03, SPREADS_OF_NOISE = 2;
 
-enum { RUNS_LISTED = 20 };
+enum { RUNS_LISTED = 5 };
 
 /* Some runs: the winners of their setups now, or with `then` the ones that they chose. */
 typedef struct {
@@ -29,16 +29,28 @@ static char *describe(json_t *run) {
     return table_cell(text, CELL_PLAIN);
 }
 
+/* A line for each setup, since a night may be many runs of one. */
 static gboolean fail_listing_runs(json_t *runs, const char *problem, GError **error) {
-    g_autoptr(GString) list = g_string_new(NULL);
-    const size_t count = json_array_size(runs);
-    for (size_t i = count - MIN(count, RUNS_LISTED); i < count; i++) {
-        json_t *run = json_array_get(runs, i);
+    json_auto_t *setups = json_object();
+    size_t index;
+    json_t *run, *numbers;
+    json_array_foreach (runs, index, run) {
         g_autofree char *text = describe(run);
-        g_string_append_printf(list, "\n  run=%d, %s", (int)row_integer(run, "run"), text);
+        if (!json_object_get(setups, text))
+            json_object_set_new(setups, text, json_array());
+        numbers = json_object_get(setups, text);
+        json_array_append(numbers, json_object_get(run, "run"));
+        if (json_array_size(numbers) > RUNS_LISTED)
+            json_array_remove(numbers, 0);
+    }
+    g_autoptr(GString) list = g_string_new(NULL);
+    const char *setup;
+    json_object_foreach (setups, setup, numbers) {
+        g_autofree char *text = table_cell(numbers, CELL_PLAIN);
+        g_string_append_printf(list, "\n  run=%s, %s", g_strdelimit(text, " ", '|'), setup);
     }
     return cli_failure(error, "%s; %s%s", problem,
-                       count ? "the latest runs are" : "there are no runs", list->str);
+                       list->len ? "the latest runs are" : "there are no runs", list->str);
 }
 
 /* Keeps the runs whose `key` is `value`, or failing that those where it holds `value`. */
@@ -151,6 +163,10 @@ static json_t *judge(json_t *a, json_t *b) {
     const gboolean plain_a = row_flag(a, "is_default"), plain_b = row_flag(b, "is_default");
     if (plain_a || plain_b)
         json_object_set_new(row, "untuned", json_string(!plain_b ? "A" : plain_a ? "both" : "B"));
+    if (a && b && !rows_agree(a, b, "residence"))
+        json_object_set_new(
+            row, "on_device",
+            json_string(g_str_equal(row_text(a, "residence"), "device") ? "A" : "B"));
     json_object_set_new(row, "verdict", json_string(verdict));
     return row;
 }
@@ -168,11 +184,12 @@ static char *key_of(json_t *winner, gboolean by_target, gboolean by_model) {
                      row_text(winner, "shape"), row_text(winner, "data"), NULL);
 }
 
-/* Where both sides span several targets or models, each is set against itself. */
+/* Where both sides span several targets or models, each is set against itself. Shapes that
+ * only one side has come last. */
 static json_t *pair_up(json_t *a, json_t *b) {
     const gboolean by_target = varies(a, "target") && varies(b, "target");
     const gboolean by_model = varies(a, "model") && varies(b, "model");
-    json_auto_t *partners = json_object();
+    json_auto_t *partners = json_object(), *alone = json_array();
     json_t *rows = json_array(), *winner;
     size_t index;
     json_array_foreach (b, index, winner) {
@@ -185,14 +202,22 @@ static json_t *pair_up(json_t *a, json_t *b) {
         g_autofree char *key = key_of(winner, by_target, by_model);
         json_t *others = json_object_get(partners, key);
         for (size_t i = 0; i < MAX(json_array_size(others), 1); i++) {
-            json_array_append_new(rows, judge(winner, json_array_get(others, i)));
+            json_array_append_new(others ? rows : alone, judge(winner, json_array_get(others, i)));
             json_object_set_new(json_array_get(others, i), "paired", json_true());
         }
     }
     json_array_foreach (b, index, winner)
         if (!row_flag(winner, "paired"))
-            json_array_append_new(rows, judge(NULL, winner));
+            json_array_append_new(alone, judge(NULL, winner));
+    json_array_extend(rows, alone);
     return rows;
+}
+
+static int count_of(json_t *rows, const char *verdict) {
+    int count = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        count += g_str_equal(row_text(json_array_get(rows, i), "verdict"), verdict);
+    return count;
 }
 
 static gboolean print_comparison(OutputFormat format, json_t *a, json_t *b, GError **error) {
@@ -210,6 +235,7 @@ static gboolean print_comparison(OutputFormat format, json_t *a, json_t *b, GErr
                               {"noise", "noise", CELL_PERCENT},
                               {"verdict", "B is", CELL_PLAIN},
                               {"untuned", "untuned", CELL_PLAIN},
+                              {"on_device", "no transfers", CELL_PLAIN},
                               {.key = "target_a"},
                               {.key = "target_b"},
                               {.key = "spread_a"},
@@ -223,7 +249,12 @@ static gboolean print_comparison(OutputFormat format, json_t *a, json_t *b, GErr
                               {.key = "variant_a"},
                               {.key = "variant_b"},
                               {0}};
-    return table_print(format, columns, rows, error);
+    if (!table_print(format, columns, rows, error))
+        return FALSE;
+    if (format == FORMAT_TABLE)
+        g_printerr("B is slower in %d, faster in %d and tied in %d.\n", count_of(rows, "slower"),
+                   count_of(rows, "faster"), count_of(rows, "tie"));
+    return TRUE;
 }
 
 static gboolean run(int argc, char **argv, GError **error) {
