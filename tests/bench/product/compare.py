@@ -11,7 +11,6 @@ import argparse
 import os
 import statistics
 import sys
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -72,8 +71,9 @@ class Trial:
     def check(self, who: str, outputs: list[np.ndarray]) -> None:
         got = self.problem.comparable(*outputs)
         error = np.linalg.norm(got - self.expected) / np.linalg.norm(self.expected)
-        if not error <= (self.problem.tolerance or 32 * np.finfo(outputs[0].dtype).eps):
-            sys.exit(f"{self.case.op} {self.case.shape}: {who} is {error:.2g} from the peer")
+        tolerance = self.problem.tolerance or 32 * np.finfo(outputs[0].dtype).eps
+        if not error <= tolerance or not self.problem.consistent(*outputs):
+            raise RuntimeError(f"{who} is wrong, and {error:.2g} from the peer")
 
     def peers(self) -> dict[str, Contestant]:
         if self.on_gpu:
@@ -161,16 +161,17 @@ def main() -> None:
     parser.add_argument("only", nargs="*", metavar="OP", help="such as gemm or gemm/narrow")
     parser.add_argument("--db", type=Path, default="results/tune.db")
     parser.add_argument("--target", default="cpu")
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--sizes", default=",".join(SIZES), help="some of %(default)s")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--header-only", action="store_true", help="leave out `tune run`")
     parser.add_argument("--verbose", action="store_true", help="show the variant and every peer")
     options = parser.parse_intermixed_args()
     names = {case: {case.op, f"{case.op}/{case.use}"} for case in CASES}
-    if unknown := set(options.only).difference(*names.values()):
+    sizes = set(options.sizes.split(","))
+    if unknown := set(options.only).difference(*names.values()) | sizes.difference(SIZES):
         parser.error(f"there is no {unknown.pop()}")
     cases = [case for case in CASES if not options.only or names[case] & set(options.only)]
-    cases = [case for case in cases if case.size in options.sizes]
+    cases = [case for case in cases if case.size in sizes]
     if options.target == "cpu" and any(case.op == "qgemv" for case in cases):
         os.environ.get("GGML_PREFIX") or parser.error("qgemv's peer needs $GGML_PREFIX")
     refuse_tuned(options, cases)
@@ -180,11 +181,17 @@ def main() -> None:
     columns = HEADER_COLUMNS + (() if options.header_only else COMMAND_COLUMNS)
     print_row(*columns)
     print("|---" * len(columns) + "|")
-    rows = [*map(partial(measure, options, header), cases)]
+    rows = []
+    for case in cases:
+        try:
+            rows.append(measure(options, header, case))
+        except RuntimeError as failure:
+            print(f"error: {case.op} {case.shape}: {failure}", file=sys.stderr)
     print()
     for name, ratios in zip(("header", "warm `tune run`"), zip(*rows, strict=True), strict=False):
         mean = statistics.geometric_mean(ratios)
         print(f"{name}: geometric mean {mean:.2f}x, least {min(ratios):.2f}x")
+    sys.exit(len(rows) < len(cases))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """For each op: its tensors, its call through the header, and the peers that the script lacks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,8 @@ class Problem:
     gpu_peers: Peers = dict
     in_c: bool = True  # whether the processor's peers are called from C, and so the header too
     tolerance: float = 0  # of the norm-wise difference; 0 for that of the type
-    comparable: Callable[..., Any] = field(default=lambda output: output)
+    comparable: Callable[..., Any] = lambda output: output  # what the peer's outputs give too
+    consistent: Callable[..., bool] = lambda *outputs: True
 
 
 def knn(n: int, dim: int, queries: int, k: int, metric: str) -> Problem:
@@ -46,6 +47,7 @@ def knn(n: int, dim: int, queries: int, k: int, metric: str) -> Problem:
         in_c=False,
         tolerance=1e-7,
         comparable=true_scores,
+        consistent=lambda scores, ids: np.allclose(scores, true_scores(scores, ids), 1e-5, 1e-6),
     )
 
 
