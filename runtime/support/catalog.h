@@ -70,7 +70,7 @@ typedef struct tuned_op {
     const char *tensor_names[TUNED_MAX_TENSORS];
     /* For an in-out tensor, 1 + the scalar whose being 0 makes it a plain output; else 0. */
     unsigned char read_if[TUNED_MAX_TENSORS];
-    unsigned size_fields, choice_fields, prepare_fields; /* bit i is field i */
+    unsigned size_fields, choice_fields, prepare_fields, argument_fields; /* bit i is field i */
     tuned_describe_fn *describe;
     tuned_bind_fn *bind;
     tuned_fill_fn *fill; /* this and `check` are NULL when the op has no OpenCL variant */

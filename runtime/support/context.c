@@ -114,7 +114,7 @@ int tuned_create(tuned_ctx **result, const tuned_options *options) {
     }
 
     memset(ctx, 0, sizeof *ctx);
-    pthread_mutex_init(&ctx->lock, NULL);
+    pthread_mutex_init(&ctx->turns.mutex, NULL);
     ctx->references = 1;
     ctx->allocator = allocator;
     ctx->allocations = 1;
@@ -144,7 +144,7 @@ void tuned_let_go(tuned_ctx *ctx) {
     tuned_stop_pool(ctx);
     tuned_drop_scratch(ctx);
     tuned_dealloc(ctx, ctx->router);
-    pthread_mutex_destroy(&ctx->lock);
+    pthread_mutex_destroy(&ctx->turns.mutex);
     tuned_dealloc(ctx, ctx);
 }
 

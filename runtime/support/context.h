@@ -4,16 +4,15 @@
 
 #include "opencl.h"
 #include "system.h"
-
-#include <pthread.h>
+#include "turns.h"
 
 #define TUNED_ALIGNMENT 64
 #define TUNED_MAX_THREADS 1024
 #define TUNED_REASON_SIZE 1024
 
 struct tuned_ctx {
-    pthread_mutex_t lock; /* held for the length of a public call */
-    int references;       /* its opener, its handles and its owned storage */
+    int references; /* its opener, its handles and its owned storage */
+    tuned_turns turns;
     tuned_allocator allocator;
     int64_t allocations;
     char *scratch;
@@ -55,12 +54,13 @@ TUNED_PRIVATE void tuned_explain(tuned_ctx *ctx, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define TUNED_FAIL(ctx, status, ...) (tuned_explain(ctx, __VA_ARGS__), (status))
 
+/* For the length of a public call. */
 TUNED_INLINE void tuned_lock(tuned_ctx *ctx) {
-    pthread_mutex_lock(&ctx->lock);
+    tuned_take_turn(&ctx->turns);
 }
 
 TUNED_INLINE int tuned_unlock(tuned_ctx *ctx, int status) {
-    pthread_mutex_unlock(&ctx->lock);
+    pthread_mutex_unlock(&ctx->turns.mutex);
     return status;
 }
 
@@ -68,6 +68,14 @@ TUNED_INLINE int tuned_unlock(tuned_ctx *ctx, int status) {
 
 TUNED_PRIVATE void tuned_stop_pool(tuned_ctx *ctx);
 TUNED_PRIVATE void tuned_leave_cores(tuned_ctx *ctx);
+
+/* Runs a fragment's function, and undoes any tuned_use_cores. */
+TUNED_INLINE int tuned_run_in_place(tuned_call *call, int (*run)(tuned_call *call)) {
+    const int status = run(call);
+    if (call->ctx->cores)
+        tuned_leave_cores(call->ctx);
+    return status;
+}
 
 /* memcpy, on several threads when that pays. */
 TUNED_PRIVATE void tuned_copy_bytes(tuned_ctx *ctx, void *to, const void *from, size_t bytes);

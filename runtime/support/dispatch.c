@@ -249,14 +249,12 @@ TUNED_INLINE tuned_route *tuned_find_route(const tuned_call *call, const tuned_o
     const uint64_t key =
         (uint64_t)(op->first_variant + 1) << 36 | (uint64_t)(layout + 1) << 8 | on_device;
     uint64_t hash = key ^ key >> 32;
-#pragma GCC unroll 8
-    for (int field = 0; field < TUNED_MAX_FIELDS; field++)
-        hash += (uint64_t)call->shape[field] << 5 * field;
+    TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) hash +=
+        (uint64_t)call->shape[field] << 5 * field;
     tuned_route *route = &router->routes[hash * 0x9e3779b97f4a7c15u >> (64 - TUNED_ROUTE_BITS)];
     uint64_t differences = route->key ^ key;
-#pragma GCC unroll 8
-    for (int field = 0; field < TUNED_MAX_FIELDS; field++)
-        differences |= (uint64_t)(route->shape[field] ^ call->shape[field]);
+    TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) differences |=
+        (uint64_t)(route->shape[field] ^ call->shape[field]);
     if (differences) {
         const tuned_request request = tuned_request_of(call, op, layout);
         memcpy(route->shape, call->shape, sizeof route->shape);
@@ -351,35 +349,80 @@ static int tuned_try_device(tuned_call *call, const tuned_op *op, tuned_handle *
     return tuned_fall_back(call, op, handle, route, status);
 }
 
-TUNED_INLINE int tuned_serve(tuned_call *call, const tuned_op *op, tuned_handle *handle) {
+/* Checks and routes a call. If it went well on the host, `shortcut` gets to repeat it. */
+static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_op *op,
+                                                 tuned_handle *handle, tuned_shortcut *shortcut) {
+    tuned_ctx *ctx = call->ctx;
+    const int layout = handle ? handle->layout : TUNED_NONE;
     unsigned on_device = 0;
-    const int status = tuned_check_arguments(call, op, TUNED_STAGE_RUN, &on_device);
+    int status = tuned_check_arguments(call, op, TUNED_STAGE_RUN, &on_device);
     if (status)
         return status;
-    tuned_route *route =
-        tuned_find_route(call, op, handle ? handle->layout : TUNED_NONE, on_device);
+    tuned_route *route = tuned_find_route(call, op, layout, on_device);
     if (route->variant == TUNED_NONE)
-        return tuned_no_variant(call->ctx, op);
-    return call->ctx->router->catalog->variants[route->variant].place == TUNED_HOST
-               ? tuned_run_variant(call, op, route->variant)
-               : tuned_try_device(call, op, handle, route);
+        return tuned_no_variant(ctx, op);
+    const tuned_variant *variant = &ctx->router->catalog->variants[route->variant];
+    if (variant->place == TUNED_DEVICE)
+        return tuned_try_device(call, op, handle, route);
+    status = tuned_run_variant(call, op, route->variant);
+    if (!status && !on_device)
+        tuned_remember_call(shortcut, call, op, layout, variant);
+    return status;
+}
+
+TUNED_INLINE int tuned_take_shortcut(const tuned_call *call, const tuned_op *op,
+                                     tuned_shortcut *shortcut) {
+    tuned_ctx *ctx = call->ctx;
+    TUNED_UNROLLED for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
+        if (tuned_is_passed(op, index))
+            shortcut->call.tensors[index] = call->tensors[index];
+    }
+    TUNED_UNROLLED for (int index = 0; index < TUNED_MAX_SCALARS; index++) {
+        shortcut->call.scalars[index] = call->scalars[index];
+    }
+    shortcut->call.prepared = call->prepared;
+    ctx->last_variant = shortcut->label;
+    ctx->last_place = TUNED_HOST;
+    ctx->ignores_cores = shortcut->ignores_cores;
+    const int status = tuned_run_in_place(&shortcut->call, shortcut->run);
+    if (status == TUNED_ERROR_MEMORY)
+        tuned_explain(ctx, "no memory to run %s", op->name);
+    return status;
+}
+
+/* Every call that runs an op. It has a context or a handle, unless the caller's was NULL. */
+TUNED_INLINE int tuned_enter(tuned_call *call, const tuned_op *op, tuned_handle *handle) {
+    tuned_ctx *ctx = handle ? handle->ctx : call->ctx;
+    if (!ctx)
+        return TUNED_ERROR_ARGUMENT;
+    const int is_owner = tuned_begin_turn(&ctx->turns);
+    call->ctx = ctx;
+    if (handle) {
+        call->prepared = handle->prepared;
+        TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
+            if (op->prepare_fields >> field & 1)
+                call->shape[field] = handle->shape[field];
+        }
+    }
+    tuned_shortcut *shortcut = tuned_shortcut_for(ctx->router->shortcuts, call, op);
+    int status;
+    if (__builtin_expect(tuned_repeats(shortcut, call, op, handle ? handle->layout : TUNED_NONE),
+                         1)) {
+        status = tuned_take_shortcut(call, op, shortcut);
+    } else {
+        tuned_call copy;
+        tuned_copy_call(&copy, call);
+        status = tuned_serve(&copy, op, handle, shortcut);
+    }
+    tuned_end_turn(&ctx->turns, is_owner);
+    return status;
 }
 
 int tuned_dispatch(tuned_call *call, int op) {
-    tuned_ctx *ctx = call->ctx;
-    if (!ctx)
-        return TUNED_ERROR_ARGUMENT;
-    tuned_lock(ctx);
-    return tuned_unlock(ctx, tuned_serve(call, &ctx->router->catalog->ops[op], NULL));
+    return call->ctx ? tuned_enter(call, &call->ctx->router->catalog->ops[op], NULL)
+                     : TUNED_ERROR_ARGUMENT;
 }
 
 int tuned_handle_dispatch(tuned_handle *handle, tuned_call *call) {
-    if (!handle)
-        return TUNED_ERROR_ARGUMENT;
-    tuned_lock(handle->ctx);
-    call->ctx = handle->ctx;
-    call->prepared = handle->prepared;
-    for (unsigned fields = handle->op->prepare_fields; fields; fields &= fields - 1)
-        call->shape[__builtin_ctz(fields)] = handle->shape[__builtin_ctz(fields)];
-    return tuned_unlock(handle->ctx, tuned_serve(call, handle->op, handle));
+    return handle ? tuned_enter(call, handle->op, handle) : TUNED_ERROR_ARGUMENT;
 }

@@ -21,14 +21,27 @@ TUNED_PRIVATE int tuned_open_catalog(tuned_ctx **ctx, const tuned_options *optio
 TUNED_PRIVATE int tuned_open_baked(tuned_ctx **ctx, const tuned_options *options,
                                    const tuned_catalog *catalog);
 
-/* In parts, since gcc clears the whole with a string instruction that is slow to start. */
+#define TUNED_UNROLLED _Pragma("GCC unroll 8")
+
+/* Member by member, so that a call whose address goes nowhere else is kept in registers. */
+TUNED_INLINE void tuned_copy_call(tuned_call *to, const tuned_call *from) {
+    to->ctx = from->ctx;
+    TUNED_UNROLLED for (int index = 0; index < TUNED_MAX_FIELDS; index++) {
+        to->shape[index] = from->shape[index];
+    }
+    TUNED_UNROLLED for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
+        to->tensors[index] = from->tensors[index];
+    }
+    TUNED_UNROLLED for (int index = 0; index < TUNED_MAX_SCALARS; index++) {
+        to->scalars[index] = from->scalars[index];
+    }
+    to->prepared = from->prepared;
+    to->may_borrow = from->may_borrow;
+}
+
 TUNED_INLINE void tuned_begin_call(tuned_call *call) {
-    call->ctx = NULL;
-    memset(call->shape, 0, sizeof call->shape);
-    memset(call->tensors, 0, sizeof call->tensors);
-    memset(call->scalars, 0, sizeof call->scalars);
-    call->prepared = NULL;
-    call->may_borrow = 0;
+    static const tuned_call empty = TUNED_DEFAULTS;
+    tuned_copy_call(call, &empty);
 }
 
 /* Below, `call` has the caller's tensors, scalars and arguments, and zeros elsewhere. */

@@ -5,13 +5,6 @@ static int tuned_is_read(tuned_role role) {
     return role == TUNED_ROLE_IN || role == TUNED_ROLE_INOUT;
 }
 
-static int tuned_run_in_place(tuned_call *call, tuned_run_fn *run) {
-    const int status = run(call);
-    if (call->ctx->cores)
-        tuned_leave_cores(call->ctx);
-    return status;
-}
-
 static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const tuned_role *roles) {
     tuned_ctx *ctx = call->ctx;
     tuned_call staged = *call;

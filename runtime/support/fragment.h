@@ -161,11 +161,17 @@ TUNED_PRIVATE void tuned_use_cores(tuned_ctx *ctx, uint64_t mask);
 /* How many threads the current call may use. */
 TUNED_PRIVATE int tuned_threads(const tuned_ctx *ctx);
 
+/* For a job of a few microseconds, in which the time that news takes between cores counts: how much
+ * of its `work`, in float32 multiply-adds, to give each of threads - 1 helpers in the next
+ * tuned_parallel, where task 0 does the rest. 0 means that the caller is faster alone. */
+TUNED_PRIVATE int64_t tuned_helpers_share(tuned_ctx *ctx, int threads, int64_t work);
+
 typedef void tuned_task_fn(void *job, int64_t task, int thread);
 
-/* Runs tasks 0 to count - 1, handed out in order, and returns when all are done. `thread` is below
- * `threads` and unique among tasks that run at once. One thread may end up running them all, so a
- * task never waits for another. */
+/* Runs tasks 0 to count - 1, and returns when all are done. They are handed out in order; with one
+ * for each thread, a task tends to meet the same thread, and its cache, in every call. `thread` is
+ * below `threads` and unique among tasks that run at once. One thread may end up running them all,
+ * so a task never waits for another. */
 TUNED_PRIVATE void tuned_parallel(tuned_ctx *ctx, int threads, int64_t count, tuned_task_fn *task,
                                   void *job);
 

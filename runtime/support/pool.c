@@ -1,6 +1,6 @@
-/* The thread pool. The caller opens a gate and starts on the tasks itself; helpers that are awake
- * come in and take some; the caller then shuts the gate and waits only for those inside. So a
- * helper that is asleep or descheduled costs a job nothing but its share of the work. */
+/* The thread pool. The caller invites each helper and starts on the tasks itself; helpers that are
+ * awake accept; the caller then takes back the other invitations and waits only for those at work.
+ * So a helper that is asleep or descheduled costs a job nothing but its share of the work. */
 #include "context.h"
 
 #include <sched.h>
@@ -9,15 +9,13 @@
 
 #define TUNED_SPIN_NANOSECONDS 200000 /* several times the cost of waking a thread */
 #define TUNED_SPINS_PER_YIELD 256
+#define TUNED_LEAD_STEP 2048
+#define TUNED_LEAD_JOBS 16
 #define TUNED_SIG_SETMASK 2
 #define TUNED_STACK_SIZE ((size_t)8 << 20)
 #define TUNED_OWN_LINE __attribute__((aligned(TUNED_ALIGNMENT)))
 
-/* The gate is one word: the job's number, its threads (none while shut), and the helpers inside. */
-#define TUNED_GATE_JOB ((uint64_t)1 << 32)
-#define TUNED_GATE_THREAD ((uint64_t)1 << 16)
-#define TUNED_GATE_THREADS(gate) ((int)((gate) >> 16 & 0xffff))
-#define TUNED_GATE_INSIDE(gate) ((int)((gate)&0xffff))
+enum { TUNED_IDLE, TUNED_INVITED, TUNED_WORKING, TUNED_DISMISSED };
 
 typedef struct tuned_tasks {
     tuned_task_fn *task;
@@ -26,7 +24,14 @@ typedef struct tuned_tasks {
     int64_t next;
 } tuned_tasks;
 
+/* An invitation is one cache line, for which only its helper and the caller compete. */
 typedef struct tuned_helper {
+    int state TUNED_OWN_LINE;
+    int callers_cpu;
+    uint64_t invited_cores;
+    tuned_task_fn *task; /* to run once, as the task of its own index */
+    void *job;
+
     int asleep TUNED_OWN_LINE;
     int index;
     uint64_t cores;
@@ -35,16 +40,16 @@ typedef struct tuned_helper {
     tuned_ctx *ctx;
 } tuned_helper;
 
-/* All that a helper needs to start on a job arrives in one cache line. */
 typedef struct tuned_pool {
-    uint64_t gate TUNED_OWN_LINE;
-    tuned_tasks tasks;
-    uint64_t cores;
-    int callers_cpu;
-    int stopping;
+    tuned_tasks tasks TUNED_OWN_LINE;
     int sleepers TUNED_OWN_LINE;
     int size;              /* the threads so far, counting the caller */
     tuned_helper *helpers; /* by thread; the first is unused */
+
+    int64_t lead TUNED_OWN_LINE; /* the work that the caller does while helpers start and report */
+    int is_brief;                /* the current job has been shared out by that */
+    int brief_jobs, waits;       /* since the lead last changed */
+    uint64_t missed_at;          /* when a brief job last found the helpers asleep */
 } tuned_pool;
 
 static void tuned_run_tasks(void *argument, int thread) {
@@ -54,6 +59,11 @@ static void tuned_run_tasks(void *argument, int thread) {
     const int64_t count = tasks->count;
     for (int64_t task; (task = __atomic_fetch_add(&tasks->next, 1, __ATOMIC_RELAXED)) < count;)
         run(job, task, thread);
+}
+
+static void tuned_share_tasks(void *tasks, int64_t task, int thread) {
+    (void)task;
+    tuned_run_tasks(tasks, thread);
 }
 
 /* Returns whether it yielded, which lets an awaited thread run if it shares this CPU. */
@@ -85,42 +95,45 @@ static int tuned_claim_sleeper(tuned_pool *pool, tuned_helper *helper) {
     return 1;
 }
 
+static int tuned_is_wanted(const tuned_helper *helper) {
+    const int state = __atomic_load_n(&helper->state, __ATOMIC_SEQ_CST);
+    return state == TUNED_INVITED || state == TUNED_DISMISSED;
+}
+
 /* Each woken helper calls this too, which spreads the system calls over several threads. */
 static void tuned_wake(tuned_pool *pool, int threads) {
     if (!__atomic_load_n(&pool->sleepers, __ATOMIC_SEQ_CST))
         return;
-    for (int index = 1; index < threads; index++)
-        if (tuned_claim_sleeper(pool, &pool->helpers[index]))
-            sem_post(&pool->helpers[index].alarm);
+    for (tuned_helper *helper = pool->helpers + 1; helper < pool->helpers + threads; helper++)
+        if (__atomic_load_n(&helper->asleep, __ATOMIC_SEQ_CST) && tuned_is_wanted(helper) &&
+            tuned_claim_sleeper(pool, helper))
+            sem_post(&helper->alarm);
 }
 
-static int tuned_is_invited(const tuned_helper *helper, uint64_t gate, uint64_t last_job) {
-    return helper->index < TUNED_GATE_THREADS(gate) && gate / TUNED_GATE_JOB != last_job;
-}
-
-static void tuned_sleep(tuned_pool *pool, tuned_helper *helper, uint64_t last_job) {
+/* The caller looks for sleepers without waiting for its invitations to arrive. So this spins once
+ * more; were an invitation later still, the caller would do that share itself. */
+static void tuned_sleep(tuned_pool *pool, tuned_helper *helper) {
     __atomic_fetch_add(&pool->sleepers, 1, __ATOMIC_SEQ_CST);
     __atomic_store_n(&helper->asleep, 1, __ATOMIC_SEQ_CST);
-    if (tuned_is_invited(helper, __atomic_load_n(&pool->gate, __ATOMIC_SEQ_CST), last_job) &&
-        tuned_claim_sleeper(pool, helper))
+    for (unsigned spins = 1; !tuned_is_wanted(helper) && !tuned_pause(spins); spins++) {
+    }
+    if (tuned_is_wanted(helper) && tuned_claim_sleeper(pool, helper))
         return;
     while (sem_wait(&helper->alarm)) {
     }
-    tuned_wake(pool, TUNED_GATE_THREADS(__atomic_load_n(&pool->gate, __ATOMIC_ACQUIRE)));
+    tuned_wake(pool, helper->ctx->threads);
 }
 
-static void tuned_await_job(tuned_pool *pool, tuned_helper *helper, uint64_t last_job) {
+static void tuned_await_job(tuned_pool *pool, tuned_helper *helper) {
     uint64_t idle_since = 0;
-    for (unsigned spins = 1;
-         !tuned_is_invited(helper, __atomic_load_n(&pool->gate, __ATOMIC_RELAXED), last_job);
-         spins++) {
+    for (unsigned spins = 1; !tuned_is_wanted(helper); spins++) {
         if (!tuned_pause(spins))
             continue;
         const uint64_t now = tuned_nanoseconds();
         if (!idle_since) {
             idle_since = now;
         } else if (now - idle_since > TUNED_SPIN_NANOSECONDS) {
-            tuned_sleep(pool, helper, last_job);
+            tuned_sleep(pool, helper);
             idle_since = 0;
         }
     }
@@ -152,21 +165,28 @@ static void tuned_take_place(tuned_helper *helper, uint64_t cores, int callers_c
     tuned_set_affinity(&set);
 }
 
+/* Either the helper accepts an invitation or the caller takes it back. */
+static int tuned_answer(tuned_helper *helper, int state) {
+    int invited = TUNED_INVITED;
+    return __atomic_compare_exchange_n(&helper->state, &invited, state, 0, __ATOMIC_ACQUIRE,
+                                       __ATOMIC_RELAXED);
+}
+
 static void *tuned_help(void *argument) {
     tuned_helper *helper = (tuned_helper *)argument;
     tuned_pool *pool = helper->ctx->pool;
-    for (uint64_t last_job = 0;;) {
-        tuned_await_job(pool, helper, last_job);
-        const uint64_t gate = __atomic_fetch_add(&pool->gate, 1, __ATOMIC_ACQUIRE);
-        if (tuned_is_invited(helper, gate, last_job)) {
-            if (pool->stopping)
-                return NULL;
-            last_job = gate / TUNED_GATE_JOB;
-            tuned_take_place(helper, pool->cores, pool->callers_cpu);
-            tuned_run_tasks(&pool->tasks, helper->index);
-        }
-        __atomic_fetch_sub(&pool->gate, 1, __ATOMIC_RELEASE);
+    while (__atomic_load_n(&helper->state, __ATOMIC_RELAXED) != TUNED_DISMISSED) {
+        tuned_await_job(pool, helper);
+        const uintptr_t job = (uintptr_t)__atomic_load_n(&helper->job, __ATOMIC_RELAXED);
+        __builtin_prefetch((const void *)job);
+        __builtin_prefetch((const void *)(job + TUNED_ALIGNMENT));
+        if (!tuned_answer(helper, TUNED_WORKING))
+            continue;
+        tuned_take_place(helper, helper->invited_cores, helper->callers_cpu);
+        helper->task(helper->job, helper->index, helper->index);
+        __atomic_store_n(&helper->state, TUNED_IDLE, __ATOMIC_RELEASE);
     }
+    return NULL;
 }
 
 /* Helpers inherit a mask that leaves the program's signals to the program's own threads. */
@@ -207,10 +227,33 @@ static int tuned_grow_pool(tuned_ctx *ctx, int threads) {
     return threads;
 }
 
-static void tuned_open_gate(tuned_pool *pool, int threads) {
-    __atomic_fetch_add(&pool->gate, TUNED_GATE_JOB + (uint64_t)threads * TUNED_GATE_THREAD,
-                       __ATOMIC_SEQ_CST);
+static void tuned_invite(tuned_ctx *ctx, int threads, tuned_task_fn *task, void *job) {
+    tuned_pool *pool = ctx->pool;
+    const int cpu = tuned_libc_getcpu();
+    for (tuned_helper *helper = pool->helpers + 1; helper < pool->helpers + threads; helper++) {
+        helper->callers_cpu = cpu;
+        helper->invited_cores = ctx->cores;
+        helper->task = task;
+        __atomic_store_n(&helper->job, job, __ATOMIC_RELAXED);
+        __atomic_store_n(&helper->state, TUNED_INVITED, __ATOMIC_RELEASE);
+    }
     tuned_wake(pool, threads);
+}
+
+static void tuned_gather(tuned_pool *pool, int threads) {
+    int waits = 0;
+    for (int index = 1; index < threads; index++) {
+        tuned_helper *helper = &pool->helpers[index];
+        const int state = __atomic_load_n(&helper->state, __ATOMIC_RELAXED);
+        waits |= state == TUNED_WORKING;
+        if (state == TUNED_INVITED && tuned_answer(helper, TUNED_IDLE))
+            helper->task(helper->job, index, 0);
+    }
+    pool->waits += waits && pool->is_brief;
+    pool->is_brief = 0;
+    for (int index = 1; index < threads; index++)
+        for (unsigned spins = 1; __atomic_load_n(&pool->helpers[index].state, __ATOMIC_ACQUIRE);)
+            tuned_pause(spins++);
 }
 
 void tuned_parallel(tuned_ctx *ctx, int threads, int64_t count, tuned_task_fn *task, void *job) {
@@ -229,28 +272,26 @@ void tuned_parallel(tuned_ctx *ctx, int threads, int64_t count, tuned_task_fn *t
     }
 
     tuned_pool *pool = ctx->pool;
-    const int cpu = tuned_libc_getcpu();
-    pool->tasks = tasks;
-    pool->tasks.next = 1; /* the first is the caller's without asking */
-    pool->cores = ctx->cores;
-    pool->callers_cpu = cpu;
-    tuned_open_gate(pool, threads);
-    task(job, 0, 0);
-    tuned_run_tasks(&pool->tasks, 0);
-    uint64_t gate =
-        __atomic_sub_fetch(&pool->gate, (uint64_t)threads * TUNED_GATE_THREAD, __ATOMIC_ACQUIRE);
-    for (unsigned spins = 1; TUNED_GATE_INSIDE(gate); spins++) {
-        tuned_pause(spins);
-        gate = __atomic_load_n(&pool->gate, __ATOMIC_ACQUIRE);
+    if (count == threads) {
+        tuned_invite(ctx, threads, task, job);
+        task(job, 0, 0);
+    } else {
+        pool->tasks = tasks;
+        pool->tasks.next = 1; /* the first is the caller's without asking */
+        tuned_invite(ctx, threads, tuned_share_tasks, &pool->tasks);
+        task(job, 0, 0);
+        tuned_run_tasks(&pool->tasks, 0);
     }
+    tuned_gather(pool, threads);
 }
 
 void tuned_stop_pool(tuned_ctx *ctx) {
     tuned_pool *pool = ctx->pool;
     if (!pool)
         return;
-    pool->stopping = 1;
-    tuned_open_gate(pool, pool->size);
+    for (int index = 1; index < pool->size; index++)
+        __atomic_store_n(&pool->helpers[index].state, TUNED_DISMISSED, __ATOMIC_SEQ_CST);
+    tuned_wake(pool, pool->size);
     for (int index = 1; index < pool->size; index++)
         pthread_join(pool->helpers[index].thread, NULL);
     for (int index = 1; index < pool->size; index++)
@@ -262,6 +303,37 @@ void tuned_stop_pool(tuned_ctx *ctx) {
 int tuned_threads(const tuned_ctx *ctx) {
     return ctx->cores ? (int)tuned_min(ctx->threads, __builtin_popcountll(ctx->cores))
                       : ctx->threads;
+}
+
+/* Waking a helper takes longer than a brief job, so it pays only if they come one after another. */
+static int tuned_has_help_at_hand(tuned_pool *pool) {
+    if (!__atomic_load_n(&pool->helpers[1].asleep, __ATOMIC_RELAXED))
+        return 1;
+    const uint64_t before = pool->missed_at;
+    pool->missed_at = tuned_nanoseconds();
+    return pool->missed_at - before < TUNED_SPIN_NANOSECONDS;
+}
+
+/* Cores may be near or far, and move. So the caller's lead grows while it has to wait, and
+ * otherwise shrinks slowly. One wait proves nothing: data that changes hands is slow to arrive. */
+static void tuned_adjust_lead(tuned_pool *pool) {
+    if (++pool->brief_jobs < TUNED_LEAD_JOBS)
+        return;
+    pool->lead +=
+        pool->waits > TUNED_LEAD_JOBS / 2 ? pool->lead / 4 + TUNED_LEAD_STEP : -pool->lead / 64;
+    pool->brief_jobs = pool->waits = 0;
+}
+
+int64_t tuned_helpers_share(tuned_ctx *ctx, int threads, int64_t work) {
+    if (threads < 2 || ctx->callers_pool.run || tuned_grow_pool(ctx, threads) < threads)
+        return 0;
+    tuned_pool *pool = ctx->pool;
+    tuned_adjust_lead(pool);
+    const int64_t share = (work - pool->lead) / threads;
+    /* A quarter of the lead is one trip between cores, which the caller pays even if it never
+     * waits. */
+    pool->is_brief = share > pool->lead / 4 && tuned_has_help_at_hand(pool);
+    return pool->is_brief ? share : 0;
 }
 
 void tuned_use_cores(tuned_ctx *ctx, uint64_t mask) {

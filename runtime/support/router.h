@@ -4,6 +4,7 @@
 
 #include "context.h"
 #include "dispatch.h"
+#include "shortcut.h"
 
 /* How well a target fits this machine. Processors rank between the last two by their features. */
 enum {
@@ -36,6 +37,7 @@ typedef struct tuned_router {
     unsigned char *ranks;                   /* by target */
     unsigned char *states;                  /* by variant */
     tuned_route routes[1 << TUNED_ROUTE_BITS];
+    tuned_shortcut shortcuts[1 << TUNED_SHORTCUT_BITS];
 } tuned_router;
 
 typedef struct tuned_request {

@@ -23,6 +23,7 @@ static void describe(const int64_t *shape, int index, tuned_tensor *tensor) {
 }
 
 static int bind(tuned_call *call, tuned_stage stage, const char **reason) {
+    mock.binds++;
     if (stage == TUNED_STAGE_PREPARE) {
         call->shape[FIELD_WEIGHTS] = tuned_elements(call->tensors[TENSOR_W]);
         return TUNED_OK;
@@ -126,6 +127,7 @@ void mock_begin(int which) {
                     .tensor_names = {"x", "y", "w"},
                     .size_fields = 3,
                     .choice_fields = 4,
+                    .argument_fields = 4,
                     .describe = describe,
                     .bind = bind,
                     .fill = fill,

@@ -10,7 +10,7 @@
 enum { MOCK_ADD, MOCK_SHIFT };
 
 typedef struct {
-    int device_runs, prepares, live_layouts;
+    int binds, device_runs, prepares, live_layouts;
     int device_status;   /* what the device's variants return, if not TUNED_OK */
     int prepare_status;  /* likewise for its layout */
     int recover_status;  /* and for reading that layout back */

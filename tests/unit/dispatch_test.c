@@ -137,6 +137,66 @@ Test(dispatch, bad_arguments_are_statuses_with_reasons) {
     REASON_HAS("y is read-only");
 }
 
+static int add(tuned_tensor x, tuned_tensor y, int mode) {
+    return tuned_dispatch(&(tuned_call){ctx, {0, 0, mode}, .tensors = {&x, &y}}, 0);
+}
+
+Test(dispatch, a_repeated_call_is_checked_again_if_anything_but_addresses_changes) {
+    mock_begin(MOCK_ADD);
+    mock_default("scalar", "");
+    reopen(NULL);
+    float values[16] = {1, 0, 0, 0, 0, 0, 0, 0, 10};
+    const int64_t dims[] = {1, 2, 2};
+    const tuned_tensor x = tuned_borrow(values, TUNED_F32, 3, dims);
+    const tuned_tensor y = tuned_borrow(values + 4, TUNED_F32, 3, dims);
+    OK(add(x, y, 0));
+    OK(add(tuned_borrow(values + 8, TUNED_F32, 3, dims), y, 0));
+    cr_assert(mock.binds == 1 && values[4] == 11);
+
+    tuned_tensor changed[] = {y, y, y, y, y, y, y, y, y};
+    changed[0].data = NULL;
+    changed[1].data = (char *)y.data + 2;
+    changed[2].flags = TUNED_READ_ONLY;
+    changed[3].dims[2] = 3;
+    changed[4].rank = 2;
+    changed[5].data = values + 3;
+    changed[6].data = values;
+    changed[7].type = TUNED_I32;
+    for (size_t index = 0; index < G_N_ELEMENTS(changed); index++) {
+        OK(add(x, y, 0));
+        const int binds = mock.binds;
+        const int status = add(x, changed[index], index == 8);
+        cr_assert_eq(status, index < 3   ? TUNED_ERROR_ARGUMENT
+                             : index < 5 ? TUNED_ERROR_SHAPE
+                                         : TUNED_OK);
+        cr_assert_eq(mock.binds, binds + (index >= 3), "change %zu", index);
+    }
+}
+
+enum { MANY_CALLS = 30000 };
+
+static void *add_many_times(void *sum) {
+    static const float one = 1;
+    for (int count = 0; count < MANY_CALLS; count++)
+        add(tuned_vector(&one, TUNED_F32, 1), tuned_vector(sum, TUNED_F32, 1), 0);
+    return NULL;
+}
+
+Test(dispatch, calls_take_turns_when_a_second_thread_joins_a_long_run_of_them) {
+    mock_begin(MOCK_ADD);
+    mock_default("scalar", "");
+    for (int round = 0; round < 5; round++) {
+        reopen(NULL);
+        float sum = 0;
+        add_many_times(&sum);
+        GThread *other = g_thread_new("other", add_many_times, &sum);
+        for (int batch = 0; batch < 8; batch++)
+            add_many_times(&sum);
+        g_thread_join(other);
+        cr_assert(sum == 10 * MANY_CALLS);
+    }
+}
+
 Test(dispatch, hints_choose_the_layout_and_each_call_a_variant_that_reads_it) {
     mock_begin(MOCK_SHIFT);
     mock_target("cpu", TUNED_HOST);

@@ -81,6 +81,29 @@ Test(pool, idle_helpers_go_to_sleep_and_wake_for_the_next_job) {
     tuned_close(ctx);
 }
 
+/* The helper's task outlasts the caller's, which ends as soon as that has begun. */
+static void lag(void *job, int64_t task, int thread) {
+    meet(job, task, thread);
+    if (task == 1)
+        g_usleep(20);
+}
+
+Test(pool, a_helper_that_keeps_the_caller_waiting_gets_less_of_a_brief_job) {
+    enum { WORK = 20000 };
+    tuned_ctx *ctx = open_with((tuned_options){.threads = 2});
+    cr_assert_eq(tuned_helpers_share(ctx, 1, WORK), 0);
+    int64_t most = 0, least = WORK;
+    for (int job = 0; job < 20000 && least > WORK / 3; job++) {
+        const int64_t share = tuned_helpers_share(ctx, 2, WORK);
+        if (!share)
+            continue;
+        most = MAX(most, share), least = MIN(least, share);
+        tuned_parallel(ctx, 2, 2, lag, &(int){0});
+    }
+    cr_assert(most <= WORK / 2 && least <= WORK / 3);
+    tuned_close(ctx);
+}
+
 Test(pool, a_forked_child_does_the_work_alone) {
     tuned_ctx *ctx = open_with((tuned_options){.threads = 3});
     cr_assert(runs_each_task_once(ctx, 3, 40));

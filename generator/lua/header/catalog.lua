@@ -164,6 +164,7 @@ local function describe_op(op, prefix, checks_itself)
         field_bits(op, function(field) return not field.choices end),
         field_bits(op, function(field) return field.choices end),
         field_bits(op, function(field) return field.prepare end),
+        field_bits(op, function(field) return field.argument end),
         prefix .. "describe",
         prefix .. "bind",
         checks_itself and prefix .. "fill" or "NULL",

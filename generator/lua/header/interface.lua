@@ -184,6 +184,14 @@ local function prepare_function(op, index, enums)
     return fn, HINTS:gsub("NAME", name):format(members)
 end
 
+---It is inlined, and the op is a constant, so the compiler writes checks for just these tensors.
+---@param index integer in the catalog
+---@param handle string
+---@return string
+local function dispatch(index, handle)
+    return ("return tuned_enter(&tuned_arguments, &tuned_baked_ops[%d], %s);"):format(index, handle)
+end
+
 ---@param op Op
 ---@param index integer in the catalog
 ---@param enums Enums
@@ -195,15 +203,14 @@ local function functions_of(op, index, enums)
         local fn = start(stem(op), op.summary)
         pass(fn, "tuned_ctx *ctx", "ctx", "ctx")
         pass_run(fn, op, enums)
-        table.insert(fn.body, ("return tuned_dispatch(&tuned_arguments, %d);"):format(index))
+        table.insert(fn.body, dispatch(index, "NULL"))
         return { fn }
     end
     local prepare, types = prepare_function(op, index, enums)
     local run = start(stem(op) .. "_run", "One handle serves calls of every size.")
     table.insert(run.parameters, name .. " *handle")
     pass_run(run, op, enums)
-    table.insert(run.body,
-        "return tuned_handle_dispatch((tuned_handle *)handle, &tuned_arguments);")
+    table.insert(run.body, dispatch(index, "(tuned_handle *)handle"))
     local free = { comment = "NULL is ignored.", result = "void", name = stem(op) .. "_free",
         parameters = { name .. " *handle" },
         body = { "tuned_handle_delete((tuned_handle *)handle);" } }

@@ -8,10 +8,10 @@ local WIDTH = 100
 
 ---The files of runtime/support/ that make an implementation, each after those that it uses.
 text.IMPLEMENTATION = {
-    "prologue.h", "fragment.h", "execute.h", "system.h", "opencl.h", "context.h", "catalog.h",
-    "dispatch.h", "router.h", "context.c", "system.c", "pool.c", "device.c", "launch.c",
-    "transfer.c", "execute.c", "tensor.c", "storage.c", "targets.c", "choose.c", "check.c",
-    "dispatch.c",
+    "prologue.h", "fragment.h", "execute.h", "system.h", "opencl.h", "turns.h", "context.h",
+    "catalog.h", "dispatch.h", "shortcut.h", "router.h", "context.c", "system.c", "turns.c",
+    "pool.c", "device.c", "launch.c", "transfer.c", "execute.c", "tensor.c", "storage.c",
+    "targets.c", "choose.c", "check.c", "dispatch.c",
 }
 
 ---Support files as one text, without their guards and their includes of one another.

@@ -74,14 +74,17 @@ static double call_cost(tuned_ctx *ctx, int index, int forget) {
         status = tuned_handle_new(&handle, &arguments, index, &(tuned_hints){0});
     tuned_route *route =
         status ? NULL : tuned_find_route(&arguments, op, handle ? handle->layout : TUNED_NONE, 0);
+    tuned_shortcut *shortcut = tuned_shortcut_for(ctx->router->shortcuts, &arguments, op);
 
     double times[ROUNDS] = {0};
     const int calls = forget ? CALLS / 20 : CALLS;
     for (int round = 0; round < ROUNDS && !status; round++) {
         const uint64_t start = tuned_nanoseconds();
         for (int count = 0; count < calls; count++) {
-            if (forget)
+            if (forget) {
                 route->key = 0;
+                shortcut->op = NULL;
+            }
             status |= call_op(&arguments, index, handle);
         }
         times[round] = (double)(tuned_nanoseconds() - start) / calls;

@@ -1,0 +1,58 @@
+/* How the threads that call on one context take turns. A mutex costs as much as a tiny kernel, so a
+ * thread that makes a long run of calls becomes the owner and goes without it. The first other
+ * thread to call ends that for good, and pays for both sides with a barrier across the process. */
+#ifndef TUNED_TURNS_H
+#define TUNED_TURNS_H
+
+#include "fragment.h"
+
+#include <pthread.h>
+
+#define TUNED_CALLS_TO_OWN 4096
+
+typedef struct tuned_turns {
+    uintptr_t owner; /* 0 for none */
+    int owner_is_inside;
+    pthread_mutex_t mutex; /* guards what follows */
+    uintptr_t latest;
+    int run; /* the calls that `latest` has made in a row; TUNED_CALLS_TO_OWN is final */
+} tuned_turns;
+
+/* Tells threads apart, without a call that would spill every argument. */
+TUNED_INLINE uintptr_t tuned_this_thread(void) {
+    uintptr_t self;
+#if defined(__x86_64__)
+    __asm__("mov{q %%fs:0, %0| %0, fs:0}" : "=r"(self));
+#elif defined(__aarch64__)
+    __asm__("mrs %0, tpidr_el0" : "=r"(self));
+#else
+    self = (uintptr_t)pthread_self();
+#endif
+    return self;
+}
+
+/* Takes the mutex, and waits for an owner other than this thread. */
+TUNED_PRIVATE void tuned_take_turn(tuned_turns *turns) __attribute__((noinline));
+
+/* Takes a turn and returns whether that was without the mutex. */
+TUNED_INLINE int tuned_begin_turn(tuned_turns *turns) {
+    const uintptr_t self = tuned_this_thread();
+    if (__builtin_expect(__atomic_load_n(&turns->owner, __ATOMIC_RELAXED) == self, 1)) {
+        __atomic_store_n(&turns->owner_is_inside, 1, __ATOMIC_RELAXED);
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        if (__builtin_expect(__atomic_load_n(&turns->owner, __ATOMIC_ACQUIRE) == self, 1))
+            return 1;
+        __atomic_store_n(&turns->owner_is_inside, 0, __ATOMIC_RELEASE);
+    }
+    tuned_take_turn(turns);
+    return 0;
+}
+
+TUNED_INLINE void tuned_end_turn(tuned_turns *turns, int is_owner) {
+    if (is_owner)
+        __atomic_store_n(&turns->owner_is_inside, 0, __ATOMIC_RELEASE);
+    else
+        pthread_mutex_unlock(&turns->mutex);
+}
+
+#endif
