@@ -3,9 +3,10 @@
 return require("files").load("gemm/simd/shared/tiling.lua").template({
     params = {
         -- The KiB of b up to which it is not packed.
-        direct_size = { 16, 64, 256 },
+        direct_size = { 16, 64, 96, 256 },
+        least_run = { 0, 8192 },
         -- How many steps ahead a packed b is asked into the nearest cache.
         prefetch = { 0, 4, 16 },
     },
-    default = { direct_size = 64, prefetch = 4 },
+    default = { direct_size = 96, least_run = 8192, prefetch = 4 },
 })

@@ -16,6 +16,8 @@ local function template(own)
                 -- KiB of b that a thread keeps in its L2 cache.
                 block_size = { 96, 128, 192, 256, 384, 512, 640, 1024 },
                 task_rows = { 96, 192, 384 },
+                -- Rows for each thread, counted through all blocks, up to which parts are equal.
+                even_rows = { 0, 512, 2048, 8192 },
                 -- Thousands of multiply-adds that are worth a thread.
                 thread_work = { 64, 128, 256, 1024 },
             }, own.params)
@@ -36,6 +38,7 @@ local function template(own)
                 block_depth = is_widest and 1024 or 256,
                 block_size = is_widest and 512 or 192,
                 task_rows = 192,
+                even_rows = 2048,
                 thread_work = 128,
             }, util.resolve(own.default, setting))
         end,
