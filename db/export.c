@@ -61,10 +61,12 @@ static gboolean select_rows(Store *store, const ExportOptions *options, GError *
                       error) &&
            sql_run(store, error,
                    "WITH v AS (SELECT * FROM variant WHERE id IN kept_variant"
-                   "  AND (? OR (? AND id IN shipped)))"
+                   "  AND (? OR (? AND id IN shipped AND (NOT ? OR id IN ("
+                   "   SELECT variant_id FROM champions WHERE problem_id IN kept_problem"
+                   "   UNION SELECT variant FROM label WHERE problem IN kept_problem)))))"
                    " INSERT INTO kept_source SELECT source FROM v WHERE source"
                    " UNION SELECT layout_source FROM v WHERE layout_source",
-                   "nn", options->text == TEXT_ALL, options->text == TEXT_SHIPPED);
+                   "nnn", options->text == TEXT_ALL, options->text == TEXT_SHIPPED, options->top);
 }
 
 static gboolean write_row(sqlite3_stmt *row, void *data, GError **error) {

@@ -3,6 +3,12 @@
 #define SENSORS "temperature cpu_mhz gpu_mhz memory_mhz"
 /* Holds the index of a million variants, whose entries arrive in no order. */
 #define INTAKE_CACHE "PRAGMA cache_size = -131072"
+/* Such a variant would win again in an export that leaves out the shape where it was wrong. */
+#define BARRED_ELSEWHERE                                                                           \
+    "EXISTS (SELECT 1 FROM measurement w INDEXED BY measurement_wrong CROSS JOIN problem q"        \
+    " WHERE w.variant = crowning.variant AND w.status = 'wrong' AND q.id = w.problem"              \
+    " AND q.id NOT IN kept_problem AND q.setup = (SELECT setup FROM problem WHERE id = "           \
+    "crowning.problem))"
 #define KEPT_RUNS "run IN (SELECT id FROM run WHERE setup IN kept_setup)"
 /* A text that is whole in either database stays so, since others may be spelled with it. */
 #define WHOLE_TEXT                                                                                 \
@@ -28,7 +34,7 @@ const Transfer transfers[TRANSFER_COUNT] = {
      "problem, variant", 0, "stamp", "(problem, variant) IN kept_result"},
     {"label", "problem name variant stamp", "problem, name", 0, "stamp", "problem IN kept_problem"},
     {"crowning", "problem stamp variant run time_ms spread ties", "problem, stamp, variant", 0,
-     "stamp", "problem IN kept_problem"},
+     "stamp", "problem IN kept_problem AND NOT " BARRED_ELSEWHERE},
     {"control", "run stamp problem variant time_ms " SENSORS, "run, stamp", 0, "stamp",
      "problem IN kept_control"},
 };

@@ -149,6 +149,18 @@ Test(exchange, an_export_can_be_narrowed_and_only_grows_by_lines) {
     shell_fails(2, "is a database", "tune report --db top.jsonl -o top.jsonl");
 }
 
+Test(exchange, a_narrowed_export_has_the_same_winner_and_only_its_text) {
+    Sample run = sample_start("a.db", (StoreSetup){0});
+    for (int variant = 1; variant <= 3; variant++)
+        sample_win(&run, variant, 4 - variant);
+    sample_problem(&run, 7);
+    sample_record(&run, 3, "wrong", 0);
+    sample_stop(&run);
+    shell_ok("tune export --db a.db --shape n=1000 --top 1 -o one.jsonl");
+    cr_expect_str_eq(sample_query("one.jsonl", "SELECT variant FROM winners"), "hash2");
+    cr_expect_str_eq(sample_query("one.jsonl", "SELECT variant FROM sources"), "hash2");
+}
+
 Test(exchange, exports_are_read_as_people_save_them) {
     fill("a.db");
     shell_ok("tune export --db a.db -o clean.jsonl");

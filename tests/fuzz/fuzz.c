@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { KIND_LETTERS = 24, MAX_KINDS = 1000 };
+enum { KIND_LETTERS = 14, MAX_KINDS = 1000 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
@@ -18,14 +18,16 @@ static const Parser *chosen(void) {
     g_error("PARSER names no parser");
 }
 
-/* Messages quote the input, so only the last few plain words of one tell its kind. */
+/* Messages quote the input, so only the last plain words of one tell its kind. The syntax errors
+ * of Lua and JSON are all of one kind. */
 static void note_outcome(const char *message) {
     static GHashTable *kinds;
     static GRegex *quoted;
     static FILE *list;
     if (!kinds) {
         kinds = g_hash_table_new(g_str_hash, g_str_equal);
-        quoted = g_regex_new("(?s)'.*|\\S*[^a-z ,;]\\S*|[^a-z]", G_REGEX_RAW, 0, NULL);
+        quoted = g_regex_new("(?s).* near .*|\\(line .*|not JSON.*|'.*'|\\S*[^a-z ,;()]\\S*|[^a-z]",
+                             G_REGEX_RAW, 0, NULL);
         list = fopen("outcomes", "ae");
     }
     g_autofree char *words = g_regex_replace_literal(quoted, message, -1, 0, "", 0, NULL);
@@ -81,7 +83,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)size);
     int spans[2][2];
-    gboolean found = chosen()->has_literals && size && g_rand_int_range(random, 0, 4);
+    gboolean found = chosen()->has_literals && size && g_rand_int_range(random, 0, 10);
     for (int i = 0; found && i < 2; i++) {
         g_autoptr(GMatchInfo) match = NULL;
         found = g_regex_match_full(literal, text->str, (gssize)size,
