@@ -120,7 +120,7 @@ def faiss_searches(index: Any, queries: np.ndarray, k: int) -> dict[str, Contest
         return run
 
     # The direct path reads every row for every query, which many queries cannot afford.
-    direct = {"FAISS direct": path(2**31 - 1)} if index.ntotal * len(queries) < 1e7 else {}
+    direct = {"FAISS direct": path(2**31 - 1)} if index.ntotal * len(queries) < 1e8 else {}
     return {"FAISS": path(0), **direct}
 
 

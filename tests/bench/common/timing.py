@@ -74,10 +74,15 @@ def pinned_threads() -> Iterator[None]:
 
 
 def race(
-    contestants: dict[str, Contestant], rounds: int = 5, least: float = 0.01, pin: bool = True
+    contestants: dict[str, Contestant],
+    rounds: int = 5,
+    least: float = 0.01,
+    pin: bool = True,
+    fewest: int = 1,
 ) -> dict[str, float]:
-    """The median seconds per call of each, over samples of `least` seconds or more in turns."""
-    calls = dict.fromkeys(contestants, 1)
+    """The median seconds per call of each, in turns. A sample has `least` seconds and `fewest`
+    calls, or more."""
+    calls = dict.fromkeys(contestants, fewest)
     for name, contestant in contestants.items():
         contestant(1)
         while (taken := seconds(contestant, calls[name])) < least:

@@ -6,125 +6,85 @@
     compare.py hard    --target cpu --against F.db   data that defeats a screen, beside F.db
     compare.py memory  --target cpu                  what a handle and its calls take
 
-The peer is FAISS IndexFlat on the CPU, and float32 torch.mm + topk on a GPU.
+The peer is FAISS IndexFlat on the CPU, and float32 torch.mm + topk on a GPU. Both sides use
+the CPUs of the affinity mask.
 """
 
 import argparse
-import ctypes
-import hashlib
-import statistics
 import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable
+from ctypes import Structure, byref, c_int, c_int64, c_void_p
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from common import THREADS, commands, peers
+from common.header import DEVICE, HOST, Header, bake
+from common.timing import Contestant, race, seconds
+
+# isort: split
 import memory
 import numpy as np
 import vectors
 from numpy.typing import NDArray
 from vectors import Case, Matrix
 
-Timer = Callable[[int], float]  # milliseconds a call, over that many calls
 QUEUED_CALLS = 100
 
 
-class Header:
-    """The header baked from a database, built as users would build it."""
+class Hints(Structure):
+    _fields_ = (("unknown", c_int64 * 3), ("keeps_input", c_int), ("place", c_int))
+
+
+class Index:
+    """One handle at a time, of a database's header. No target is forced: it is as users get it."""
 
     def __init__(self, options: argparse.Namespace, db: Path) -> None:
-        self.options = options
-        folder = options.work
-        header = folder / "tuned.h"
-        bake = [options.tune, "bake", "knn", "--target", options.target, "--db", db, "-o", header]
-        subprocess.run(bake, check=True, capture_output=True)
-        built = folder / f"{hashlib.sha256(header.read_bytes()).hexdigest()[:16]}.so"
-        if not built.exists():
-            source = Path(__file__).with_name("calls.c")
-            flags = ["-O2", "-std=c11", "-shared", "-fPIC", "-I", folder]
-            subprocess.run(["cc", *flags, source, "-o", built, "-lm", "-pthread"], check=True)
-        self.library = ctypes.CDLL(str(built.resolve()))
-        size, address, number = ctypes.c_int64, ctypes.c_void_p, ctypes.c_int
-        self.library.bench_prepare.argtypes = [number, number, address, size, size, number]
-        self.library.bench_run.argtypes = [address, *[size] * 3, address, address, number, number]
-        self.library.bench_prepare.restype = self.library.bench_run.restype = ctypes.c_double
-        self.library.bench_reason.restype = self.library.bench_variant.restype = ctypes.c_char_p
+        text = bake(options.tune, db, "knn", "--target", options.target)
+        self.header, self.handle, self.held = Header(text, "auto", THREADS), c_void_p(), []
+        self.place = HOST if options.target == "cpu" else DEVICE
 
-    def checked(self, milliseconds: float) -> float:
-        if milliseconds < 0:
-            raise SystemExit(self.library.bench_reason().decode())
-        return milliseconds
+    def free(self) -> None:
+        self.header.free("knn", self.handle)
+        self.header.release(*self.held)
+        self.handle, self.held = c_void_p(), []
 
-    def prepare(self, case: Case, rows: Matrix, queries: Matrix) -> tuple[float, list[Timer]]:
-        target, metric = self.options.target, ["ip", "l2"].index(case.metric)
-        self.ids = np.zeros((case.queries, case.k), np.int64)
-        scores = np.zeros((case.queries, case.k), np.float32)
+    def prepare(self, case: Case, rows: Matrix) -> float:
+        """Returns the seconds taken."""
+        self.free()
+        metric, hints = ["ip", "l2"].index(case.metric), byref(Hints(place=self.place))
+        return seconds(self.header.bind("knn_prepare", byref(self.handle), rows, metric, hints))
 
-        def run(calls: int) -> float:
-            inputs = (queries.ctypes.data, *queries.shape, case.k)
-            outputs = (scores.ctypes.data, self.ids.ctypes.data)
-            return self.checked(self.library.bench_run(*inputs, *outputs, target != "cpu", calls))
-
-        arguments = (target != "cpu", self.options.threads, rows.ctypes.data, *rows.shape, metric)
-        return self.checked(self.library.bench_prepare(*arguments)), [run]
-
-
-def timed(
-    call: Callable[[], object], calls: int, finish: Callable[[], None] = lambda: None
-) -> float:
-    finish()
-    start = time.perf_counter()
-    for _ in range(calls):
-        call()
-    finish()
-    return (time.perf_counter() - start) * 1e3 / calls
-
-
-def faiss_peer(
-    case: Case, rows: Matrix, queries: Matrix, threads: int
-) -> tuple[float, list[Timer]]:
-    import faiss
-
-    faiss.omp_set_num_threads(threads)
-    index = (faiss.IndexFlatL2 if case.metric == "l2" else faiss.IndexFlatIP)(case.dim)
-
-    def path(threshold: int) -> Timer:
-        def run(calls: int) -> float:
-            faiss.cvar.distance_compute_blas_threshold = threshold
-            return timed(lambda: index.search(queries, case.k), calls)
-
+    def search(self, case: Case, queries: Matrix) -> Contestant:
+        shape = case.queries, case.k
+        self.tensors = [queries, np.zeros(shape, np.float32), np.zeros(shape, np.int64)]
+        if self.place == DEVICE:
+            self.tensors = self.held = [*map(self.header.upload, self.tensors)]
+        run = self.header.contestant(self.header.bind("knn_run", *self.tensors, first=self.handle))
+        run(1)
+        if self.header.library.tuned_last_place(self.header.ctx) != self.place:
+            raise SystemExit(f"{case} ran in the wrong place, as {self.header.variant}")
         return run
 
-    # The direct path reads every row for every query, which thousands of queries cannot afford.
-    direct = [path(2**31 - 1)] if case.n * case.queries < 1e8 else []
-    return timed(lambda: index.add(rows), 1), [path(0), *direct]
+    def ids(self) -> NDArray[np.int64]:
+        return self.header.download(self.held[2]) if self.held else self.tensors[2]
+
+    @property
+    def template(self) -> str:
+        return self.header.variant.split()[1]
 
 
-def torch_peer(case: Case, rows: Matrix, queries: Matrix) -> tuple[float, list[Timer]]:
+def faiss_peer(case: Case, rows: Matrix, queries: Matrix) -> tuple[float, dict[str, Contestant]]:
+    index = peers.faiss_index(rows[:0], case.metric)
+    return seconds(index.add, rows), peers.faiss_searches(index, queries, case.k)
+
+
+def torch_peer(case: Case, rows: Matrix, queries: Matrix) -> tuple[float, dict[str, Contestant]]:
     import torch
 
     held = [torch.from_numpy(queries).cuda()]
-    finish = torch.cuda.synchronize
-    prepare = timed(lambda: held.append(torch.from_numpy(rows).cuda()), 1, finish)
-    q, x = held
-    bias = (x * x).sum(1) / -2 if case.metric == "l2" else None
-
-    def search() -> object:
-        return (torch.mm(q, x.T) if bias is None else torch.addmm(bias, q, x.T)).topk(case.k)
-
-    return prepare, [lambda calls: timed(search, calls, finish)]
-
-
-def race(ours: Timer, peers: list[Timer], on_gpu: bool) -> tuple[float, float]:
-    """Median times over interleaved rounds, the peer's by its fastest path."""
-    first = {timer: min(timer(1) for _ in range(2)) for timer in (ours, *peers)}
-    pair = (ours, min(peers, key=first.__getitem__))
-    times: tuple[list[float], list[float]] = ([], [])
-    for _ in range(3 if first[pair[1]] > 20 else 7):
-        for timer, samples in zip(pair, times, strict=True):
-            time.sleep(0.02)  # lets the other side's threads stop spinning
-            samples.append(timer(QUEUED_CALLS if on_gpu else int(60 / first[timer]) + 1))
-    return statistics.median(times[0]), statistics.median(times[1])
+    prepare = seconds(peers.queued(lambda: held.insert(0, torch.from_numpy(rows).cuda())), 1)
+    return prepare, {"PyTorch": peers.queued(peers.torch_search(*held, case.k, case.metric))}
 
 
 def exactness(case: Case, rows: Matrix, queries: Matrix, ids: NDArray[np.int64]) -> str:
@@ -154,92 +114,84 @@ def exactness(case: Case, rows: Matrix, queries: Matrix, ids: NDArray[np.int64])
 def tune(options: argparse.Namespace, case: Case) -> None:
     command = [options.tune, "--target", options.target, "knn", "--shape", case.shape()]
     command += ["--db", options.db, "--budget", options.budget]
-    command += ["--threads", str(options.threads)] if options.target == "cpu" else []
     command += ["--residence", "device"] if options.target != "cpu" else []
-    if case.data != "unit":
-        for name, data in zip(("rows", "queries"), load(options, case), strict=True):
-            np.save(options.work / f"{name}.npy", data)
-            command += ["--data", options.work / f"{name}.npy"]
-    subprocess.run(command, check=True)
+    with tempfile.TemporaryDirectory() as folder:
+        if case.data != "unit":
+            for name, data in zip(("rows", "queries"), load(options, case), strict=True):
+                np.save(f"{folder}/{name}.npy", data)
+                command += ["--data", f"{folder}/{name}.npy"]
+        subprocess.run(command, check=True)
 
 
 def load(options: argparse.Namespace, case: Case) -> tuple[Matrix, Matrix]:
     return vectors.load(case, options.fashion, options.sentences)
 
 
-def compare(options: argparse.Namespace, case: Case, ours: Header, other: Header | None) -> None:
-    rows, queries = load(options, case)
-    prepare, (run,) = ours.prepare(case, rows, queries)
+def compare(options: argparse.Namespace, case: Case, ours: Index, other: Index | None) -> None:
+    (rows, queries), on_gpu = load(options, case), options.target != "cpu"
+    prepare, run = ours.prepare(case, rows), ours.search(case, queries)
     if other:
-        peer_prepare, peers = other.prepare(case, rows, queries)
-    elif options.target == "cpu":
-        peer_prepare, peers = faiss_peer(case, rows, queries, options.threads)
+        peer_prepare, others = other.prepare(case, rows), {"other": other.search(case, queries)}
     else:
-        peer_prepare, peers = torch_peer(case, rows, queries)
-    mine, theirs = race(run, peers, options.target != "cpu")
-    template = ours.library.bench_variant().decode().split()[1]
+        peer_prepare, others = (torch_peer if on_gpu else faiss_peer)(case, rows, queries)
+    rounds, fewest = 3 if rows.size * case.queries > 1e10 else 7, QUEUED_CALLS if on_gpu else 1
+    mine, *times = race({"ours": run, **others}, rounds, 0.03, not on_gpu, fewest).values()
     print(
-        f"| {case} | {template} | {mine:.3g} | {theirs:.3g} | {theirs / mine:.2f}x "
-        f"| {prepare:.0f} / {peer_prepare:.0f} | {exactness(case, rows, queries, ours.ids)} |",
+        f"| {case} | {ours.template} | {mine * 1e3:.3g} | {min(times) * 1e3:.3g} "
+        f"| {min(times) / mine:.2f}x | {prepare * 1e3:.0f} / {peer_prepare * 1e3:.0f} "
+        f"| {exactness(case, rows, queries, ours.ids())} |",
         flush=True,
     )
 
 
 def weigh(options: argparse.Namespace, cases: list[Case]) -> None:
-    ours, gauge = Header(options, options.db), memory.Gauge(options.target)
+    ours, gauge = Index(options, options.db), memory.Gauge(options.target)
     print("| case | template | kept, over the rows' size | peak at prepare | MiB of scratch |")
     print("|---" * 5 + "|")
     small = Case(10_000, 64, 4, 8)
-    ours.prepare(small, *load(options, small))[1][0](1)  # starts the driver and the threads
+    rows, queries = load(options, small)
+    ours.prepare(small, rows)
+    ours.search(small, queries)  # starts the driver and the threads
     gauge.read()  # and PyTorch
     scratch = 0
     for case in cases:
+        ours.free()
+        ours.tensors = []  # they hold the last case's data
         rows, queries = load(options, case)
-        ours.library.bench_free()
         before = gauge.read()
         with gauge.watch() as readings:
-            _, (run,) = ours.prepare(case, rows, queries)
+            ours.prepare(case, rows)
         kept, peak = (readings[-1] - before) / rows.nbytes, (max(readings) - before) / rows.nbytes
-        run(1)
+        ours.search(case, queries)
+        ours.header.release(*ours.held)
         scratch += gauge.read() - readings[-1] - 12 * case.queries * case.k
-        del run  # it holds this case's data
-        template = ours.library.bench_variant().decode().split()[1]
-        print(
-            f"| {case} | {template} | {kept:.3f} | {peak:.3f} | {scratch / 2**20:.0f} |", flush=True
-        )
+        figures = f"{kept:.3f} | {peak:.3f} | {scratch / 2**20:.0f}"
+        print(f"| {case} | {ours.template} | {figures} |", flush=True)
 
 
 def main() -> None:
     sets = {"tune": vectors.TUNED, "tuned": vectors.TUNED}
     sets |= {"untuned": vectors.UNTUNED, "hard": vectors.HARD, "memory": vectors.WEIGHED}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = commands.parser(__doc__)
     parser.add_argument("step", choices=sets)
     parser.add_argument("rows", nargs="*", type=int, help="only these cases, counted from 0")
     parser.add_argument("--target", default="cpu")
-    parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--budget", default="30s", help="for each shape")
-    parser.add_argument("--tune", default="build/tune")
     parser.add_argument("--db", type=Path, default="results/knn-bench.db")
     parser.add_argument("--against", type=Path, help="a database whose winners are the peer")
-    parser.add_argument("--work", type=Path, help="keeps built headers between runs")
     parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist")
     parser.add_argument("--sentences", type=Path, default="sentences.npy", help="from embed.py")
     options = parser.parse_intermixed_args()
     cases = [sets[options.step][row] for row in options.rows] or sets[options.step]
 
-    with tempfile.TemporaryDirectory() as folder:
-        options.work = options.work or Path(folder)
-        if options.step == "tune":
-            for case in cases:
-                tune(options, case)
-            return
-        if options.step == "memory":
-            weigh(options, cases)
-            return
-        ours = Header(options, options.db)
-        other = Header(options, options.against) if options.against else None
+    if options.step == "tune":
+        for case in cases:
+            tune(options, case)
+    elif options.step == "memory":
+        weigh(options, cases)
+    else:
+        ours = Index(options, options.db)
+        other = Index(options, options.against) if options.against else None
         print("| case | template | ms | peer ms | ratio | prepare ms, ours / peer | tied ids |")
         print("|---" * 7 + "|")
         for case in cases:
