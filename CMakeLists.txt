@@ -38,7 +38,9 @@ tune_list_commands(commands)
 add_library(tune_core OBJECT ${sources} ${resources} ${commands})
 target_compile_features(tune_core PUBLIC c_std_11)
 target_include_directories(tune_core PUBLIC ${PROJECT_SOURCE_DIR})
-target_compile_definitions(tune_core PUBLIC _GNU_SOURCE TUNE_VERSION="${PROJECT_VERSION}")
+# Ubuntu 22.04 has GLib 2.72, so a call to anything newer is a warning here too.
+target_compile_definitions(tune_core PUBLIC _GNU_SOURCE TUNE_VERSION="${PROJECT_VERSION}"
+  GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72)
 target_compile_options(tune_core PUBLIC -Wall -Wextra -Wshadow $<$<BOOL:${TUNE_WERROR}>:-Werror>)
 target_link_libraries(tune_core PUBLIC PkgConfig::TUNE_DEPS Threads::Threads m ${CMAKE_DL_LIBS})
 # Variants are shared objects that call the support code in the executable that loads them.

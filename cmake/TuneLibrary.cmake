@@ -22,6 +22,12 @@ function(tune_add_library name)
   endif()
 
   get_filename_component(db "${arg_DB}" ABSOLUTE)
+  get_source_file_property(generated "${db}" GENERATED)
+  if(NOT EXISTS "${db}" AND NOT generated)
+    list(JOIN arg_OPS " " ops)
+    message(WARNING "tune_add_library(${name}): ${db} does not exist yet. Before building, make it "
+                    "with: tune --target cpu ${ops} --db ${db}")
+  endif()
   set(inputs "${db}")
   set(options --db "${db}" --prefix "${prefix}")
   foreach(target IN LISTS arg_TARGETS)

@@ -118,10 +118,13 @@ function variants.defaults(name)
             -- A processor with a lesser vocabulary's default gets it in that vocabulary's turn.
             local family = families.select(op, shape.fields, device, {})[1]
             local point = family and family.setting.isa == isa and family:nearest()
-            local variant = point and host.watched(write, family, point)
-            if variant and not seen[variant.text] then
-                seen[variant.text] = true
-                defaults[#defaults + 1] = variant
+            -- Shapes that differ only in what the template does not specialise on share a text.
+            local key = point and table.concat({ family.template.name, util.assignments(point),
+                util.assignments(shape.fields, family.template.specialise --[[@as table]] or {}) },
+                " ")
+            if key and not seen[key] then
+                seen[key] = true
+                defaults[#defaults + 1] = host.watched(write, family, point)
             end
         end
     end
