@@ -18,6 +18,14 @@ Test(qgemv, sampled_tiles_pass_the_edges) {
         "cpu,qgemv,panels,scalar,2,0,0,0");
 }
 
+/* One format has a block in each slab, and the other up to eight. */
+Test(qgemv, the_kernel_for_prompts_passes_the_edges) {
+    expect_text(shell_ok(CHECK "cpu --evals 1 --params template=tiles "
+                               "--shape=rows=99,cols=512,batch=21,act=q8,format=q6_k "
+                               "--shape=rows=99,cols=352,batch=21,act=q8,format=q4_0"),
+                "cpu,qgemv,tiles,scalar,2,0,0,0");
+}
+
 Test(qgemv, work_items_that_share_rows_pass_the_edges) {
     const char *counts =
         shell_ok(CHECK "opencl --evals 1 --shape rows=99,cols=256,batch=4,format=q4_k --params "
