@@ -3,6 +3,11 @@
 
 #include <glib/gstdio.h>
 
+#define SCHEMA "SELECT sql FROM sqlite_schema ORDER BY name"
+
+/* A write-ahead log would have every page written twice. */
+#define DRAFT_JOURNAL "PRAGMA journal_mode = DELETE"
+
 typedef struct {
     Intake *intake;
     sqlite3_stmt *insert;
@@ -30,9 +35,55 @@ static gboolean copy_tables(Store *store, Store *other, GError **error) {
     return intake_finish(intake, ok, error);
 }
 
+/* Whether taking in its rows would change none of them: nobody has edited it by hand. */
+static gboolean is_pristine(Store *other, json_t *schema) {
+    json_auto_t *theirs = sql_rows(other, NULL, SCHEMA, "");
+    gboolean pristine = json_equal(schema, theirs);
+    for (int i = 0; pristine && i < TRANSFER_COUNT; i++) {
+        if (!transfers[i].key_columns)
+            continue;
+        g_auto(GStrv) columns = g_strsplit(transfers[i].columns, " ", transfers[i].key_columns + 2);
+        g_clear_pointer(&columns[transfers[i].key_columns + 1], g_free);
+        g_autofree char *key = g_strjoinv(", ", columns + 1);
+        g_autofree char *sql =
+            g_strdup_printf("SELECT 1 FROM %s WHERE id <> key_id(%s)", transfers[i].name, key);
+        gint64 edited;
+        pristine = sql_integer(other, NULL, &edited, sql, "") && !edited;
+    }
+    gint64 orphans;
+    return pristine &&
+           sql_integer(other, NULL, &orphans, "SELECT count(*) FROM pragma_foreign_key_check",
+                       "") &&
+           !orphans;
+}
+
+/* Copying pages is many times faster than taking in rows. It comes before the checks, which jump
+ * about in the file, so that they find it in memory. Interrupts the draft's transaction. */
+static gboolean fill_draft(Store *draft, Store *other, GError **error) {
+    json_auto_t *schema = sql_rows(draft, error, SCHEMA, "");
+    if (!schema || !sql_script(draft, "COMMIT", error) || !store_copy(draft, other, error) ||
+        !store_check(other, error))
+        return FALSE;
+    const gboolean pristine = is_pristine(other, schema);
+    g_autoptr(Store) empty = pristine ? NULL : store_open_scratch(draft->path, error);
+    return (pristine || (empty && store_copy(draft, empty, error))) &&
+           sql_script(draft, DRAFT_JOURNAL "; BEGIN IMMEDIATE; DELETE FROM attempt", error) &&
+           (pristine ? store_refresh(draft, error) : copy_tables(draft, other, error));
+}
+
 gboolean store_merge(Store *store, Store *other, GError **error) {
-    return store_begin(other, error) &&
-           store_end(other, store_check(other, error) && copy_tables(store, other, error), error);
+    gint64 used;
+    if (!sql_integer(store, error, &used,
+                     "SELECT EXISTS (SELECT 1 FROM setup UNION ALL SELECT 1 FROM source UNION ALL "
+                     "SELECT 1 FROM variant)",
+                     "") ||
+        !store_begin(other, error))
+        return FALSE;
+    return store_end(other,
+                     store->is_draft && !used && !other->writable
+                         ? fill_draft(store, other, error)
+                         : store_check(other, error) && copy_tables(store, other, error),
+                     error);
 }
 
 gint64 store_count(Store *store, GError **error) {
@@ -44,7 +95,6 @@ static gboolean apply(Store *store, StoreChange *change, void *data, GError **er
     return store_begin(store, error) && store_end(store, change(store, data, error), error);
 }
 
-/* Nobody else sees a draft, so it is written once, with no log. */
 static gboolean write_draft(const char *draft, const char *path, StoreChange *change, void *data,
                             GError **error) {
     g_autoptr(Store) store = store_open(draft, STORE_WRITE, error);
@@ -52,8 +102,8 @@ static gboolean write_draft(const char *draft, const char *path, StoreChange *ch
         return FALSE;
     g_free(store->path);
     store->path = g_strdup(path);
-    return sql_script(store, "PRAGMA journal_mode = MEMORY", error) &&
-           apply(store, change, data, error) &&
+    store->is_draft = TRUE;
+    return sql_script(store, DRAFT_JOURNAL, error) && apply(store, change, data, error) &&
            sql_script(store, "PRAGMA journal_mode = WAL", error);
 }
 

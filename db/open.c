@@ -255,8 +255,7 @@ static gboolean read_as_latest(Store *store, const char *const *steps, GError **
         *copy = file;
         store->writable = FALSE;
     }
-    return store_migrate(store, steps, error) &&
-           sql_script(store, "PRAGMA query_only = ON;" LARGE_CACHE, error);
+    return store_migrate(store, steps, error) && sql_script(store, "PRAGMA query_only = ON", error);
 }
 
 Store *store_open(const char *path, StoreMode mode, GError **error) {

@@ -15,13 +15,11 @@ struct Store {
     GHashTable *statements; /* prepared, by their text */
     int depth;              /* of store_begin */
     gboolean writable;
+    gboolean is_draft; /* a new file that nobody else can see yet */
     Bases bases;
     gint64 stamp; /* the last one given out */
     gint64 clock; /* the time to stamp with, when reading in old results; else 0 */
 };
-
-/* For work on a whole database. A run keeps SQLite's small default, so its memory stays flat. */
-#define LARGE_CACHE "PRAGMA cache_size = -32768"
 
 /* Sets *error to "PATH: message" and returns FALSE. */
 gboolean store_fail(const Store *store, GError **error, StoreError code, const char *format, ...)

@@ -225,8 +225,8 @@ json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProbl
  * What was not measured is null. The caller judges `support_version` and `signature`. */
 json_t *store_winners(Store *store, GError **error);
 
-/* Gives some of those rows, in their order, `times`: [{variant, time_ms, prepare_ms, write_ms,
- * kernel_ms, read_ms}]. These are the ok results, on the row's problem, of its default and of the
+/* Gives some of those rows, in their order, `times`: [[variant, time_ms, prepare_ms, write_ms,
+ * kernel_ms, read_ms]]. These are the ok results, on the row's problem, of its default and of the
  * others of `winners` that have its target, model and op. */
 gboolean store_add_times(Store *store, json_t *winners, GError **error);
 

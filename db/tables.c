@@ -1,7 +1,8 @@
 #include "db/tables.h"
 
 #define SENSORS "temperature cpu_mhz gpu_mhz memory_mhz"
-/* Holds the index of a million variants, whose entries arrive in no order. */
+/* Holds the index of a million variants, whose entries arrive in no order. All else keeps
+ * SQLite's small default, which is faster for one pass and keeps a run's memory flat. */
 #define INTAKE_CACHE "PRAGMA cache_size = -131072"
 /* Such a variant would win again in an export that leaves out the shape where it was wrong. */
 #define BARRED_ELSEWHERE                                                                           \

@@ -80,18 +80,40 @@ static char *group_variants(json_t *winners, size_t *next) {
     return sql_json(ids);
 }
 
-/* There are shapes times winners of these, so they hold only what was measured. */
-static gboolean add_time(sqlite3_stmt *row, void *times, G_GNUC_UNUSED GError **error) {
-    json_t *time = json_object();
-    for (int column = 0; column < sqlite3_column_count(row); column++)
-        if (sqlite3_column_type(row, column) != SQLITE_NULL)
-            json_object_set_new_nocheck(time, sqlite3_column_name(row, column),
-                                        sql_value(row, column));
-    json_array_append_new(times, time);
+typedef struct {
+    Store *store;
+    GHashTable *hashes; /* json_t *, by the variant's id */
+    json_t *times;
+} Times;
+
+static void hash_free(void *hash) {
+    json_decref(hash);
+}
+
+/* There are shapes times winners of these, so they are lists, and share their hashes. */
+static gboolean add_time(sqlite3_stmt *row, void *data, GError **error) {
+    const Times *times = data;
+    const StoreId id = sqlite3_column_int64(row, 0);
+    json_t *hash = g_hash_table_lookup(times->hashes, &id);
+    if (!hash) {
+        json_auto_t *rows =
+            sql_rows(times->store, error, "SELECT hash FROM variant WHERE id = ?", "i", id);
+        if (!json_array_size(rows))
+            return rows != NULL;
+        hash = json_incref(json_object_get(json_array_get(rows, 0), "hash"));
+        g_hash_table_insert(times->hashes, g_memdup2(&id, sizeof id), hash);
+    }
+    json_t *time = json_array();
+    json_array_append(time, hash);
+    for (int column = 1; column < sqlite3_column_count(row); column++)
+        json_array_append_new(time, sql_value(row, column));
+    json_array_append_new(times->times, time);
     return TRUE;
 }
 
 gboolean store_add_times(Store *store, json_t *winners, GError **error) {
+    g_autoptr(GHashTable) hashes =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, hash_free);
     g_autofree char *rivals = NULL;
     size_t index, next_group = 0;
     json_t *winner;
@@ -100,16 +122,15 @@ gboolean store_add_times(Store *store, json_t *winners, GError **error) {
             g_free(rivals);
             rivals = group_variants(winners, &next_group);
         }
-        json_t *times = json_array();
-        json_object_set_new(winner, "times", times);
-        if (!sql_each(
-                store, error, add_time, times,
-                "SELECT v.hash AS variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms FROM ("
-                "  SELECT value AS id FROM json_each(?2) UNION ALL SELECT variant FROM label"
-                "  WHERE problem = ?1 AND name = 'default' AND NOT instr(?2, variant)) rival"
-                " CROSS JOIN measurement m ON m.problem = ?1 AND m.variant = rival.id"
-                " CROSS JOIN variant v ON v.id = rival.id WHERE status = 'ok'",
-                "is", row_integer(winner, "problem_id"), rivals))
+        Times times = {store, hashes, json_array()};
+        json_object_set_new(winner, "times", times.times);
+        if (!sql_each(store, error, add_time, &times,
+                      "SELECT variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms FROM ("
+                      "  SELECT value AS id FROM json_each(?2) UNION ALL SELECT variant FROM label"
+                      "  WHERE problem = ?1 AND name = 'default' AND NOT instr(?2, variant)) rival"
+                      " CROSS JOIN measurement ON problem = ?1 AND variant = rival.id WHERE status "
+                      "= 'ok'",
+                      "is", row_integer(winner, "problem_id"), rivals))
             return FALSE;
     }
     return TRUE;

@@ -81,6 +81,19 @@ Test(exchange, devices_never_mix_even_when_only_a_name_was_edited) {
                      "Chip A,0 Chip B,0 Chip C,0");
     cr_expect_str_eq(sample_query("all.db", "SELECT count(*) FROM results"), "27");
     expect_text(shell_ok("tune best --db all.db"), "Chip B");
+    shell_ok("tune merge c.db b.jsonl a.db --db edited-first.db");
+    cr_expect_str_eq(contents("edited-first.db"), contents("all.db"));
+}
+
+Test(exchange, a_copy_has_only_results_and_refuses_rows_that_lost_their_variant) {
+    fill("a.db");
+    shell_ok(
+        "sqlite3 a.db 'CREATE TABLE notes (x); DROP VIEW winners' && tune merge a.db --db b.db");
+    cr_expect_str_eq(shell_ok("sqlite3 b.db '.tables notes' 'SELECT variant FROM winners'"),
+                     "hash8");
+    shell_ok("sqlite3 b.db \"DELETE FROM variant WHERE hash = 'hash1'\"");
+    shell_fails(1, "refers to one that is missing", "tune merge b.db --db c.db");
+    cr_expect_str_eq(shell_ok("echo *"), "a.db b.db");
 }
 
 Test(exchange, a_backup_during_a_run_has_what_was_committed) {

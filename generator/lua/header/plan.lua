@@ -38,6 +38,7 @@ local plan = {}
 ---@field target PlannedTarget? none for the processor's defaults
 ---@field is_default boolean
 ---@field probe? integer[]
+---@field label? string
 
 ---@class Point
 ---@field winner Winner
@@ -114,7 +115,7 @@ end
 ---@param point Point
 ---@param defaults table<string, Entry>
 local function add_quick_start(point, defaults)
-    for _, time in ipairs(point.winner.times or {}) do
+    for _, time in ipairs(point.winner.times) do
         local entry = time.prepare_ms and defaults[time.variant]
         for _, timing in ipairs(point.timings) do
             local other = timing.time
@@ -284,6 +285,14 @@ local function plan_op(op, targets, winners, stored, occasion)
     return planned
 end
 
+---@param row any[] as store_add_times gives it
+---@return Measured
+local function named_time(row)
+    local time = { variant = row[1], time_ms = row[2], prepare_ms = row[3] }
+    time.write_ms, time.kernel_ms, time.read_ms = row[4], row[5], row[6]
+    return time
+end
+
 ---@param names string[] of the ops
 ---@param stored Stored
 ---@param occasion Occasion?
@@ -301,6 +310,7 @@ function plan.make(names, stored, occasion)
     end
     for _, winner in ipairs(stored.winners) do
         local target = target_of(winner.target, winner.facts, winner)
+        winner.times = util.map(winner.times, named_time)
         winners[winner.op] = winners[winner.op] or {}
         winners[winner.op][target] = winners[winner.op][target] or {}
         table.insert(winners[winner.op][target], winner)
@@ -324,8 +334,10 @@ end
 ---@param entry Entry
 ---@return string
 function plan.label(entry)
-    return ("%s %s %s%s"):format(entry.target and entry.target.name or "cpu", entry.code.template,
-        util.assignments(entry.code.params), entry.is_default and " (untuned)" or "")
+    entry.label = entry.label or ("%s %s %s%s"):format(entry.target and entry.target.name or "cpu",
+        entry.code.template, util.assignments(entry.code.params),
+        entry.is_default and " (untuned)" or "")
+    return entry.label
 end
 
 return plan
