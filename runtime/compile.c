@@ -13,6 +13,21 @@
 /* Parsing this header takes ten times as long as compiling a small variant. */
 #define INTRINSICS "<immintrin.h>"
 
+/* Four fifths of it are AVX-512, which makes even the precompiled header slow to load. So files get
+ * the part up to AVX2 until one needs more. The macros are gcc's and clang's guards for the whole.
+ */
+static const char narrow_intrinsics[] = "#include \"fragment.h\"\n"
+                                        "#define _IMMINTRIN_H_INCLUDED\n"
+                                        "#define __IMMINTRIN_H\n"
+                                        "#include <smmintrin.h>\n"
+                                        "#include <avxintrin.h>\n"
+                                        "#include <avx2intrin.h>\n"
+                                        "#include <fmaintrin.h>\n"
+                                        "#include <f16cintrin.h>\n";
+
+typedef enum { HEADER_PLAIN, HEADER_NARROW, HEADER_WHOLE, HEADER_COUNT } Header;
+static const char *const header_names[] = {"fragment.h", "avx2.h", "intrinsics.h"};
+
 /* Reading libc takes the linker a quarter of a small file's time, so a batch finds its symbols when
  * it is loaded. It then gets the oldest version of each, and glibc's oldest memcpy is slow. */
 #define QUICK_LINK "-nostdlib -lgcc"
@@ -27,13 +42,20 @@ struct Compiler {
     char *identity;
     char *target;
     gboolean (*abandoned)(void);
-    gboolean precompiled; /* or tried to be */
+    Header intrinsics;
+    gboolean precompiled[HEADER_COUNT]; /* or tried to be */
 };
 
 /* The units of one library. */
 typedef struct {
     size_t first, count;
 } Span;
+
+/* What a job makes: a span's library, or with an empty span the precompiled header. */
+typedef struct {
+    Span span;
+    Header header;
+} Product;
 
 static gboolean write_text(const Compiler *compiler, const char *name, const char *text,
                            GError **error) {
@@ -96,6 +118,8 @@ Compiler *compiler_new(const char *cc, const char *folder, gboolean (*abandoned)
     g_autoptr(Compiler) compiler = g_new0(Compiler, 1);
     compiler->folder = g_strdup(folder);
     compiler->abandoned = abandoned;
+    compiler->intrinsics = HEADER_NARROW;
+    compiler->precompiled[HEADER_PLAIN] = TRUE; /* it is quick to read */
     g_autoptr(GError) cause = NULL;
     if (!identify(compiler, cc, &cause)) {
         worker_fail(error, WORKER_ERROR_SETUP,
@@ -107,8 +131,9 @@ Compiler *compiler_new(const char *cc, const char *folder, gboolean (*abandoned)
     const gboolean written =
         write_text(compiler, "api.h", runtime_file("support/api.h"), error) &&
         write_text(compiler, "fragment.h", runtime_file("support/fragment.h"), error) &&
-        write_text(compiler, "intrinsics.h", "#include \"fragment.h\"\n#include " INTRINSICS "\n",
-                   error);
+        write_text(compiler, header_names[HEADER_NARROW], narrow_intrinsics, error) &&
+        write_text(compiler, header_names[HEADER_WHOLE],
+                   "#include \"fragment.h\"\n#include " INTRINSICS "\n", error);
     return written ? g_steal_pointer(&compiler) : NULL;
 }
 
@@ -128,28 +153,37 @@ const char *compiler_target(const Compiler *compiler) {
     return compiler->target;
 }
 
-static gboolean uses_intrinsics(const CompileUnit *units, Span span) {
+static gboolean mentions(const CompileUnit *units, Span span, const char *word) {
     for (const CompileUnit *unit = units + span.first; unit < units + span.first + span.count;
          unit++)
-        if (strstr(unit->text, INTRINSICS) || (unit->shared && strstr(unit->shared, INTRINSICS)))
+        if (strstr(unit->text, word) || (unit->shared && strstr(unit->shared, word)))
             return TRUE;
     return FALSE;
 }
 
-static Job *start_precompiling(Compiler *compiler, GError **error) {
-    compiler->precompiled = TRUE;
+static Header choose_header(Compiler *compiler, const CompileUnit *units, Span span) {
+    if (!mentions(units, span, INTRINSICS))
+        return HEADER_PLAIN;
+    if (mentions(units, span, "_mm512"))
+        compiler->intrinsics = HEADER_WHOLE;
+    return compiler->intrinsics;
+}
+
+static Job *start_precompiling(Compiler *compiler, Header header, GError **error) {
+    compiler->precompiled[header] = TRUE;
     /* gcc's collector would take a fifth of the time. */
-    g_autofree char *arguments = g_strconcat(
-        CODE_FLAGS " -fPIC -x c-header intrinsics.h -o unfinished.gch",
-        g_str_has_prefix(compiler->identity, "gcc") ? " --param=ggc-min-heapsize=262144" : "",
-        NULL);
+    g_autofree char *arguments = g_strdup_printf(
+        CODE_FLAGS " -fPIC -x c-header %s -o %s.unfinished%s", header_names[header],
+        header_names[header],
+        g_str_has_prefix(compiler->identity, "gcc") ? " --param=ggc-min-heapsize=262144" : "");
     return start(compiler, arguments, SETUP_SECONDS, error);
 }
 
-/* Both gcc and clang find intrinsics.h.gch by themselves, and do without until it is there. */
-static void publish_precompiled(const Compiler *compiler) {
-    g_autofree char *unfinished = g_build_filename(compiler->folder, "unfinished.gch", NULL);
-    g_autofree char *finished = g_build_filename(compiler->folder, "intrinsics.h.gch", NULL);
+/* Both gcc and clang find NAME.h.gch by themselves, and do without until it is there. */
+static void publish_precompiled(const Compiler *compiler, Header header) {
+    g_autofree char *path = g_build_filename(compiler->folder, header_names[header], NULL);
+    g_autofree char *unfinished = g_strconcat(path, ".unfinished", NULL);
+    g_autofree char *finished = g_strconcat(path, ".gch", NULL);
     g_rename(unfinished, finished);
 }
 
@@ -178,7 +212,7 @@ static char *file_name(const char *prefix, Span span, const char *extension) {
 }
 
 static Job *start_file(const Compiler *compiler, const CompileBatch *batch, Span span,
-                       GError **error) {
+                       Header header, GError **error) {
     const CompileUnit *units = batch->units;
     g_autoptr(GString) text = g_string_new(batch->alone ? "" : QUICK_LINK_PRELUDE);
     g_autoptr(GHashTable) included = g_hash_table_new(NULL, NULL);
@@ -192,23 +226,20 @@ static Job *start_file(const Compiler *compiler, const CompileBatch *batch, Span
     g_autofree char *arguments = g_strdup_printf(
         CODE_FLAGS " -fPIC -shared -pipe -Werror=implicit-function-declaration -include %s %s "
                    "-o %s %s",
-        uses_intrinsics(units, span) ? "intrinsics.h" : "fragment.h", source, library,
-        batch->alone ? "-lm" : QUICK_LINK);
+        header_names[header], source, library, batch->alone ? "-lm" : QUICK_LINK);
     if (!write_text(compiler, source, text->str, error))
         return NULL;
     const double seconds = batch->seconds * (1 + (double)(span.count - 1) / 32);
-    Job *job = start(compiler, arguments, seconds, error);
-    if (job)
-        job->data = g_memdup2(&span, sizeof span);
-    return job;
+    return start(compiler, arguments, seconds, error);
 }
 
 /* Records a library or a unit's failure, or queues smaller files to find the unit at fault. */
-static gboolean settle_file(const Compiler *compiler, const Job *job, const CompileBatch *batch,
+static gboolean settle_file(Compiler *compiler, const Job *job, const CompileBatch *batch,
                             GArray *queue, GError **error) {
     CompileUnit *units = batch->units;
     const char *prefix = batch->prefix;
-    const Span span = *(const Span *)job->data;
+    const Product *product = job->data;
+    const Span span = product->span;
     g_autofree char *source = file_name(prefix, span, "c");
     remove_file(compiler, source);
     if (!job->succeeded && (strstr(job->log->str, "No space left on device") ||
@@ -224,6 +255,11 @@ static gboolean settle_file(const Compiler *compiler, const Job *job, const Comp
     }
     if (job->succeeded)
         return TRUE;
+    if (product->header == HEADER_NARROW && !job->timed_out) {
+        compiler->intrinsics = HEADER_WHOLE;
+        g_array_append_val(queue, span);
+        return TRUE;
+    }
     if (span.count == 1) {
         units[span.first].log = job->timed_out
                                     ? g_strdup_printf("not compiled after %.3g s", elapsed / 1e6)
@@ -244,20 +280,24 @@ gboolean compiler_build(Compiler *compiler, const CompileBatch *batch, GError **
     for (guint next = 0; next < queue->len || running->len;) {
         if (next < queue->len && running->len < cores) {
             const Span span = g_array_index(queue, Span, next);
-            Job *started = !compiler->precompiled && uses_intrinsics(batch->units, span)
-                               ? start_precompiling(compiler, error)
-                               : start_file(compiler, batch, span, error);
+            const Header header = choose_header(compiler, batch->units, span);
+            const gboolean ready = compiler->precompiled[header];
+            Job *started = ready ? start_file(compiler, batch, span, header, error)
+                                 : start_precompiling(compiler, header, error);
             if (!started)
                 return FALSE;
-            next += started->data != NULL;
+            started->data =
+                g_memdup2(&(Product){ready ? span : (Span){0}, header}, sizeof(Product));
+            next += ready;
             g_ptr_array_add(running, started);
             continue;
         }
         g_autoptr(Job) job = jobs_wait(running, compiler->abandoned, error);
-        if (!job || (job->data && !settle_file(compiler, job, batch, queue, error)))
+        const Product *product = job ? job->data : NULL;
+        if (!job || (product->span.count && !settle_file(compiler, job, batch, queue, error)))
             return FALSE;
-        if (!job->data && job->succeeded)
-            publish_precompiled(compiler);
+        if (!product->span.count && job->succeeded)
+            publish_precompiled(compiler, product->header);
     }
     return TRUE;
 }
@@ -268,7 +308,9 @@ gboolean compile_library(const char *cc, const char *source, const char *path, G
     CompileUnit unit = {.text = source};
     if (!compiler)
         return FALSE;
-    compiler->precompiled = TRUE; /* it would not pay for one file */
+    /* Precompiling would not pay for one file. */
+    compiler->intrinsics = HEADER_WHOLE;
+    compiler->precompiled[HEADER_WHOLE] = TRUE;
     if (!compiler_build(compiler,
                         &(CompileBatch){&unit, 1, TRUE, DEFAULT_COMPILE_SECONDS, "library"}, error))
         return FALSE;

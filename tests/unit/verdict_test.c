@@ -121,6 +121,23 @@ Test(verdict, the_bad_variants_of_any_batch_are_found) {
     }
 }
 
+#ifdef __x86_64__
+Test(verdict, intrinsics_beyond_avx2_compile_after_those_within_it) {
+    static const char *const compilers[] = {"gcc", "clang"}, *const types[] = {"__m256",
+                                                                               "__mmask8"};
+    for (size_t i = 0; i < G_N_ELEMENTS(compilers); i++) {
+        g_autoptr(Worker) worker = toy_worker((WorkerOptions){.cc = (char *)compilers[i]}, "simd");
+        for (size_t type = 0; type < G_N_ELEMENTS(types); type++) {
+            g_autofree char *body =
+                g_strdup_printf("\n#include <immintrin.h>\n%s unused;" TOY_LOOP, types[type]);
+            toy_expect(worker, toy_simd(body), VERDICT_OK, "");
+            const char *whole = shell_ok("find tmp -name intrinsics.h.gch");
+            cr_expect_eq(*whole != '\0', type == 1, "%s", compilers[i]);
+        }
+    }
+}
+#endif
+
 static void expect_refusal(Worker *worker, const WorkerProblem *problem, const char *words) {
     const WorkerVariant variant = toy_simd(TOY_LOOP);
     g_auto(WorkerResult) result = {0};
