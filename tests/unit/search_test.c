@@ -154,7 +154,7 @@ Test(search, believes_the_source_that_proves_right) {
     g_autoptr(GPtrArray) spaces = spaces_new();
     const Space *space = spaces_add(spaces, "t", 5, 6);
     double cold_loss = 0, warm_loss = 0;
-    for (unsigned seed = 0; seed < 6; seed++) {
+    for (unsigned seed = 0; seed < 36; seed++) {
         g_autoptr(Search) cold = search_new(spaces, SEARCH_MODEL, seed);
         g_autoptr(Search) warm = search_new(spaces, SEARCH_MODEL, seed);
         for (size_t point = 0; point < space->point_count; point += 37) {

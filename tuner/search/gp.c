@@ -1,54 +1,28 @@
-/* A score is the sum of: a constant, hints with uncertain weights, a function whose
- * correlation falls with the metric's distance, and noise. The correlation is rational quadratic.
- * Its heavy tail lets a value's effect carry to distant points, and it needs no exponential. */
-#include "tuner/search/gp.h"
-
-#include "tuner/search/metric.h"
+/* A score is the sum of: a constant, hints with uncertain weights, an effect of each parameter by
+ * itself, a joint effect of them all, and noise. The separate effects are what a few results can
+ * teach. Correlations are rational quadratic in the metric's distance, which needs no exponential.
+ */
+#include "tuner/search/gp_state.h"
 
 #include <math.h>
 
-/* The hyperparameters: these two, then the weight of each term. */
-enum { SIGNAL, NOISE, FIRST_WEIGHT };
-
-/* Hints predict a score up to an uncertain weight: the sum of the handicaps, then each source. */
-enum { MAX_HINTS = 1 + WARM_MAX_SOURCES };
-
-static const double USUAL_SIGNAL = 1.0;
+static const double USUAL_JOINT = 0.5;
+static const double USUAL_SEPARATE = 1.5;
+/* Sources predict the separate effects, and leave less of them to explain. */
+static const double WARM_SEPARATE = 0.25;
 static const double USUAL_NOISE = 0.02;
-static const double CONSTANT_VARIANCE = 1.0;
 static const double SOURCE_TRUST = 0.5;
-static const double SOURCE_VARIANCE = 1.0;
+static const double SOURCE_VARIANCE = 2.0;
 /* The handicaps are a guess: their weight is 1 give or take this, until results say more. */
 static const double HANDICAP_DOUBT = 2;
 /* The prior deviation of each hyperparameter's logarithm, and the furthest that it may stray. */
 static const double SPREAD = 1.0;
 static const double FURTHEST = 4;
 
-struct GpPrior {
-    const Grid *grid;
-    const Warm *warm;
-    GArray *terms;
-    size_t count;     /* of hyperparameters */
-    double *usual;    /* their prior medians */
-    double *shifts;   /* the logarithm of each over its median */
-    double *settings; /* their values */
-};
-
-struct Gp {
-    const GpPrior *prior;
-    size_t count, capacity;
-    const guint8 **rows;
-    float (*hints)[MAX_HINTS];
-    double *factor;   /* L, where L L^T is the covariance; the lower triangle, by rows */
-    double *whitened; /* L^-1 (scores - prior means) */
-};
-
-static size_t triangle(size_t row) {
-    return row * (row + 1) / 2;
-}
-
-static const MetricTerm *term_at(const GpPrior *prior, size_t index) {
-    return &g_array_index(prior->terms, MetricTerm, index);
+/* Whether a term is the last of its parameter. */
+static gboolean ends_axis(const GpPrior *prior, size_t term) {
+    return term + 1 == prior->terms->len ||
+           term_at(prior, term + 1)->param != term_at(prior, term)->param;
 }
 
 GpPrior *gp_prior_new(const Grid *grid, const Warm *warm) {
@@ -56,10 +30,13 @@ GpPrior *gp_prior_new(const Grid *grid, const Warm *warm) {
     *prior = (GpPrior){.grid = grid, .warm = warm, .terms = metric_terms(grid)};
     prior->count = FIRST_WEIGHT + prior->terms->len;
     prior->usual = g_new(double, prior->count);
-    prior->usual[SIGNAL] = USUAL_SIGNAL;
+    prior->usual[JOINT] = USUAL_JOINT;
+    prior->usual[SEPARATE] = warm_source_count(warm) ? WARM_SEPARATE : USUAL_SEPARATE;
     prior->usual[NOISE] = USUAL_NOISE;
-    for (size_t i = 0; i < prior->terms->len; i++)
+    for (size_t i = 0; i < prior->terms->len; i++) {
         prior->usual[FIRST_WEIGHT + i] = term_at(prior, i)->usual_weight;
+        prior->axis_count += ends_axis(prior, i);
+    }
     prior->shifts = g_new0(double, prior->count);
     prior->settings = g_memdup2(prior->usual, prior->count * sizeof(double));
     return prior;
@@ -90,32 +67,40 @@ static double dot(const double *a, const double *b, size_t count) {
     return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
-/* The correlation of two rows is the square of this. */
-static double closeness(const GpPrior *prior, const guint8 *a, const guint8 *b) {
-    double distance = 1;
+typedef struct {
+    double near;     /* the joint effect's correlation is the square of this */
+    double separate; /* the mean correlation of the parameters' own effects */
+} Likeness;
+
+/* Also writes the correlation of each parameter's own effect. */
+static Likeness compare(const GpPrior *prior, const guint8 *a, const guint8 *b, double *axes) {
+    double total = 1, along = 0, separate = 0;
     for (size_t i = 0; i < prior->terms->len; i++) {
         const MetricTerm *term = term_at(prior, i);
-        distance += prior->settings[FIRST_WEIGHT + i] *
-                    metric_distance(term, a[term->param], b[term->param]);
+        along += prior->settings[FIRST_WEIGHT + i] *
+                 metric_distance(term, a[term->param], b[term->param]);
+        if (!ends_axis(prior, i))
+            continue;
+        separate += axes[term->param] = 1 / (1 + SEPARATE_REACH * along);
+        total += along;
+        along = 0;
     }
-    return 1 / distance;
+    return (Likeness){1 / total, separate / (double)MAX(prior->axis_count, 1)};
 }
 
-static size_t hint_count(const GpPrior *prior) {
-    return 1 + warm_source_count(prior->warm);
-}
-
-/* Writes a row's hints, scaled so that their products are covariances, and returns its prior mean.
- */
-static float read_hints(const GpPrior *prior, const guint8 *row, float *hints) {
+float gp_read_hints(const GpPrior *prior, const guint8 *row, float *hints) {
     float mean = 0;
-    for (size_t i = 0; i < prior->terms->len; i++)
-        if (term_at(prior, i)->handicaps)
-            mean += term_at(prior, i)->handicaps[row[term_at(prior, i)->param]];
-    hints[0] = (float)HANDICAP_DOUBT * mean;
+    memset(hints, 0, GUESS_COUNT * sizeof *hints);
+    for (size_t i = 0; i < prior->terms->len; i++) {
+        const MetricTerm *term = term_at(prior, i);
+        if (!term->handicaps)
+            continue;
+        mean += term->handicaps[row[term->param]];
+        hints[term->guess] += (float)HANDICAP_DOUBT * term->handicaps[row[term->param]];
+    }
     size_t sources = warm_source_count(prior->warm);
-    warm_predict(prior->warm, row, hints + 1);
-    for (size_t i = 1; i <= sources; i++) {
+    warm_predict(prior->warm, row, hints + GUESS_COUNT);
+    for (size_t i = GUESS_COUNT; i < GUESS_COUNT + sources; i++) {
         mean += hints[i] * (float)SOURCE_TRUST / (float)sources;
         hints[i] *= sqrtf((float)SOURCE_VARIANCE / (float)sources);
     }
@@ -128,12 +113,14 @@ static double append(Gp *gp, size_t point) {
     size_t last = gp->count++, hint_total = hint_count(prior);
     g_assert(last < gp->capacity);
     gp->rows[last] = grid_row(prior->grid, point);
-    double mean = read_hints(prior, gp->rows[last], gp->hints[last]);
+    double mean = gp_read_hints(prior, gp->rows[last], gp->hints[last]);
 
+    double *axes = g_newa(double, prior->grid->space->param_count);
     double *row = gp->factor + triangle(last);
     for (size_t i = 0; i <= last; i++) {
-        double near = closeness(prior, gp->rows[last], gp->rows[i]);
-        double covariance = CONSTANT_VARIANCE + prior->settings[SIGNAL] * near * near;
+        Likeness like = compare(prior, gp->rows[last], gp->rows[i], axes);
+        double covariance = CONSTANT_VARIANCE + prior->settings[JOINT] * like.near * like.near +
+                            prior->settings[SEPARATE] * like.separate;
         for (size_t hint = 0; hint < hint_total; hint++)
             covariance += (double)gp->hints[last][hint] * gp->hints[i][hint];
         const double *other = gp->factor + triangle(i);
@@ -174,6 +161,24 @@ void gp_expect(Gp *gp, size_t point) {
 
 /* ---- Learning ---- */
 
+/* Adds `pull` times the slopes of two rows' covariance with respect to the hyperparameters. */
+static void add_slopes(const GpPrior *prior, const guint8 *a, const guint8 *b, double pull,
+                       double *gradient) {
+    double *axes = g_newa(double, prior->grid->space->param_count);
+    Likeness like = compare(prior, a, b, axes);
+    double joint = 2 * prior->settings[JOINT] * like.near * like.near * like.near;
+    double separate =
+        SEPARATE_REACH * prior->settings[SEPARATE] / (double)MAX(prior->axis_count, 1);
+    gradient[JOINT] += pull * like.near * like.near;
+    gradient[SEPARATE] += pull * like.separate;
+    for (size_t t = 0; t < prior->terms->len; t++) {
+        const MetricTerm *term = term_at(prior, t);
+        gradient[FIRST_WEIGHT + t] -= pull *
+                                      (joint + separate * axes[term->param] * axes[term->param]) *
+                                      metric_distance(term, a[term->param], b[term->param]);
+    }
+}
+
 /* The gradient of the log posterior with respect to the shifts. */
 static void posterior_gradient(const Gp *gp, double *gradient) {
     const GpPrior *prior = gp->prior;
@@ -195,20 +200,9 @@ static void posterior_gradient(const Gp *gp, double *gradient) {
         for (size_t j = 0; j <= i; j++) {
             double pull = influence[i] * influence[j] -
                           dot(inverse + i * count + i, inverse + j * count + i, count - i);
-            if (i == j) {
+            if (i == j)
                 gradient[NOISE] += pull / 2;
-                gradient[SIGNAL] += pull / 2;
-                continue;
-            }
-            const guint8 *a = gp->rows[i], *b = gp->rows[j];
-            double near = closeness(prior, a, b);
-            double slope = -2 * pull * prior->settings[SIGNAL] * near * near * near;
-            gradient[SIGNAL] += pull * near * near;
-            for (size_t t = 0; t < prior->terms->len; t++) {
-                const MetricTerm *term = term_at(prior, t);
-                gradient[FIRST_WEIGHT + t] +=
-                    slope * metric_distance(term, a[term->param], b[term->param]);
-            }
+            add_slopes(prior, gp->rows[i], gp->rows[j], i == j ? pull / 2 : pull, gradient);
         }
     }
     for (size_t i = 0; i < prior->count; i++)
@@ -232,144 +226,4 @@ void gp_prior_learn(GpPrior *prior, const Observation *observations, size_t coun
             prior->settings[i] = prior->usual[i] * exp(prior->shifts[i]);
         }
     }
-}
-
-/* ---- Prediction: a block of points at a time, one in each lane ---- */
-
-enum { LANES = 4, VECTORS = 8, BLOCK = LANES * VECTORS };
-typedef float Vector __attribute__((vector_size(LANES * sizeof(float))));
-typedef union {
-    Vector vectors[VECTORS];
-    float lanes[BLOCK];
-} Block;
-
-/* Unrolled, so that a block stays in registers. */
-#define EACH_VECTOR(v) _Pragma("GCC unroll 8") for (int(v) = 0; (v) < VECTORS; (v)++)
-
-typedef struct {
-    const Gp *gp;
-    size_t axis_count;   /* the parameters that have terms */
-    size_t *params;      /* of each axis */
-    size_t *first_value; /* of each axis, among the values of all axes */
-    float **tables;      /* for each axis, the weighted distance of each pair of its values */
-    float *factor;
-    Block *distances; /* from each value of each axis to the block's points */
-    Block *solved;    /* L^-1 (covariances with the block's points) */
-} Predictor;
-
-static void predictor_init(Predictor *predictor, const Gp *gp) {
-    const GpPrior *prior = gp->prior;
-    size_t most = prior->terms->len, axes = 0, value_total = 0;
-    *predictor = (Predictor){.gp = gp,
-                             .params = g_new(size_t, most),
-                             .first_value = g_new(size_t, most),
-                             .tables = g_new(float *, most),
-                             .factor = g_new(float, triangle(gp->count)),
-                             .solved = g_new(Block, gp->count)};
-    for (size_t t = 0; t < most; t++) {
-        const MetricTerm *term = term_at(prior, t);
-        size_t values = grid_value_count(prior->grid, term->param);
-        if (axes == 0 || predictor->params[axes - 1] != term->param) {
-            predictor->params[axes] = term->param;
-            predictor->first_value[axes] = value_total;
-            predictor->tables[axes++] = g_new0(float, values *values);
-            value_total += values;
-        }
-        float weight = (float)prior->settings[FIRST_WEIGHT + t];
-        for (size_t a = 0; a < values; a++)
-            for (size_t b = 0; b < values; b++)
-                predictor->tables[axes - 1][a * values + b] += weight * metric_distance(term, a, b);
-    }
-    predictor->axis_count = axes;
-    predictor->distances = g_new(Block, value_total);
-    for (size_t i = 0; i < triangle(gp->count); i++)
-        predictor->factor[i] = (float)gp->factor[i];
-}
-
-static void predictor_clear(Predictor *predictor) {
-    for (size_t axis = 0; axis < predictor->axis_count; axis++)
-        g_free(predictor->tables[axis]);
-    g_free(predictor->params);
-    g_free(predictor->first_value);
-    g_free(predictor->tables);
-    g_free(predictor->factor);
-    g_free(predictor->distances);
-    g_free(predictor->solved);
-}
-
-static void load_distances(const Predictor *predictor, const guint8 *const *rows) {
-    for (size_t axis = 0; axis < predictor->axis_count; axis++) {
-        size_t param = predictor->params[axis];
-        size_t values = grid_value_count(predictor->gp->prior->grid, param);
-        Block *distances = predictor->distances + predictor->first_value[axis];
-        for (int lane = 0; lane < BLOCK; lane++) {
-            const float *from = predictor->tables[axis] + rows[lane][param] * values;
-            for (size_t value = 0; value < values; value++)
-                distances[value].lanes[lane] = from[value];
-        }
-    }
-}
-
-/* Works out row `i` of `solved` from those before it. */
-static void solve_row(const Predictor *predictor, size_t i, const Block *hints) {
-    const Gp *gp = predictor->gp;
-    const float *factor = predictor->factor + triangle(i);
-    float signal = (float)gp->prior->settings[SIGNAL], constant = (float)CONSTANT_VARIANCE;
-    size_t hint_total = hint_count(gp->prior);
-    Vector sum[VECTORS];
-    EACH_VECTOR (v)
-        sum[v] = (Vector){1, 1, 1, 1};
-    for (size_t axis = 0; axis < predictor->axis_count; axis++) {
-        size_t value = predictor->first_value[axis] + gp->rows[i][predictor->params[axis]];
-        EACH_VECTOR (v)
-            sum[v] += predictor->distances[value].vectors[v];
-    }
-    EACH_VECTOR (v)
-        sum[v] = constant + signal / (sum[v] * sum[v]);
-    for (size_t hint = 0; hint < hint_total; hint++)
-        EACH_VECTOR (v)
-            sum[v] += gp->hints[i][hint] * hints[hint].vectors[v];
-    for (size_t j = 0; j < i; j++)
-        EACH_VECTOR (v)
-            sum[v] -= factor[j] * predictor->solved[j].vectors[v];
-    float scale = 1 / factor[i];
-    EACH_VECTOR (v)
-        predictor->solved[i].vectors[v] = sum[v] * scale;
-}
-
-static void predict_block(const Predictor *predictor, const size_t *points, size_t count,
-                          Prediction *predictions) {
-    const Gp *gp = predictor->gp;
-    const GpPrior *prior = gp->prior;
-    const guint8 *rows[BLOCK];
-    Block mean, variance, hints[MAX_HINTS];
-    for (size_t lane = 0; lane < BLOCK; lane++) {
-        float own[MAX_HINTS];
-        rows[lane] = grid_row(prior->grid, points[MIN(lane, count - 1)]);
-        mean.lanes[lane] = read_hints(prior, rows[lane], own);
-        variance.lanes[lane] = (float)(CONSTANT_VARIANCE + prior->settings[SIGNAL]);
-        for (size_t hint = 0; hint < hint_count(prior); hint++) {
-            hints[hint].lanes[lane] = own[hint];
-            variance.lanes[lane] += own[hint] * own[hint];
-        }
-    }
-    load_distances(predictor, rows);
-    for (size_t i = 0; i < gp->count; i++) {
-        solve_row(predictor, i, hints);
-        const Vector *solved = predictor->solved[i].vectors;
-        EACH_VECTOR (v) {
-            mean.vectors[v] += (float)gp->whitened[i] * solved[v];
-            variance.vectors[v] -= solved[v] * solved[v];
-        }
-    }
-    for (size_t lane = 0; lane < count; lane++)
-        predictions[lane] = (Prediction){mean.lanes[lane], sqrtf(MAX(variance.lanes[lane], 1e-6F))};
-}
-
-void gp_predict(const Gp *gp, const size_t *points, size_t count, Prediction *predictions) {
-    Predictor predictor;
-    predictor_init(&predictor, gp);
-    for (size_t done = 0; done < count; done += BLOCK)
-        predict_block(&predictor, points + done, MIN(count - done, BLOCK), predictions + done);
-    predictor_clear(&predictor);
 }

@@ -9,6 +9,7 @@ static const double ALIGNMENT_WEIGHT = 0.25;
 static const double IDENTITY_WEIGHT = 0.1;
 static const double CHOICE_WEIGHT = 0.25;
 static const double ODD_FACTOR_HANDICAP = 0.5;
+static const double END_HANDICAP = 0.12;
 
 static void term_clear(void *term) {
     g_free(((MetricTerm *)term)->positions);
@@ -52,6 +53,18 @@ static float *odd_factor_handicaps(json_t *values) {
     return handicaps;
 }
 
+/* People list sizes on both sides of the one that they expect to win. A 0 is a switch, not a size.
+ */
+static float *end_handicaps(json_t *values) {
+    for (size_t i = 0; i < json_array_size(values); i++)
+        if (json_number_value(json_array_get(values, i)) <= 0)
+            return NULL;
+    float *handicaps = place(values, size_position);
+    for (size_t i = 0; handicaps && i < json_array_size(values); i++)
+        handicaps[i] = (float)END_HANDICAP * (powf(2 * handicaps[i] - 1, 2) - 0.5F);
+    return handicaps;
+}
+
 GArray *metric_terms(const Grid *grid) {
     GArray *terms = g_array_new(FALSE, FALSE, sizeof(MetricTerm));
     g_array_set_clear_func(terms, term_clear);
@@ -68,11 +81,12 @@ GArray *metric_terms(const Grid *grid) {
             powers_of_two &= (integer & (integer - 1)) == 0;
         }
         gboolean aligned = ordered && whole && !powers_of_two;
-        MetricTerm size = {param, ordered ? place(values, size_position) : NULL, SIZE_WEIGHT, NULL};
+        MetricTerm size = {param, ordered ? place(values, size_position) : NULL, SIZE_WEIGHT,
+                           ordered ? end_handicaps(values) : NULL, GUESS_END_OF_RANGE};
         MetricTerm alignment = {param, aligned ? place(values, alignment_position) : NULL,
-                                ALIGNMENT_WEIGHT, NULL};
+                                ALIGNMENT_WEIGHT, NULL, 0};
         MetricTerm identity = {param, NULL, ordered ? IDENTITY_WEIGHT : CHOICE_WEIGHT,
-                               aligned ? odd_factor_handicaps(values) : NULL};
+                               aligned ? odd_factor_handicaps(values) : NULL, GUESS_ODD_FACTOR};
         if (size.positions)
             g_array_append_val(terms, size);
         if (alignment.positions)

@@ -4,11 +4,15 @@
 
 #include "tuner/search/grid.h"
 
+/* What is taken to make a value slow before any is measured. */
+typedef enum { GUESS_ODD_FACTOR, GUESS_END_OF_RANGE, GUESS_COUNT } Guess;
+
 typedef struct {
     size_t param;
     float *positions; /* of each value on a line; NULL when values are only equal or not */
     double usual_weight;
     float *handicaps; /* of each value, on its score before any is measured; or NULL */
+    Guess guess;      /* that the handicaps stand for */
 } MetricTerm;
 
 /* The terms (MetricTerm) for the parameters that have several values, in their order. */

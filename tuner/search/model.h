@@ -9,7 +9,7 @@
 typedef struct {
     Grid grid;
     Warm *warm;
-    GpPrior *prior;
+    GpPrior *prior; /* made when the sources are all in */
 } Region;
 
 typedef struct {

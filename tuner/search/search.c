@@ -3,11 +3,12 @@
 enum {
     SMALL_SPACE = 64,
     FIRST_UNGUIDED_BATCH = 8,
-    RANDOM_STARTS = 6, /* results that the model needs before it has an opinion */
+    RANDOM_STARTS = 4, /* results that the model needs before it has an opinion */
     RANDOM_STARTS_PER_SPACE = 3,
     WARM_STARTS = 6, /* related problems' favourites, which replace them */
+    FEW_RESULTS = 6,
 };
-static const double BATCH_GROWTH = 0.15;
+static const double BATCH_GROWTH = 0.2;
 
 /* What a search that has stopped improving is still taken to be short of the best. */
 static const double LINGERING_GAIN = 0.02;
@@ -76,7 +77,7 @@ Search *search_new(GPtrArray *spaces, SearchStrategy strategy, guint32 seed) {
         Region *region = &search->known.regions[i];
         grid_init(&region->grid, spaces->pdata[i]);
         region->warm = warm_new(&region->grid);
-        region->prior = gp_prior_new(&region->grid, region->warm);
+        region->prior = NULL;
     }
     if (strategy == SEARCH_AUTO)
         search->strategy =
@@ -88,7 +89,7 @@ Search *search_new(GPtrArray *spaces, SearchStrategy strategy, guint32 seed) {
 void search_free(Search *search) {
     for (size_t i = 0; i < search->spaces->len; i++) {
         Region *region = &search->known.regions[i];
-        gp_prior_free(region->prior);
+        g_clear_pointer(&region->prior, gp_prior_free);
         warm_free(region->warm);
         grid_clear(&region->grid);
     }
@@ -135,8 +136,11 @@ void search_warm(Search *search, const char *source, const char *template_name, 
 }
 
 static void start(Search *search) {
-    for (size_t i = 0; i < search->spaces->len; i++)
-        warm_finish(search->known.regions[i].warm);
+    for (size_t i = 0; i < search->spaces->len; i++) {
+        Region *region = &search->known.regions[i];
+        warm_finish(region->warm);
+        region->prior = gp_prior_new(&region->grid, region->warm);
+    }
     for (size_t rank = 0; rank < WARM_STARTS; rank++) {
         for (size_t i = 0; i < search->spaces->len; i++) {
             const Warm *warm = search->known.regions[i].warm;
@@ -172,7 +176,9 @@ size_t search_batch_size(const Search *search) {
     size_t unguided = 0;
     for (size_t space = 0; space < search->spaces->len; space++)
         unguided += random_starts_due(search, space);
-    return CLAMP(MAX((size_t)((double)told * BATCH_GROWTH), unguided), 2, SEARCH_MAX_BATCH);
+    /* An odd variant would be compiled while the other cores wait. */
+    size_t even = 2 * (size_t)lround((double)told * BATCH_GROWTH / 2);
+    return CLAMP(MAX(even, unguided), 2, SEARCH_MAX_BATCH);
 }
 
 /* The space for a random point, or -1. The model's random starts are spread evenly over the spaces,
@@ -264,6 +270,6 @@ double search_expected_gain(const Search *search) {
         earlier++;
     double saved = earlier->time > 0 ? 1 - results[0].time / earlier->time : 0;
     /* Few results say little, and an exhaustive search is to finish whatever they say. */
-    size_t evidence = search->strategy == SEARCH_EXHAUSTIVE ? MIN(half, RANDOM_STARTS) : half;
+    size_t evidence = search->strategy == SEARCH_EXHAUSTIVE ? MIN(half, FEW_RESULTS) : half;
     return MIN(1, (saved + LINGERING_GAIN + 1 / (double)evidence) / (double)evidence);
 }
