@@ -157,7 +157,7 @@ Test(search, believes_the_source_that_proves_right) {
     for (unsigned seed = 0; seed < 36; seed++) {
         g_autoptr(Search) cold = search_new(spaces, SEARCH_MODEL, seed);
         g_autoptr(Search) warm = search_new(spaces, SEARCH_MODEL, seed);
-        for (size_t point = 0; point < space->point_count; point += 37) {
+        for (size_t point = seed % 37; point < space->point_count; point += 37) {
             double time = spaces_bowl(space, point, seed);
             warm_with(warm, "opposite", space, point, 1 / time);
             if (time > 2) /* so that its winner is not the answer */

@@ -90,15 +90,16 @@ static Likeness compare(const GpPrior *prior, const guint8 *a, const guint8 *b, 
 
 float gp_read_hints(const GpPrior *prior, const guint8 *row, float *hints) {
     float mean = 0;
+    size_t sources = warm_source_count(prior->warm);
     memset(hints, 0, GUESS_COUNT * sizeof *hints);
     for (size_t i = 0; i < prior->terms->len; i++) {
         const MetricTerm *term = term_at(prior, i);
-        if (!term->handicaps)
+        /* Sources know better where in its range a size belongs. */
+        if (!term->handicaps || (sources && term->guess == GUESS_END_OF_RANGE))
             continue;
         mean += term->handicaps[row[term->param]];
         hints[term->guess] += (float)HANDICAP_DOUBT * term->handicaps[row[term->param]];
     }
-    size_t sources = warm_source_count(prior->warm);
     warm_predict(prior->warm, row, hints + GUESS_COUNT);
     for (size_t i = GUESS_COUNT; i < GUESS_COUNT + sources; i++) {
         mean += hints[i] * (float)SOURCE_TRUST / (float)sources;
