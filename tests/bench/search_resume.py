@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """How long `tune --evals 1` takes on a shape that has many stored results.
 
-The results are real variants of a tiny op, with made-up times. The database stays in FOLDER and only
-grows, since filling it takes a minute.
+The results are real variants of a tiny op, with made-up times. The database stays in FOLDER and
+only grows, since filling it takes a minute.
 """
 
 import shutil

@@ -30,7 +30,7 @@ static void predictor_init(Predictor *predictor, const Gp *gp) {
     *predictor = (Predictor){.gp = gp,
                              .params = g_new(size_t, most),
                              .first_value = g_new(size_t, most),
-                             .tables = g_new(float *, most),
+                             .tables = g_new0(float *, most),
                              .factor = g_new(float, triangle(gp->count)),
                              .solved = g_new(Block, gp->count)};
     for (size_t t = 0; t < most; t++) {
