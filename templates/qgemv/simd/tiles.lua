@@ -1,6 +1,6 @@
--- For prompts. A slab of weights is decoded into the first cache, and the sums of a tile of rows and
--- tokens stay in registers across it. As in ggml, the K formats have one activation scale for a block,
--- which leaves one multiplication for each of the weights' scales.
+-- For prompts. A slab of weights is decoded into the first cache, and the sums of a tile of rows
+-- and tokens stay in registers across it. As in ggml, the K formats have one activation scale for a
+-- block, which leaves one multiplication for each of the weights' scales.
 local dots = require("files").load("qgemv/shared/dots.lua")
 local formats = require("files").load("qgemv/shared/formats.lua")
 
