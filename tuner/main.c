@@ -27,6 +27,10 @@ static void print_help(FILE *stream) {
 int main(int argc, char **argv) {
     /* Only the character set: numbers keep their decimal point in C, JSON and CSV. */
     setlocale(LC_CTYPE, "");
+    if (argc == 3 && g_str_equal(argv[1], "help") && find_command(argv[2])) {
+        argv[1] = argv[2];
+        argv[2] = "--help";
+    }
     if (argc < 2 || g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h") ||
         g_str_equal(argv[1], "help")) {
         print_help(argc < 2 ? stderr : stdout);

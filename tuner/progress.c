@@ -63,24 +63,27 @@ static char *printable(const char *text) {
     return g_strchomp(line);
 }
 
-static void append_to_log(Progress *progress, const char *line) {
+/* Returns the line as it is written. */
+G_GNUC_PRINTF(2, 0)
+static char *append_to_log(Progress *progress, const char *format, va_list values) {
+    g_autofree char *text = g_strdup_vprintf(format, values);
+    char *line = printable(text);
     if (!progress->log)
-        return;
+        return line;
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%F %T");
     fprintf(progress->log, "%s %s\n", stamp, line);
     fflush(progress->log);
     if (ftell(progress->log) >= MAX_LOG_BYTES)
         open_log(progress);
+    return line;
 }
 
 void progress_say(Progress *progress, const char *format, ...) {
     va_list values;
     va_start(values, format);
-    g_autofree char *text = g_strdup_vprintf(format, values);
+    g_autofree char *line = append_to_log(progress, format, values);
     va_end(values);
-    g_autofree char *line = printable(text);
-    append_to_log(progress, line);
     if (progress->bar_showing)
         progress->next_show = 0;
     progress_hide(progress);
@@ -90,10 +93,8 @@ void progress_say(Progress *progress, const char *format, ...) {
 void progress_log(Progress *progress, const char *format, ...) {
     va_list values;
     va_start(values, format);
-    g_autofree char *text = g_strdup_vprintf(format, values);
+    g_free(append_to_log(progress, format, values));
     va_end(values);
-    g_autofree char *line = printable(text);
-    append_to_log(progress, line);
 }
 
 gboolean progress_due(const Progress *progress) {

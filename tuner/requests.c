@@ -39,7 +39,8 @@ gboolean request_check(Worker *worker, const GPtrArray *shapes, guint64 seed,
     if (!worker_check(worker, problems, shapes->len, &request, result, error))
         return FALSE;
     const gboolean ran = result->verdict != VERDICT_OK && result->verdict != VERDICT_COMPILE;
-    if (ran && result->failed >= 0 && (guint)result->failed < shapes->len) {
+    if (ran && result->failed >= 0 && (guint)result->failed < shapes->len &&
+        !(result->log && strstr(result->log, problems[result->failed].text))) {
         g_autofree char *cause = result->log;
         result->log =
             g_strdup_printf("at %s: %s", problems[result->failed].text, cause ? cause : "");

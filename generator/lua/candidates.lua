@@ -103,4 +103,16 @@ function candidates.spaces(name, shape, device, narrow, every_vocabulary)
     return spaces
 end
 
+---@param name string of the op
+---@return string[] names such as "simd/scan" and "opencl/scan", each back end's default first
+function candidates.templates(name)
+    local names = {}
+    for _, backend in ipairs({ "simd", "opencl" }) do
+        for _, template in ipairs(families.templates(ops.get(name), backend)) do
+            names[#names + 1] = backend .. "/" .. template.name
+        end
+    end
+    return names
+end
+
 return candidates

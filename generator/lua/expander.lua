@@ -82,7 +82,7 @@ local function compile(path)
         local text, place = files.read(path)
         local chunk, problem = load(translate(text, place), "@" .. place, "t")
         if not chunk then
-            error(files.restore_path(place, problem), 0)
+            error(files.clarify(place, problem), 0)
         end
         compiled[path] = { chunk = chunk, place = place }
     end
@@ -170,7 +170,7 @@ function expander.expand(path, names, depth)
     })
     local ok, problem = pcall(template.chunk, scope, add_line, show)
     if not ok then
-        error(files.restore_path(template.place, problem), 0)
+        error(files.clarify(template.place, problem), 0)
     end
     return table.concat(output, "\n")
 end

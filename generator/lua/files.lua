@@ -59,7 +59,7 @@ function files.find(path)
     for _, place in ipairs(places(path)) do
         local text = host.read(place)
         if text then
-            return (text:gsub("^\u{feff}", ""):gsub("\r\n", "\n")), place
+            return (text:gsub("^\u{feff}", ""):gsub("\r\n?", "\n")), place
         end
     end
     return nil, path
@@ -97,12 +97,17 @@ function files.locate(path, words)
     return position and place .. ":" .. line_at(text, position) or place
 end
 
----Lua shortens long chunk names in its messages. This puts the whole path back.
+---Lua shortens long chunk names in its messages, and gives a stray character as a number.
 ---@param place string
 ---@param message any
----@return any
-function files.restore_path(place, message)
-    local tail, rest = tostring(message):match("^%.%.%.(.-)(:%d+:.*)")
+---@return any message with the whole path, and in words
+function files.clarify(place, message)
+    if type(message) ~= "string" then
+        return message
+    end
+    message = message:gsub("near '<\\%d%d%d>'$",
+        "near a character that is not ASCII, such as a pasted curly quote or no-break space")
+    local tail, rest = message:match("^%.%.%.(.-)(:%d+:.*)")
     return tail and place:sub(-#tail) == tail and place .. rest or message
 end
 
@@ -120,7 +125,7 @@ function files.load(path)
         if not ok and type(result) == "string" and not result:find("%.lua:") then
             util.fail("%s: %s", place, result)
         elseif not ok then
-            error(files.restore_path(place, result), 0)
+            error(files.clarify(place, result), 0)
         elseif type(result) ~= "table" then
             util.fail("%s: must return a table", place)
         end

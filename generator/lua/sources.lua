@@ -42,7 +42,7 @@ local function gather(path, defines, reading)
         -- Timing is without OpenMP, so a project's -fopenmp must not change what ships.
         if dropping or directive == "define" and defines[rest:match("^" .. NAME)]
             or directive == "pragma" and rest:find("^omp%s") then
-            written, dropping = "", line:sub(-1) == "\\"
+            written, dropping = "", line:find("\\%s*$") ~= nil
         elseif directive == "pragma" and rest:find("^once") then
             written, reading.once[path] = "", true
         elseif header and files.find(header) then

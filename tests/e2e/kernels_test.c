@@ -76,6 +76,7 @@ Test(kernels, an_opencl_kernel_takes_three_axes_halves_and_indexes) {
     shell_ok("tune check --templates pick --target opencl pick");
     /* The reference adds to `y`, so on the CPU it is right only if `y` starts as zeros. */
     shell_ok("tune check --templates pick --target cpu pick");
+    shell_ok("tune ops --templates pick pick | grep 'simd/reference opencl/pick$'");
     shell_fails(2, "n must be a multiple of 8", "tune show --templates pick pick --shape n=12");
     shell_ok("sed -i 's/+ bias,/- bias,/' pick/plain.c");
     shell_fails(1, "y[0]: expected", "tune check --templates pick --target opencl pick");

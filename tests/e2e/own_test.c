@@ -101,6 +101,7 @@ Test(own, mistakes_in_lua_are_named) {
         {"poly/simd/chunks.lua", "s/unroll = {/&true, /", "values of unroll must be numbers"},
         {"poly/simd/chunks.lua", "s/params = {/& isa = { 1 },/", "the name `isa` is taken"},
         {"poly/op.lua", "s/\"out\"/\"in\"/", "nothing to check"},
+        {"poly/op.lua", "s/fields /fields\\xc2\\xa0/", "no-break space"},
         {"poly/op.lua", "s/dims =/dim =/", "op.lua: x: unknown key `dim`"},
         {"poly/op.lua", "s/summary/cache = \"warm\", &/", "`cache` must be hot or cold"},
         {"poly/simd/chunks.lua", "s/unroll = 2/unrol = 2/", "default has `unrol`"},

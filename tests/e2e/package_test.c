@@ -36,6 +36,8 @@ Test(package, the_man_page_and_completion_know_the_commands) {
     for (const Command *const *command = cli_commands; *command; command++)
         if ((*command)->summary)
             shell_ok("grep -qw %s root/share/man/man1/tune.1", (*command)->name);
+    shell_ok("for option in $(tune help tune | grep -oE '^  --[a-z-]+'); do "
+             "tr -d '\\\\' < root/share/man/man1/tune.1 | grep -qe $option || exit 1; done");
     cr_assert_str_eq(complete("", "tune", "bak"), "bake");
     cr_assert_str_eq(complete("", "tune", "--bud"), "--budget");
     cr_assert_str_eq(complete("bake", "bake", "--pre"), "--prefix");

@@ -19,28 +19,11 @@ static char *describe_fields(const Op *op) {
     return g_string_free(text, FALSE);
 }
 
-/* Such as ["simd/scan", "opencl/scan"]. */
-static json_t *list_templates(Generator *generator, const Op *op, GError **error) {
-    static const char *const backends[] = {"simd", "opencl"};
-    json_auto_t *templates = json_array();
-    for (size_t i = 0; i < G_N_ELEMENTS(backends); i++) {
-        json_auto_t *names =
-            generator_call(generator, "files", "list",
-                           json_pack("[s++s]", op->name, "/", backends[i], ".lua"), error);
-        if (!names)
-            return NULL;
-        size_t index;
-        json_t *name;
-        json_array_foreach (names, index, name)
-            json_array_append_new(templates,
-                                  json_sprintf("%s/%s", backends[i], json_string_value(name)));
-    }
-    return json_incref(templates);
-}
-
 static json_t *describe_op(Generator *generator, const Op *op, GError **error) {
     g_autoptr(GPtrArray) shapes = generator_default_shapes(generator, op, error);
-    json_auto_t *templates = shapes ? list_templates(generator, op, error) : NULL;
+    json_auto_t *templates = shapes ? generator_call(generator, "candidates", "templates",
+                                                     json_pack("[s]", op->name), error)
+                                    : NULL;
     if (!templates)
         return NULL;
     json_t *texts = json_array();
