@@ -21,6 +21,9 @@ return files.load("gemm/product.lua").complete({
         "m=64,n=64,k=64",
         "m=4,n=2048,k=2048",
         "m=2048,n=4,k=2048",
+        "m=2048,n=2048,k=2048,type=f64",
+        "m=512,n=512,k=512,type=f64",
+        "m=4,n=2048,k=2048,type=f64",
     },
     defaults = { opencl = { "split", "tensor", "tiles" } },
 })
