@@ -104,12 +104,9 @@ static int host_unwatched(lua_State *lua) {
 }
 
 int host_open(lua_State *lua) {
-    const luaL_Reg functions[] = {{"read", host_read},
-                                  {"list", host_list},
-                                  {"sha256", host_sha256},
-                                  {"watched", host_watched},
-                                  {"unwatched", host_unwatched},
-                                  {NULL, NULL}};
+    const luaL_Reg functions[] = {{"read", host_read},           {"list", host_list},
+                                  {"sha256", host_sha256},       {"watched", host_watched},
+                                  {"unwatched", host_unwatched}, {NULL, NULL}};
     luaL_newlib(lua, functions);
     lua_pushliteral(lua, BUILT_IN);
     lua_setfield(lua, -2, "built_in");
