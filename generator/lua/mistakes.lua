@@ -25,12 +25,7 @@ local RESERVED = { "isa", "cores", "template", "point", "op", "device", "shape",
 ---@param kind string
 ---@return boolean
 local function is_list_of(list, kind)
-    for key, item in pairs(type(list) == "table" and list or { [""] = false }) do
-        if math.type(key) ~= "integer" or type(item) ~= kind then
-            return false
-        end
-    end
-    return true
+    return util.is_table_of(list, kind) and (#list > 0 or not next(list))
 end
 
 ---@param range any

@@ -16,17 +16,7 @@ local targets = {}
 ---@field name? string set on loading: the file's
 ---@field index? integer set on loading: the N of opencl:N
 
----@param value any
----@param kind string of its members
----@return boolean
-local function is_table_of(value, kind)
-    for _, member in pairs(type(value) == "table" and value or {}) do
-        if type(member) ~= kind then
-            return false
-        end
-    end
-    return type(value) == "table"
-end
+local KEYS = "backend match one_model shapes stand_ins starts summary"
 
 ---@param profile TargetProfile
 ---@return string? problem
@@ -37,13 +27,13 @@ local function find_problem(profile)
         return '`backend` must be "simd" or "opencl"'
     end
     for _, key in ipairs({ "match", "shapes", "starts", "stand_ins" }) do
-        if not is_table_of(profile[key] or {}, "table") then
+        if not util.is_table_of(profile[key] or {}, "table") then
             return ("`%s` must be a table of tables"):format(key)
         end
     end
     for _, key in ipairs({ "match", "shapes" }) do
         for _, member in pairs(profile[key] or {}) do
-            if not is_table_of(member, "string") then
+            if not util.is_table_of(member, "string") then
                 return ("the tables in `%s` must hold strings"):format(key)
             end
         end
@@ -65,7 +55,7 @@ function targets.get(name)
     end
     local path = "targets/" .. name .. ".lua"
     local profile = files.load(path) --[[@as TargetProfile]]
-    local problem = find_problem(profile)
+    local problem = util.unknown_key(profile, KEYS) or find_problem(profile)
     if problem then
         util.fail("%s: %s", select(2, files.find(path)), problem)
     end

@@ -39,6 +39,18 @@ function util.unknown_key(map, known)
     end
 end
 
+---@param value any
+---@param kind string of its members
+---@return boolean
+function util.is_table_of(value, kind)
+    for _, member in pairs(type(value) == "table" and value or {}) do
+        if type(member) ~= kind then
+            return false
+        end
+    end
+    return type(value) == "table"
+end
+
 ---@param list any[]?
 ---@param wanted any
 ---@return integer?

@@ -51,4 +51,6 @@ Test(catalogue, a_profile_of_the_users_gives_shapes_and_starts) {
 
     write_file("own/targets/desk.lua", "return { summary = 'My desk', backend = 'cuda' }");
     shell_fails(1, "desk.lua: `backend` must be", "tune --target desk --templates own");
+    write_file("own/targets/desk.lua", "return { summary = '', backend = 'simd', matches = {} }");
+    shell_fails(1, "desk.lua: unknown key `matches`", "tune targets --templates own");
 }

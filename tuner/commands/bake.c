@@ -4,7 +4,6 @@
 #include "tuner/output.h"
 #include "tuner/table.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 extern const Command command_bake;
@@ -88,8 +87,8 @@ static gboolean write_header(const char *path, json_t *text, GError **error) {
     if (!g_str_equal(path, "-"))
         return output_replace(path, NULL, 0, json_string_value(text), json_string_length(text),
                               error);
-    return (fputs(json_string_value(text), stdout) >= 0 && fflush(stdout) == 0) ||
-           cli_failure(error, "cannot write to stdout: %s", g_strerror(errno));
+    fputs(json_string_value(text), stdout);
+    return table_flush(error);
 }
 
 static gboolean report(const char *path, json_t *winners, json_t *baked, OutputFormat format,

@@ -1,7 +1,6 @@
 #include "tuner/table.h"
 #include "tuner/target.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 extern const Command command_show;
@@ -44,8 +43,7 @@ static gboolean print_variant(OutputFormat format, const Variant *variant, GErro
         if (variant->layout_text)
             printf("%s\n", variant->layout_text);
         fputs(variant->text, stdout);
-        return (fflush(stdout) == 0 && !ferror(stdout)) ||
-               cli_failure(error, "cannot write to stdout: %s", g_strerror(errno));
+        return table_flush(error);
     }
     json_auto_t *rows = json_pack(
         "[{sssssssOssss?ss?ss}]", "op", variant->op, "template", variant->template_name, "backend",
