@@ -26,6 +26,8 @@ static json_t *processor(void) {
 }
 
 static const char *save(const char *path, const char *bytes, size_t size) {
+    /* GLib 2.74 does not truncate a file that it writes in place. */
+    g_unlink(path);
     if (!g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL))
         g_error("cannot write %s", path);
     return path;
