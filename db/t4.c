@@ -139,14 +139,19 @@ static gboolean read_times(Reader *reader, json_t *entry, StoreResult *result, G
             continue;
         if (row_text(element, "unit") && *row_text(element, "unit"))
             unit = row_text(element, "unit");
-        if (row_number(element, "value") > 0)
-            result->time_ms = row_number(element, "value") * unit_size(unit);
-        result->log = row_text(element, "value");
+        const char *text = row_text(element, "value");
+        char *rest = NULL;
+        const double value = text ? g_ascii_strtod(text, &rest) : row_number(element, "value");
+        const gboolean is_time = value > 0 && (!rest || !*rest);
+        if (is_time)
+            result->time_ms = value * unit_size(unit);
+        result->log = is_time ? NULL : text;
     }
     if (unit_size(unit) == 0)
         return store_fail(reader->store, error, STORE_ERROR_FAILED, "unknown time unit '%s'", unit);
-    /* A time that is a string names a failure, whatever the invalidity says. */
-    if (g_str_equal(result->status, "ok") && (result->log || !(result->time_ms > 0)))
+    /* A time that is no number names a failure, whatever the invalidity says. */
+    if (g_str_equal(result->status, "ok") &&
+        (result->log || !(result->time_ms > 0 && isfinite(result->time_ms))))
         result->status = result->log && strstr(result->log, "Compil") ? "compile" : "launch";
     if (!g_str_equal(result->status, "ok"))
         result->time_ms = result->spread = 0;
@@ -205,7 +210,9 @@ static gboolean read_result(Reader *reader, json_t *entry, size_t index, GError 
     StoreResult result = {.status = status_of(invalidity)};
     if (!json_is_object(params) || !result.status)
         return store_fail(reader->store, error, STORE_ERROR_FAILED,
-                          "result %zu needs a configuration and a known invalidity", index + 1);
+                          "result %zu needs a configuration, and an invalidity of correct, "
+                          "compile, runtime, correctness, timeout or constraints",
+                          index + 1);
     set_clock(reader->store, row_text(entry, "timestamp"));
     json_t *problem = problem_of(reader, json_object_get(entry, "tune"), error);
     if (!problem || !read_times(reader, entry, &result, error))

@@ -261,5 +261,7 @@ Test(exchange, t4_as_other_tuners_write_it_can_be_queried_and_replayed) {
     shell_fails(1, "but 2 match", "tune export --format space");
     shell_fails(1, "unknown time unit 'ticks'",
                 "sed s/miliseconds/ticks/ blur_T4.json | tune import -");
+    shell_ok("sed 's/0.004/\"&\"/' blur_T4.json | tune import - --db quoted.db");
+    cr_expect_str_eq(sample_query("quoted.db", "SELECT time_ms FROM winners"), "4.0");
     shell_fails(1, "result 3 needs", "sed 's/\"runtime\"/7/' blur_T4.json | tune import -");
 }
