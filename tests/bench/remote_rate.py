@@ -13,7 +13,9 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
-from search_common import HERE, parser, run
+from common.commands import parser, run
+
+HERE = Path(__file__).resolve().parent
 
 OP = ["matvec", "--templates", HERE / "ops", "--shape", "rows=512,cols=512"]
 

@@ -17,8 +17,9 @@ from pathlib import Path
 
 import kernel_tuner
 import numpy as np
-from search_common import HERE, parser, run, run_json
+from common.commands import parser, run, run_json
 
+HERE = Path(__file__).resolve().parent
 SIZE = 512
 OP = ["matvec", "--templates", HERE / "ops", "--shape", f"rows={SIZE},cols={SIZE}"]
 

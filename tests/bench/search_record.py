@@ -11,7 +11,7 @@ import json
 import math
 from pathlib import Path
 
-from search_common import parser, run, run_json
+from common.commands import parser, run, run_json
 
 QUERY = "SELECT template, params, time_ms FROM results WHERE NOT stale"
 

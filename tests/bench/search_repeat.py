@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from search_common import HERE, parser, run, run_json
+from common.commands import parser, run, run_json
 
+HERE = Path(__file__).resolve().parent
 SIZES = {"n": 100000, "dim": 128, "queries": 256, "k": 32}
 RUNS = 5
 CALLS = 6

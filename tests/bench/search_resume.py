@@ -9,7 +9,9 @@ import shutil
 import time
 from pathlib import Path
 
-from search_common import HERE, parser, run
+from common.commands import parser, run
+
+HERE = Path(__file__).resolve().parent
 
 TEMPLATE = """
 local v = { 1, 2, 3, 4, 5, 6, 7, 8 }

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean, stdev
 
-from search_common import parser, run_json
+from common.commands import parser, run_json
 
 BUDGETS = (25, 50, 100, 200, 400)
 

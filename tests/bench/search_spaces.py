@@ -13,7 +13,9 @@ from pathlib import Path
 from statistics import median
 
 from kernel_tuner.searchspace import Searchspace
-from search_common import HERE, parser, run
+from common.commands import parser, run
+
+HERE = Path(__file__).resolve().parent
 
 REPEATS = 5
 

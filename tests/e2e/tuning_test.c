@@ -38,6 +38,12 @@ Test(tuning, fails_when_nothing_works_and_retries_on_request) {
     shell_fails(1, ": 1 crash", TWICE PLANTED "--params fault=wrong:crash --retry crash");
 }
 
+Test(tuning, a_default_that_fails_is_shown_though_nothing_else_was_tried) {
+    shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/session/sound\" own");
+    shell_ok("echo 'int misspelt = ;' >>own/twice/simd/loop.c.in");
+    shell_fails(1, "says why\ncompile: template=loop", TWICE "--templates own --evals 1");
+}
+
 Test(tuning, a_second_run_repeats_nothing) {
     shell_ok(TWICE SOUND "--evals 5");
     cr_expect_eq(count_results(), 5);
@@ -67,6 +73,17 @@ Test(tuning, a_slow_default_gives_way_without_a_race) {
     shell_ok(TWICE SOUND "--shape n=2e7 --params passes=1:30,tag=1");
     expect_text(shell_ok("cat results/tune.db.log"), "wins without a race");
     expect_answer("SELECT json_extract(params, '$.passes'), verified FROM winners", "1,1");
+}
+
+Test(tuning, a_variant_that_is_far_ahead_wins_though_the_finals_ran_out_of_time) {
+    write_file("cc", "case \"$*\" in\n"
+                     "*-lgcc) touch batched ;;\n"
+                     "*-lm) [ -e batched ] && mkdir stalled && sleep 60 ;;\n"
+                     "esac\n"
+                     "exec cc \"$@\"\n");
+    shell_ok("sed -i \"s| batched| $PWD/batched|; s| stalled| $PWD/stalled|\" cc");
+    shell_ok(TWICE LOADED "--budget 5s --cc \"sh $PWD/cc\" && test -e stalled");
+    expect_answer("SELECT json_extract(params, '$.ms'), verified FROM winners", "6,1");
 }
 
 Test(tuning, load_during_the_finals_does_not_put_the_winner_behind_the_default) {

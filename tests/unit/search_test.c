@@ -190,6 +190,18 @@ Test(search, a_foreign_winner_moves_to_the_nearest_point) {
     cr_assert_eq(json_integer_value(json_object_get(first, "p1")), 8);
 }
 
+Test(search, the_nearest_winner_comes_before_the_starts_of_any_template) {
+    g_autoptr(GPtrArray) spaces = spaces_new();
+    Space *first = spaces_add(spaces, "first", 3, 6), *second = spaces_add(spaces, "second", 3, 6);
+    json_array_append_new(first->starts, space_params(first, 3));
+    g_autoptr(Search) search = search_new(spaces, SEARCH_MODEL, 0);
+    warm_with(search, "near", first, 10, 5);
+    warm_with(search, "near", second, 20, 4);
+    warm_with(search, "far", first, 30, 1);
+    cr_assert_eq(ask_one(search), 20);
+    cr_assert_eq(ask_one(search), 3);
+}
+
 Test(search, expected_gain_follows_progress) {
     g_autoptr(GPtrArray) spaces = spaces_new();
     spaces_add(spaces, "t", 4, 6);

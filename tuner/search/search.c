@@ -20,6 +20,11 @@ struct Search {
     GArray *queue; /* SearchPoint: starts, of which `queue_position` have been seen to */
     guint queue_position;
     gboolean started;
+    struct {
+        char *source; /* the first that has a time in some space, or NULL */
+        size_t space; /* of its best time */
+        double time;
+    } nearest;
 };
 
 static const char *const STRATEGY_NAMES[] = {"auto", "model", "exhaustive", "random"};
@@ -72,7 +77,8 @@ Search *search_new(GPtrArray *spaces, SearchStrategy strategy, guint32 seed) {
                                  .ranking = g_array_new(FALSE, FALSE, sizeof(Ranked)),
                                  .pending = g_array_new(FALSE, FALSE, sizeof(SearchPoint)),
                                  .random = g_rand_new_with_seed(seed)},
-                       .queue = g_array_new(FALSE, FALSE, sizeof(SearchPoint))};
+                       .queue = g_array_new(FALSE, FALSE, sizeof(SearchPoint)),
+                       .nearest.time = INFINITY};
     for (size_t i = 0; i < spaces->len; i++) {
         Region *region = &search->known.regions[i];
         grid_init(&region->grid, spaces->pdata[i]);
@@ -98,6 +104,7 @@ void search_free(Search *search) {
     g_array_unref(search->known.pending);
     g_rand_free(search->known.random);
     g_array_unref(search->queue);
+    g_free(search->nearest.source);
     g_ptr_array_unref(search->spaces);
     g_free(search);
 }
@@ -129,8 +136,14 @@ void search_warm(Search *search, const char *source, const char *template_name, 
                  double time) {
     g_return_if_fail(!search->started);
     for (size_t i = 0; i < search->spaces->len && search->strategy != SEARCH_RANDOM; i++) {
-        if (has_template(search, i, template_name)) {
-            warm_add(search->known.regions[i].warm, source, params, time);
+        if (!has_template(search, i, template_name))
+            continue;
+        warm_add(search->known.regions[i].warm, source, params, time);
+        if (!search->nearest.source && isfinite(time))
+            search->nearest.source = g_strdup(source);
+        if (g_strcmp0(search->nearest.source, source) == 0 && time < search->nearest.time) {
+            search->nearest.space = i;
+            search->nearest.time = time;
         }
     }
 }
@@ -150,6 +163,12 @@ static void start(Search *search) {
                                   (SearchPoint){i, g_array_index(favourites, size_t, rank)});
         }
     }
+    /* A run with time for very few variants should spend it on the likeliest winner. */
+    const GArray *best = warm_favourites(search->known.regions[search->nearest.space].warm);
+    if (best->len > 0)
+        g_array_prepend_vals(search->queue,
+                             &(SearchPoint){search->nearest.space, g_array_index(best, size_t, 0)},
+                             1);
     search->started = TRUE;
 }
 

@@ -48,7 +48,8 @@ void search_start_with(Search *search, SearchPoint point);
 /* Adds a measurement of a related problem: another shape, another device or stale code. `source`
  * is any text that is equal for times that can be compared with one another; only their order
  * counts, and the search learns which sources to believe. Parameters may be missing, unknown or
- * have values that the space lacks, and "isa" is ignored. An unknown template is skipped. */
+ * have values that the space lacks, and "isa" is ignored. An unknown template is skipped.
+ * Give the most similar source first: its winner is handed out before all other points. */
 void search_warm(Search *search, const char *source, const char *template_name, json_t *params,
                  double time);
 

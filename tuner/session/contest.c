@@ -48,28 +48,16 @@ static GPtrArray *find_rivals(Task *task, double below_ms, guint most, gboolean 
     return rivals;
 }
 
-/* The champion's time right after a rival's, since its stored one may have been taken under load.
- * With no time for that, it is the least that any load would explain. */
-static gboolean time_beside(Task *task, double *time_ms, GError **error) {
-    const Entry *holder = task->champion;
-    *time_ms = holder->time_ms / TRIAL_WORST_LOAD;
-    if (session_past(task->session, task->session->deadline - trial_retime_seconds(holder)))
-        return TRUE;
-    g_auto(WorkerResult) result = {0};
-    if (!trial_retime(task, holder, &result, error))
-        return FALSE;
-    *time_ms = result.verdict == VERDICT_OK ? result.time_ms : holder->time_ms;
-    return TRUE;
+Entry *contest_far_ahead(Task *task) {
+    if (!task->champion || task->needs_race)
+        return NULL;
+    g_autoptr(GPtrArray) rivals =
+        find_rivals(task, task->champion->time_ms / RACE_WIDE_LEAD, 1, TRUE);
+    return rivals->len ? rivals->pdata[0] : NULL;
 }
 
-gboolean contest_walkover(Task *task, GError **error) {
+static gboolean try_walkover(Task *task, Entry *rival, GError **error) {
     const Entry *holder = task->champion;
-    if (!holder || task->inherited || task->needs_race || trial_retime_seconds(holder) < DEAR_ROUND)
-        return TRUE;
-    g_autoptr(GPtrArray) rivals = find_rivals(task, holder->time_ms / RACE_WIDE_LEAD, 1, TRUE);
-    if (rivals->len == 0)
-        return TRUE;
-    Entry *rival = rivals->pdata[0];
     g_autoptr(GPtrArray) variants = g_ptr_array_new();
     g_ptr_array_add(variants, rival->variant);
     if (!request_compile(task->bench->worker, variants, TRUE, error) ||
@@ -77,17 +65,33 @@ gboolean contest_walkover(Task *task, GError **error) {
         return FALSE;
     if (!task_can_win(task, rival) || RACE_WIDE_LEAD * rival->time_ms >= holder->time_ms)
         return TRUE;
-    double beside_ms;
-    if (!time_beside(task, &beside_ms, error))
+    /* The champion's stored time may have been taken under load. If so, a race will put it right.
+     */
+    g_auto(WorkerResult) beside = {0};
+    if (!trial_retime(task, holder, &beside, error))
         return FALSE;
-    /* A race will tell, and put the champion's time right. */
-    task->needs_race = RACE_WIDE_LEAD * rival->time_ms >= beside_ms;
+    task->needs_race = !(RACE_WIDE_LEAD * rival->time_ms < beside.time_ms);
     if (task->needs_race)
         return TRUE;
     progress_log(task->session->progress, "%s: a variant is far ahead, and wins without a race",
                  task->title);
     g_ptr_array_set_size(task->ties, 0);
     return contest_crown(task, rival, error);
+}
+
+gboolean contest_walkover(Task *task, GError **error) {
+    Entry *rival = contest_far_ahead(task);
+    Session *session = task->session;
+    const double deadline = session->deadline;
+    session->deadline = session_overtime(session);
+    const gboolean ok = !rival || try_walkover(task, rival, error);
+    session->deadline = deadline;
+    return ok;
+}
+
+gboolean contest_spare_a_race(Task *task, GError **error) {
+    const gboolean dear = task->champion && trial_retime_seconds(task->champion) >= DEAR_ROUND;
+    return !dear || task->inherited || contest_walkover(task, error);
 }
 
 gboolean contest_challenge(Task *task, GError **error) {
@@ -138,7 +142,7 @@ static void add_yardsticks(const Task *task, GPtrArray *rivals, double seconds) 
 
 gboolean contest_finals(Task *task, double seconds, GError **error) {
     const double until = session_now(task->session) + seconds;
-    if (!(task->champion ? contest_walkover : contest_challenge)(task, error))
+    if (!(task->champion ? contest_spare_a_race : contest_challenge)(task, error))
         return FALSE;
     if (task->champion && (task->evaluations > 0 || task->session->options->finals)) {
         const double rounds =

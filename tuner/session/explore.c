@@ -143,23 +143,47 @@ static gboolean time_landmarks(Task *task, double limit, GError **error) {
 
 /* ---- Starting the search ---- */
 
-static gboolean warm_from(Task *task, Store *store, const char *origin, GError **error) {
+static gboolean find_neighbours(Task *task, Store *store, const char *origin, GPtrArray *found,
+                                GError **error) {
     const StoreProblem problem = task_store_problem(task);
     json_auto_t *neighbours =
         store_neighbours(store, &task->bench->setup, &problem, NEIGHBOURS, NEIGHBOUR_ROWS, error);
-    size_t index, at;
-    json_t *neighbour, *row;
+    size_t index;
+    json_t *neighbour;
     json_array_foreach (neighbours, index, neighbour) {
-        g_autofree char *source = g_strdup_printf("%s %zu", origin, index);
+        json_object_set_new(neighbour, "origin", json_string(origin));
+        g_ptr_array_add(found, json_incref(neighbour));
+    }
+    return neighbours != NULL;
+}
+
+static int compare_distances(const void *left, const void *right) {
+    const double a = member_number(*(json_t *const *)left, "distance");
+    const double b = member_number(*(json_t *const *)right, "distance");
+    return (a > b) - (a < b);
+}
+
+static gboolean warm_up(Task *task, GError **error) {
+    Session *session = task->session;
+    g_autoptr(GPtrArray) neighbours = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
+    if (!find_neighbours(task, session->store, "database", neighbours, error) ||
+        !find_neighbours(task, session->seeds, "built in", neighbours, error))
+        return FALSE;
+    g_ptr_array_sort(neighbours, compare_distances);
+    for (guint i = 0; i < neighbours->len; i++) {
+        json_t *neighbour = neighbours->pdata[i], *row;
+        g_autofree char *source = g_strdup_printf("%u", i);
+        size_t at;
         json_array_foreach (json_object_get(neighbour, "rows"), at, row) {
             const double time_ms = member_number(row, "time_ms");
             search_warm(task->search, source, member_text(row, "template"),
                         json_object_get(row, "params"), time_ms > 0 ? time_ms : SEARCH_FAILED);
         }
-        progress_log(task->session->progress, "%s: warm start from %s %s (%s)", task->title,
-                     member_text(neighbour, "target"), member_text(neighbour, "shape"), origin);
+        progress_log(session->progress, "%s: warm start from %s %s (%s)", task->title,
+                     member_text(neighbour, "target"), member_text(neighbour, "shape"),
+                     member_text(neighbour, "origin"));
     }
-    return neighbours != NULL;
+    return TRUE;
 }
 
 static void start_with(Task *task, const char *template_name, json_t *params) {
@@ -175,8 +199,7 @@ static gboolean start_search(Task *task, GError **error) {
         return FALSE;
     task->search = search_new(task->spaces, options->strategy,
                               (guint32)options->seed ^ g_str_hash(task->title));
-    if (!warm_from(task, session->store, "database", error) ||
-        !warm_from(task, session->seeds, "built in", error))
+    if (!warm_up(task, error))
         return FALSE;
     g_autoptr(GPtrArray) rows = store_rows(session->store, task->id, error);
     for (guint i = 0; rows && i < rows->len; i++) {
@@ -281,7 +304,7 @@ gboolean explore(Task *task, double until, double limit, GError **error) {
         return FALSE;
     start_with_other_winners(task);
     while (explore_can_go_on(task) && !session_past(session, limit)) {
-        if (!run_batch(task, limit, error) || !contest_walkover(task, error) ||
+        if (!run_batch(task, limit, error) || !contest_spare_a_race(task, error) ||
             !time_landmarks(task, limit, error))
             return FALSE;
         /* Near the end, the finals are about to do the same. */

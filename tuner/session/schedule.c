@@ -5,7 +5,7 @@
 #define WORTHWHILE_GAIN 0.001
 #define LEAST_SHARE 0.1
 
-typedef enum { STEP_OPEN, STEP_DEFAULT, STEP_SEARCH, STEP_FINALS, STEP_GUESTS } Step;
+typedef enum { STEP_OPEN, STEP_DEFAULT, STEP_SEARCH, STEP_FINALS, STEP_GUESTS, STEP_WALKOVER } Step;
 
 static gboolean take_step(Task *task, Step step, double seconds, double limit, GError **error) {
     switch (step) {
@@ -17,6 +17,8 @@ static gboolean take_step(Task *task, Step step, double seconds, double limit, G
         return explore(task, session_now(task->session) + seconds, limit, error);
     case STEP_FINALS:
         return contest_finals(task, seconds, error);
+    case STEP_WALKOVER:
+        return contest_walkover(task, error);
     default:
         return contest_guests(task, seconds, error);
     }
@@ -24,8 +26,10 @@ static gboolean take_step(Task *task, Step step, double seconds, double limit, G
 
 /* Takes a step, and confines a failure to its shape or target where the rest can go on. */
 static gboolean attend(Task *task, Step step, double seconds, double limit, GError **error) {
-    static const char *const activities[] = {
-        [STEP_DEFAULT] = "default", [STEP_FINALS] = "finals", [STEP_GUESTS] = "other winners"};
+    static const char *const activities[] = {[STEP_DEFAULT] = "default",
+                                             [STEP_FINALS] = "finals",
+                                             [STEP_GUESTS] = "other winners",
+                                             [STEP_WALKOVER] = "finals"};
     Session *session = task->session;
     if (task->failed || task->bench->lost || session_past(session, session->deadline))
         return TRUE;
@@ -213,5 +217,10 @@ gboolean schedule_run(Session *session, GError **error) {
             !attend(task, STEP_FINALS, 0, 0, error))
             return FALSE;
     }
+    session->deadline = session_overtime(session);
+    for (guint i = 0; i < planned; i++)
+        if (((Task *)session->tasks->pdata[i])->kind == TASK_SEARCH &&
+            !attend(session->tasks->pdata[i], STEP_WALKOVER, 0, 0, error))
+            return FALSE;
     return TRUE;
 }

@@ -8,6 +8,7 @@
 /* A run that is too short for any winner would be no use, so it may take this much longer. */
 #define FIRST_WINNER_GRACE 60.0
 #define FIRST_WINNER_TRIES 8
+#define LEAST_OVERTIME 10.0
 
 Session *session_new(Generator *generator, const SessionOptions *options) {
     Session *session = g_new0(Session, 1);
@@ -50,6 +51,10 @@ gboolean session_past(const Session *session, double deadline) {
     const gboolean lenient = !session->has_winner && session_tried(session) < FIRST_WINNER_TRIES;
     const double grace = lenient ? FIRST_WINNER_GRACE : 0;
     return signals_stop_asked() || session_now(session) >= deadline + grace;
+}
+
+double session_overtime(const Session *session) {
+    return session->budget + CLAMP(session->budget / 10, LEAST_OVERTIME, FIRST_WINNER_GRACE);
 }
 
 gboolean session_tick(Session *session, GError **error) {
@@ -100,17 +105,26 @@ static gboolean check_winners(const Session *session, GError **error) {
     const Task *hopeless = NULL;
     int unreached = 0;
     for (guint i = 0; i < session->tasks->len; i++) {
-        const Task *task = session->tasks->pdata[i];
+        Task *task = session->tasks->pdata[i];
+        const Entry *rival = task->kind == TASK_SEARCH ? contest_far_ahead(task) : NULL;
+        if (rival)
+            progress_say(session->progress,
+                         "warning: %s: the time ran out before a variant that looks %.1f times as "
+                         "fast could race the winner; the same command goes on from here",
+                         task->title, task->champion->time_ms / rival->promise_ms);
         if (task->kind != TASK_SEARCH || task->champion)
             continue;
-        if (task->search && (!explore_can_go_on(task) || explore_settled(task)))
+        if ((task->search || task->tried > 0) &&
+            (!explore_can_go_on(task) || explore_settled(task)))
             hopeless = task;
         else
             unreached++;
     }
     if (hopeless)
-        return cli_failure(error, "%s: no variant that was tried works; `tune failures` says why",
-                           hopeless->title);
+        return cli_failure(error,
+                           "%s: no variant that was tried works; `tune failures` says why%s%s",
+                           hopeless->title, hopeless->first_fault ? "\n" : "",
+                           hopeless->first_fault ? hopeless->first_fault : "");
     if (unreached && !session->has_winner)
         return cli_failure(error, "the time ran out before any variant had won; raise --budget");
     if (unreached)

@@ -81,6 +81,7 @@ typedef struct {
     double seconds, contest_seconds; /* spent on it in all, and on contests */
     double evaluation_seconds;       /* what one more variant is likely to take */
     double vetting_seconds;          /* what it takes to compile one alone and check its edges */
+    char *first_fault;               /* the start of the first failed variant's log, or NULL */
     gboolean failed;
     gboolean complained; /* about a template's error */
 } Task;
@@ -111,6 +112,9 @@ int session_tried(const Session *session);
 
 /* Whether `deadline` has passed or a signal has come. Until something has won, time is lenient. */
 gboolean session_past(const Session *session, double deadline);
+
+/* How late a run may end rather than leave a far faster variant uncrowned. */
+double session_overtime(const Session *session);
 
 /* Updates the progress bar, and fails with WORKER_ERROR_CANCELLED past the session's deadline. */
 gboolean session_tick(Session *session, GError **error);
@@ -174,7 +178,6 @@ gboolean task_open(Task *task, GError **error);
 /* ---- trial.c: single measurements ---- */
 
 #define TRIAL_DISTURBED 1.2 /* how much slower a variant runs when something else does too */
-#define TRIAL_WORST_LOAD 4  /* and how much at the most */
 
 /* Verifies and times a variant, as an attempt that the caller ends by recording the result. */
 gboolean trial_measure(Task *task, const Variant *variant, WorkerEffort effort,
@@ -211,10 +214,15 @@ gboolean explore_settled(const Task *task);
 
 gboolean contest_crown(Task *task, Entry *entry, GError **error);
 
-/* Crowns a variant that is far ahead of a slow champion of this run, once it has been compiled
- * alone, verified again, vetted and timed beside it once. A race could take the rest of the budget.
- */
+/* A variant that has not raced and looks far faster than the champion, or NULL. */
+Entry *contest_far_ahead(Task *task);
+
+/* Crowns that variant once it has been compiled alone, verified again, vetted and timed beside the
+ * champion. This may go into overtime. */
 gboolean contest_walkover(Task *task, GError **error);
+
+/* The same, but only past a champion of this run that is so slow that a race would take long. */
+gboolean contest_spare_a_race(Task *task, GError **error);
 
 /* Races the champion against a variant that looks clearly faster, if there is one. */
 gboolean contest_challenge(Task *task, GError **error);

@@ -93,7 +93,8 @@ void summary_show_progress(Session *session) {
 static void say_totals(Session *session) {
     g_autofree char *elapsed = format_duration(session_now(session));
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "tried %d variants in %s", session_tried(session), elapsed);
+    g_string_printf(line, "tried %d variant%s in %s", session_tried(session),
+                    session_tried(session) == 1 ? "" : "s", elapsed);
     const char *separator = ": ";
     gboolean faults = FALSE;
     for (Verdict verdict = 0; verdict < VERDICT_DECLINED; verdict++) {

@@ -3,6 +3,8 @@
 
 #include "tuner/requests.h"
 
+enum { FAULT_LINES = 8 };
+
 static void entry_free(void *data) {
     Entry *entry = data;
     variant_unref(entry->variant);
@@ -11,6 +13,7 @@ static void entry_free(void *data) {
 
 void task_free(Task *task) {
     g_free(task->title);
+    g_free(task->first_fault);
     g_clear_pointer(&task->probe_shape, shape_unref);
     g_clear_pointer(&task->search, search_free);
     g_clear_pointer(&task->spaces, g_ptr_array_unref);
@@ -277,6 +280,13 @@ static void note_failure(Task *task, const Variant *variant, const WorkerResult 
     const char *cause = result->log ? result->log : "";
     progress_log(task->session->progress, "%s: %s: %s: %.*s", task->title,
                  verdict_name(result->verdict), params, (int)strcspn(cause, "\n"), cause);
+    if (task->first_fault)
+        return;
+    const char *end = cause;
+    for (int line = 0; line < FAULT_LINES && *end; line++)
+        end += strcspn(end + 1, "\n") + 1;
+    task->first_fault = g_strdup_printf("%s: %s\n%.*s", verdict_name(result->verdict), params,
+                                        (int)(end - cause), cause);
 }
 
 gboolean task_record(Task *task, Variant *variant, const WorkerResult *result, gboolean final,

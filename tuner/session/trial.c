@@ -167,8 +167,7 @@ static gboolean wait_out_load(Task *task, double time_ms, gboolean *again, GErro
     const double start = session_now(task->session);
     /* Load can hide a good variant, but it makes none look good, nor many times slower. */
     const double ratio = time_ms / calm_ms(task);
-    const gboolean doubtful =
-        ratio > 1.05 && ratio < TRIAL_WORST_LOAD && pace->waited < 0.4 * task->seconds + 1;
+    const gboolean doubtful = ratio > 1.05 && ratio < 4 && pace->waited < 0.4 * task->seconds + 1;
     *again = FALSE;
     /* A slow control waits until it is a small part of the time spent. */
     if (pace->count == 0 && 20 * trial_retime_seconds(task->champion) > task->seconds + 1)
