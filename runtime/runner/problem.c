@@ -52,7 +52,10 @@ static gboolean describe_tensors(Problem *problem, GError **error) {
             bytes *= tensor->dims[axis] < 0 ? INFINITY : (double)tensor->dims[axis];
         GBytes *data = users_data(problem, i);
         if (data && (double)g_bytes_get_size(data) != bytes)
-            return refuse(problem, "the data is not of this shape", error);
+            return refuse(problem,
+                          "the data is not of this shape; give with --shape any size that is not "
+                          "an axis of a file",
+                          error);
         problem->roles[i] = role;
         problem->bytes += bytes;
         problem->prepared_bytes += role == TUNED_ROLE_PREPARE ? bytes : 0;

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from kernel_tuner.searchspace import Searchspace
 from common.commands import parser, run
+from kernel_tuner.searchspace import Searchspace
 
 HERE = Path(__file__).resolve().parent
 
