@@ -41,7 +41,7 @@ return {
             { template = "tile", params = { local_memory = 0, tile_rows = 4, tile_queries = 4 } },
         },
         qgemv = {
-            { params = { local_memory = 0, block_size = 16, lanes_per_row = 1, panel_rows = 16 } },
+            { params = { local_memory = 0, block_size = 16, lanes_per_row = 1 } },
             { params = { local_memory = 0, block_size = 128, lanes_per_row = 1, tile_rows = 2 } },
         },
     },

@@ -5,6 +5,16 @@ local util = require "util"
 
 local lanes = {}
 
+---The same for every variant, so that one handle can use the best for decoding and for prompts.
+lanes.PANEL_ROWS = 8
+
+---@param values Values
+---@return string name
+---@return Values
+function lanes.layout(values)
+    return "device", { format = values.format, panel_rows = lanes.PANEL_ROWS }
+end
+
 ---@param integer boolean whether activations become planes of int8
 ---@return Template
 function lanes.template(integer)
@@ -14,13 +24,13 @@ function lanes.template(integer)
         arithmetic = integer and "int8" or nil,
         uses = { "shuffle", "prefetch" },
         specialise = integer and { "format", "act" } or { "format" },
-        helpers = { formats = formats, integer = integer, in_octets = false },
+        helpers = { formats = formats, integer = integer, in_octets = false,
+            panel_rows = lanes.PANEL_ROWS },
         params = function(setting)
             local is_arm = util.find(setting.device.features, "cl_arm_scheduling_controls")
             return {
                 block_size = { 16, 32, 64, 128, 256, 512 },
                 lanes_per_row = { 1, 2, 4, 8, 16, 32 },
-                panel_rows = { 8, 16, 32 },
                 tile_rows = { 1, 2, 4 },
                 tile_batch = { 1, 2, 4, 8 },
                 unroll = { 1, 2, 4 },
@@ -51,10 +61,10 @@ function lanes.template(integer)
         default = function(setting)
             local shape, many = setting.shape, setting.shape.batch > 2
             if setting.device.shared_memory then
-                return { block_size = 64, lanes_per_row = 1, panel_rows = 16, tile_rows = 1,
+                return { block_size = 64, lanes_per_row = 1, tile_rows = 1,
                     tile_batch = many and 4 or 1, unroll = 1, local_memory = 0 }
             end
-            return { block_size = 256, panel_rows = 8, local_memory = 1, prefetch = 8,
+            return { block_size = 256, local_memory = 1, prefetch = 8,
                 fused = 0,
                 lanes_per_row = (many or formats.get(shape.format).values > 32) and 8 or 32,
                 tile_rows = shape.rows * shape.batch > 16384 and 2 or 1,
@@ -65,11 +75,9 @@ function lanes.template(integer)
             { fused = 1, prefetch = 0, local_memory = 1 },
             { fused = 1, prefetch = 0, local_memory = 1, lanes_per_row = 16, tile_rows = 4 },
             { fused = 1, prefetch = 0, local_memory = 1, block_size = 512, tile_rows = 2 },
-            { block_size = 64, lanes_per_row = 2, panel_rows = 8, local_memory = 0 },
+            { block_size = 64, lanes_per_row = 2, local_memory = 0 },
         },
-        layout = function(values)
-            return "device", { format = values.format, panel_rows = values.panel_rows }
-        end,
+        layout = lanes.layout,
     }
 end
 
