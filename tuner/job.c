@@ -128,6 +128,21 @@ static void run_clear(Run *run) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
+/* The numbers that neither the files nor the user gave. */
+static void append_defaults(GString *message, const Job *job) {
+    size_t index;
+    json_t *field;
+    json_array_foreach (job->op->fields, index, field) {
+        const char *name = member(job->op->fields, index, "name");
+        json_t *value = json_object_get(job->shape->fields, name);
+        if (json_is_true(json_object_get(field, "argument")) && json_is_integer(value) &&
+            !json_object_get(job->given, name))
+            g_string_append_printf(message,
+                                   "\n  %s is %" JSON_INTEGER_FORMAT ", unless --shape gives it",
+                                   name, json_integer_value(value));
+    }
+}
+
 static gboolean check(const Run *run, int status, GError **error) {
     const char *reason = tuned_reason(run->call.ctx);
     if (status != TUNED_ERROR_SHAPE)
@@ -143,6 +158,7 @@ static gboolean check(const Run *run, int status, GError **error) {
                                    input->tensor.dims[axis]);
         g_string_append_c(message, ']');
     }
+    append_defaults(message, run->job);
     return cli_failure(error, "%s", message->str);
 }
 

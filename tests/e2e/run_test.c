@@ -53,6 +53,7 @@ Test(run, knn_takes_ordinary_files_with_no_database_and_names_what_is_wrong) {
 
 Test(run, types_follow_the_files_and_scalars_come_with_the_shape) {
     save("x.npy", tuned_matrix((float[]){1, 2}, TUNED_F32, 1, 2));
+    save("tall.npy", tuned_matrix((float[]){1, 2}, TUNED_F32, 2, 1));
     save("y.npy", tuned_vector((double[]){10, 20}, TUNED_F64, 2));
     shell_ok(AFFINE " x.npy y.npy -o out.npy --shape alpha=0.5,times=3,mode=subtract --repeat 4");
     expect_file("out.npy", tuned_vector((double[]){8.5, 17}, TUNED_F64, 2));
@@ -60,6 +61,7 @@ Test(run, types_follow_the_files_and_scalars_come_with_the_shape) {
     expect_file("out.npy", tuned_vector((float[]){1, 2}, TUNED_F32, 2));
     shell_ok(AFFINE " -o y.npy x.npy y.npy");
     expect_file("y.npy", tuned_vector((double[]){11, 22}, TUNED_F64, 2));
+    shell_fails(1, "tb is 0, unless --shape gives it", "tune run geam x.npy tall.npy -o out.npy");
     shell_fails(2, "alpha=much", AFFINE " x.npy -o out.npy --shape alpha=much");
 }
 

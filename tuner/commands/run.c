@@ -171,10 +171,11 @@ static gboolean print_report(Generator *generator, const Job *job, const JobRepo
         json_pack("{sssosfsoso}", "op", job->op->name, "shape", shape, "time_ms", report->time_ms,
                   "prepare_ms", job->op->prepared ? json_real(report->prepare_ms) : json_null(),
                   "variant", json_string_nocheck(report->variant));
-    if (options->common.format == FORMAT_JSON)
-        return (json_dumpf(row, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0 &&
-                puts("") >= 0 && fflush(stdout) == 0) ||
-               cli_failure(error, "cannot write to stdout: %s", g_strerror(errno));
+    if (options->common.format == FORMAT_JSON) {
+        json_dumpf(row, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+        puts("");
+        return table_flush(error);
+    }
     json_auto_t *rows = json_pack("[O]", row);
     return table_print(options->common.format, columns, rows, error);
 }
