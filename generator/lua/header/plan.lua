@@ -122,7 +122,7 @@ local function add_quick_start(point, defaults)
             entry = entry and entry.code.layout_hash ~= timing.entry.code.layout_hash
                 and time.time_ms > other.time_ms
                 and time.time_ms + time.prepare_ms < other.time_ms + (other.prepare_ms or 0)
-                and entry
+                and entry or nil
         end
         point.timings[#point.timings + 1] = entry and { entry = entry, time = time } or nil
     end
@@ -255,6 +255,29 @@ local function drop_unreachable(planned)
     end)
 end
 
+---Where a target was tuned on a call's own choices, dispatch never reaches its other shapes, so
+---their variants need not be compiled.
+---@param planned PlannedOp
+---@param wanted string the choices
+local function keep_nearest(planned, wanted)
+    local tuned, used = {}, {}
+    for _, point in ipairs(planned.points) do
+        tuned[point.target] = tuned[point.target]
+            or choices_of(planned.op, point.winner.fields) == wanted
+    end
+    planned.points = util.map(planned.points, function(point)
+        if not tuned[point.target] or choices_of(planned.op, point.winner.fields) == wanted then
+            for _, timing in ipairs(point.timings) do
+                used[timing.entry] = true
+            end
+            return point
+        end
+    end)
+    planned.entries = util.map(planned.entries, function(entry)
+        return used[entry] and entry or nil
+    end)
+end
+
 ---@param op Op
 ---@param targets PlannedTarget[]
 ---@param winners table<PlannedTarget, Winner[]>
@@ -268,6 +291,9 @@ local function plan_op(op, targets, winners, stored, occasion)
     end
 
     local codes, choices = defaults_for(op, occasion)
+    if occasion then
+        keep_nearest(planned, choices_of(op, choices[1].fields))
+    end
     local defaults = {}
     for _, code in ipairs(codes) do
         defaults[hashed(code).hash] = { code = code, is_default = true }
