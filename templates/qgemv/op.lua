@@ -46,7 +46,7 @@ return {
             + 4 * shape.batch * (shape.rows + shape.cols)
     end,
     shapes = uses,
-    defaults = { simd = "panels", opencl = "integer" },
+    defaults = { simd = { "tiles", "panels" }, opencl = { "tensor", "integer" } },
     -- The other layers of a model pass through the cache before these weights are used again.
     cache = "cold",
     residence = "device",

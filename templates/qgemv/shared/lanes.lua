@@ -64,17 +64,17 @@ function lanes.template(integer)
                 return { block_size = 64, lanes_per_row = 1, tile_rows = 1,
                     tile_batch = many and 4 or 1, unroll = 1, local_memory = 0 }
             end
-            return { block_size = 256, local_memory = 1, prefetch = 8,
-                fused = 0,
-                lanes_per_row = (many or formats.get(shape.format).values > 32) and 8 or 32,
-                tile_rows = shape.rows * shape.batch > 16384 and 2 or 1,
+            local wide = not many and formats.get(shape.format).values == 32
+            return { block_size = wide and 512 or 256, lanes_per_row = wide and 32 or 8,
+                local_memory = 1, fused = many and 0 or 1, prefetch = many and 8 or 0,
+                tile_rows = shape.rows * shape.batch > 4096 and 2 or 1,
                 tile_batch = many and 4 or 1, unroll = 2 }
         end,
         starts = {
             { tile_rows = 4, unroll = 1 },
-            { fused = 1, prefetch = 0, local_memory = 1 },
-            { fused = 1, prefetch = 0, local_memory = 1, lanes_per_row = 16, tile_rows = 4 },
-            { fused = 1, prefetch = 0, local_memory = 1, block_size = 512, tile_rows = 2 },
+            { block_size = 256, lanes_per_row = 16, tile_rows = 4 },
+            { block_size = 256, fused = 0, prefetch = 8 },
+            { block_size = 256, fused = 0, prefetch = 8, tile_rows = 4, unroll = 1 },
             { block_size = 64, lanes_per_row = 2, local_memory = 0 },
         },
         layout = lanes.layout,
