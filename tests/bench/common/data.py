@@ -32,6 +32,8 @@ def quantised(name: str, rows: int, cols: int) -> np.ndarray:
     blocks = words.view(np.uint16)[: count * size // 2].reshape(count, -1)
     for offset in halves:
         blocks[:, offset // 2] = blocks[:, offset // 2] & 0x07FF | 0x1000
+    if len(halves) > 1:  # minimums eight times the scales leave the weights around zero
+        blocks[:, 1] = blocks[:, 0] + 0x0C00
     return blocks.view(np.uint8).reshape(rows, -1)
 
 

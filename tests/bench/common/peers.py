@@ -109,19 +109,12 @@ def faiss_searches(index: Any, queries: np.ndarray, k: int) -> dict[str, Contest
     """The search by each of its paths."""
     import faiss
 
-    def path(threshold: int) -> Contestant:
-        def run(calls: int) -> None:
-            usual = faiss.cvar.distance_compute_blas_threshold
-            faiss.cvar.distance_compute_blas_threshold = threshold
-            for _ in range(calls):
-                index.search(queries, k)
-            faiss.cvar.distance_compute_blas_threshold = usual
-
-        return run
-
-    # The direct path reads every row for every query, which many queries cannot afford.
-    direct = {"FAISS direct": path(2**31 - 1)} if index.ntotal * len(queries) < 1e8 else {}
-    return {"FAISS": path(0), **direct}
+    found = {"FAISS": repeated(lambda: index.search(queries, k))}
+    # A selector takes it off BLAS, to read every row for every query, which many cannot afford.
+    if index.ntotal * len(queries) < 1e8:
+        every = faiss.SearchParameters(sel=faiss.IDSelectorAll())
+        found["FAISS direct"] = repeated(lambda: index.search(queries, k, params=every))
+    return found
 
 
 # ---- ggml ----
