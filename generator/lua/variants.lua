@@ -107,6 +107,16 @@ function variants.generate(name, shape, device, template, params)
         device.name or "this device", reason) --[[@as table]]
 end
 
+---Equal keys give equal text, as with shapes that differ only in what is not specialised on.
+---@param family Family
+---@param point Values
+---@return string
+function variants.text_key(family, point)
+    local template = family.template
+    return table.concat({ template.name, util.assignments(point),
+        util.assignments(family.setting.shape, template.specialise --[[@as table]] or {}) }, " ")
+end
+
 ---@param name string of the op
 ---@return table[]
 function variants.defaults(name)
@@ -118,10 +128,7 @@ function variants.defaults(name)
             -- A processor with a lesser vocabulary's default gets it in that vocabulary's turn.
             local family = families.select(op, shape.fields, device, {})[1]
             local point = family and family.setting.isa == isa and family:nearest()
-            -- Shapes that differ only in what the template does not specialise on share a text.
-            local key = point and table.concat({ family.template.name, util.assignments(point),
-                util.assignments(shape.fields, family.template.specialise --[[@as table]] or {}) },
-                " ")
+            local key = point and variants.text_key(family, point)
             if key and not seen[key] then
                 seen[key] = true
                 defaults[#defaults + 1] = host.watched(write, family, point)

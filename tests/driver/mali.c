@@ -151,7 +151,7 @@ static void take_over_pocl(void) {
     if (!model || !library)
         g_error("the test driver needs PoCL and a known MALI_TEST_DRIVER");
     void *(*find)(const char *) = dlsym(library, "clGetExtensionFunctionAddress");
-    cl_api_clGetPlatformIDs list = find("clIcdGetPlatformIDsKHR");
+    __typeof__(clGetPlatformIDs) *list = find("clIcdGetPlatformIDsKHR");
     list(1, &platform, NULL);
 
     cl_icd_dispatch *table = empty_platform = *(cl_icd_dispatch **)platform;

@@ -8,6 +8,9 @@
 TestSuite(oclgrind, .init = toy_enter, .fini = toy_leave);
 
 static Worker *simulated_worker(json_t *imitate) {
+    g_autofree char *program = g_find_program_in_path("oclgrind");
+    if (!program)
+        cr_skip_test("Oclgrind is not installed; Debian 13 has no package of it");
     /* ASan would refuse to start behind the library that Oclgrind preloads. */
     Worker *worker = toy_worker(
         (WorkerOptions){.command =
