@@ -147,6 +147,41 @@ function Writer:source(field)
         end)
 end
 
+---Settles each `field ? a : b` and `field == N ? a : b` for one choice of the field.
+---@param expression string|integer
+---@param name string
+---@param choice integer its index, from 0
+---@return string
+local function settle(expression, name, choice)
+    local text = tostring(expression):gsub("%b()", function(group)
+        local inside = settle(group:sub(2, -2), name, choice)
+        return inside:match("^[%w_]+$") or ("(%s)"):format(inside)
+    end)
+    local test, yes, no = text:match("^" .. name .. "([ =%d]*)%? ([^?:]+) : (.+)$")
+    local holds = test == " " and choice ~= 0 or test == (" == %d "):format(choice)
+    return not test and text or holds and yes or settle(no, name, choice)
+end
+
+---A tensor's dims for people, such as "[k, n], or [n, k] when tb is 1".
+---@param op Op
+---@param tensor Tensor
+---@return string
+function contract.dims(op, tensor)
+    local written = "[" .. table.concat(tensor.dims, ", ") .. "]"
+    local name = written:match("([%a_][%w_]*)[ =%d]*%?") or ""
+    local field, cases = fragments.field(op, name), {}
+    for index, choice in ipairs(field and field.choices or {}) do
+        local case = "[" .. table.concat(util.map(tensor.dims, function(size)
+            return settle(size, name, index - 1)
+        end), ", ") .. "]"
+        if case ~= cases[1] then
+            cases[#cases + 1] = index == 1 and case
+                or ("%s when %s is %s"):format(case, name, choice)
+        end
+    end
+    return #cases > 0 and table.concat(cases, ", or ") or written
+end
+
 ---@param tensor Tensor
 ---@param index integer
 function Writer:check_tensor(tensor, index)
@@ -161,7 +196,7 @@ function Writer:check_tensor(tensor, index)
         table.insert(wrong, 1, ("tensors[%d]->rank > %d"):format(index, #tensor.dims))
     end
     self:refuse(indent, table.concat(wrong, " ||\n    " .. indent), "SHAPE",
-        ("%s must be [%s]"):format(tensor.name, table.concat(tensor.dims, ", ")))
+        ("%s must be %s"):format(tensor.name, contract.dims(self.op, tensor)))
 end
 
 ---@param tensor Tensor an output

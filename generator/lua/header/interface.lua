@@ -1,4 +1,5 @@
 -- Writes each op's public functions from its op.lua.
+local contract = require "contract"
 local host = require "host" --[[@as Host]]
 local text = require "header.text"
 local util = require "util"
@@ -98,8 +99,8 @@ local function pass_tensors(fn, op, at_prepare)
         if (tensor.role == "prepare") == at_prepare then
             pass(fn, "const tuned_tensor *" .. tensor.name, ("tensors[%d]"):format(index - 1),
                 tensor.name)
-            notes[#notes + 1] = ("  %-10s %-5s %s [%s]"):format(tensor.name,
-                at_prepare and "in" or tensor.role, tensor.type, table.concat(tensor.dims, ", "))
+            notes[#notes + 1] = ("  %-10s %-5s %s %s"):format(tensor.name,
+                at_prepare and "in" or tensor.role, tensor.type, contract.dims(op, tensor))
         end
     end
     fn.comment = fn.comment .. "\n" .. table.concat(notes, "\n")
