@@ -4,60 +4,33 @@ Needs `pip install numpy scipy-openblas32 mkl`. Without the last two it reaches 
 NumPy and MKL through PyTorch. Everything uses the CPUs of the affinity mask.
 """
 
-import ctypes
 import importlib.util
 import itertools
-import os
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import byref, c_float, c_int64, c_size_t, c_void_p
+from ctypes import c_float, c_int64, c_void_p
 from functools import partial
 from pathlib import Path
 
-CPUS = sorted(os.sched_getaffinity(0))
-THREADS = len(CPUS)
-# Each peer picks its own kernels, and its idle threads spin for about 2 ms.
-for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-    os.environ.pop(variable, None)
-os.environ.update(OPENBLAS_THREAD_TIMEOUT="22", KMP_BLOCKTIME="2", GOMP_SPINCOUNT="50000")
-os.environ.update(OPENBLAS_NUM_THREADS=str(THREADS), MKL_NUM_THREADS=str(THREADS))
+import harness
+from harness import report, report_mean
 
-import harness  # noqa: E402
-import numpy as np  # noqa: E402
-from harness import Contestant, convert, noise, repeated, report, report_mean  # noqa: E402
-
-ROW_MAJOR, PLAIN, PACKED, B_MATRIX = 101, 111, 151, 162
+# isort: split
+import numpy as np
+from common import CPUS, THREADS, peers
+from common.commands import build
+from common.data import noise
+from common.header import Header
+from common.timing import Contestant, repeated
 
 
 class Bench:
     def __init__(self) -> None:
         self.options = harness.parse_arguments(__doc__, PARTS)
-        self.tuned = harness.Header(self.options.header, "cpu", THREADS)
-        source = Path(__file__).with_name("loops.c")
-        self.loops = harness.build(source, self.options.header.parent, "-march=native")
+        self.tuned = Header(self.options.header.read_text(), "cpu", THREADS)
+        self.loops = build(Path(__file__).with_name("loops.c").read_text(), "-march=native")
         self.pools = [ThreadPoolExecutor(1) for _ in CPUS[1:]]
-        for pool in self.pools:
-            pool.submit(tuple)
         self.race = partial(harness.race, options=self.options)
-        self.peers: dict[str, tuple[ctypes.CDLL, str]] = {}
-        package = importlib.util.find_spec("scipy_openblas32")
-        for path in Path(package.origin).parent.glob("lib/*.so") if package else ():
-            self.peers["OpenBLAS"] = ctypes.CDLL(str(path)), "scipy_cblas_"
-        for path in Path(sys.prefix).glob("lib/libmkl_rt.so*"):
-            self.peers["MKL"] = ctypes.CDLL(str(path)), "cblas_"
-        self.pin_threads()
-
-    def pin_threads(self) -> None:
-        """Linux may leave two of a library's threads on one CPU for longer than a sample lasts."""
-        a, c = noise((1024, 1024)), noise((1024, 1024))
-        for contestant in self.products(a, a, c, 0, 0).values():
-            contestant(1)
-        helpers = sorted(int(task.name) for task in Path("/proc/self/task").iterdir())
-        helpers.remove(os.getpid())
-        for helper, cpu in zip(helpers, itertools.cycle(CPUS[1:]), strict=False):
-            os.sched_setaffinity(helper, {cpu})
-        os.sched_setaffinity(0, CPUS[:1])
 
     def on_all_threads(self, work: Callable[[int, int], object]) -> Contestant:
         def run(calls: int) -> None:
@@ -69,40 +42,42 @@ class Bench:
         return run
 
     def products(self, a: np.ndarray, b: np.ndarray, c: np.ndarray, *turned: int) -> dict:
-        """Each library's gemm, in a loop of C."""
-        arguments = [*map(convert, (a, b, c)), *turned]
-        ours = self.tuned.library.tuned_gemm, self.tuned.ctx, *arguments
-        contestants = {"tuned": lambda calls: self.loops.repeat_gemm(c_int64(calls), *ours)}
-        for name, (library, prefix) in self.peers.items():
-            gemm = getattr(library, prefix + ("sgemm" if c.dtype == np.float32 else "dgemm"))
-            contestants[name] = lambda calls, gemm=gemm: self.loops.repeat_blas(
-                c_int64(calls), gemm, *arguments
-            )
+        """Each library's gemm."""
+        contestants = {"tuned": self.tuned.contestant_in_c("gemm", *turned, 1.0, 0.0, a, b, c)}
+        contestants |= peers.blas_products(a, b, c, *turned)
         a, b = a.T if turned[0] else a, b.T if turned[1] else b
-        if "OpenBLAS" not in self.peers:
+        if "OpenBLAS" not in contestants:
             contestants["NumPy"] = repeated(partial(np.matmul, a, b, out=c))
-        if "MKL" not in self.peers and importlib.util.find_spec("torch"):
+        if "MKL" not in contestants and importlib.util.find_spec("torch"):
             torch = importlib.import_module("torch")
             left, right, out = map(torch.from_numpy, (a, b, c))
             contestants["PyTorch"] = repeated(partial(torch.mm, left, right, out=out))
         return contestants
 
     def product(self, kind: str, m: int, n: int, k: int, ta: int = 0, tb: int = 0) -> float:
-        a, b = noise((k, m) if ta else (m, k), kind), noise((n, k) if tb else (k, n), kind)
-        c = noise((m, n), kind)
+        a = noise((k, m) if ta else (m, k), kind)
+        b, c = noise((n, k) if tb else (k, n), kind, seed=1), noise((m, n), kind)
         contestants = self.products(a, b, c, ta, tb)
-        self.tuned.check(contestants["tuned"](1))
         harness.assert_close(c[-3:], (a.T if ta else a)[-3:] @ (b.T if tb else b))
         label = f"gemm {kind} {m}x{n}x{k}" + " ta" * ta + " tb" * tb
-        return report(label, self.race(contestants), 2 * m * n * k, "GFLOP/s")
+        if not m == n == k or m not in self.options.sizes:
+            return report(label, self.race(contestants), 2 * m * n * k, "GFLOP/s")
+        # The peak wanders, so it takes its turn with the others.
+        peak = self.multiply_adds(m * n * k * c.itemsize // 2)
+        times = self.race({**contestants, "peak": peak})
+        least = times.pop("peak")
+        shares = "  ".join(f"{name} {least / seconds:.1%}" for name, seconds in times.items())
+        ratio = report(label, times, 2 * m * n * k, "GFLOP/s")
+        print(f"  of a multiply-add peak of {2e-9 * m * n * k / least:.4g} GFLOP/s: {shares}")
+        return ratio
 
-    def peak(self) -> None:
-        flops = 10**9
-        work = self.on_all_threads(
-            lambda calls, _: self.loops.multiply_add(c_int64(20 * calls * flops), c_float(0.37))
+    def multiply_adds(self, flops: int) -> Contestant:
+        """As many float32 operations in registers, which no product can outrun."""
+        return self.on_all_threads(
+            lambda calls, _: self.loops.multiply_add(
+                c_int64(calls * flops // THREADS), c_float(0.37)
+            )
         )
-        seconds = self.race({"peak": work})["peak"]
-        print(f"f32 multiply-add peak: {20 * THREADS * flops / seconds / 1e9:.4g} GFLOP/s")
 
     def large(self) -> None:
         for kind in self.options.types:
@@ -118,36 +93,19 @@ class Bench:
             sizes = 8, 16, 24, 32, 48, 64, 96, 128
             report_mean("small", [self.product(kind, size, size, size) for size in sizes])
 
-    def mkl_packed(self, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> Contestant:
-        library, (m, k), n = self.peers["MKL"][0], a.shape, b.shape[1]
-        name, real = ("sgemm", c_float) if c.dtype == np.float32 else ("dgemm", ctypes.c_double)
-        size, pack, compute = (
-            getattr(library, f"cblas_{name}_{verb}")
-            for verb in ("pack_get_size", "pack", "compute")
-        )
-        size.restype = c_size_t
-        packed = noise(size(B_MATRIX, m, n, k) // 4 + 1)
-        at = [array.ctypes.data_as(c_void_p) for array in (a, b, c, packed)]
-        pack(ROW_MAJOR, B_MATRIX, PLAIN, m, n, k, real(1), at[1], n, at[3])
-        arguments = ROW_MAJOR, PLAIN, PACKED, m, n, k, at[0], k, at[3], n, real(0), at[2], n
-        return repeated(partial(compute, *arguments))
-
     def prepared(self) -> None:
         for kind in self.options.types:
-            b, handle, ratios = noise((2048, 2048), kind), c_void_p(), []
-            self.tuned.bind("gemm_prepare", byref(handle), b, 0, None)()
+            b, ratios = noise((2048, 2048), kind), []
+            handle = self.tuned.prepare("gemm", b, 0)
             for m in (1, 2, 4, 8, 12, 16):
-                a, c = noise((m, 2048), kind), noise((m, 2048), kind)
-                contestants = self.products(a, b, c, 0, 0)
-                run = self.tuned.bind("gemm_run", 1.0, 0.0, a, c, first=handle)
-                contestants["tuned"] = repeated(run)
-                run()
+                a, c = noise((m, 2048), kind), noise((m, 2048), kind, seed=1)
+                ours = self.tuned.contestant_in_c("gemm_run", 1.0, 0.0, a, c, first=handle)
                 harness.assert_close(c, a @ b)
-                if "MKL" in self.peers:
-                    contestants["MKL packed"] = self.mkl_packed(a, b, c)
+                contestants = self.products(a, b, c, 0, 0) | peers.packed_products(a, b, c, 0)
+                times = self.race(contestants | {"tuned": ours})
                 label = f"prepared {kind} {m}x2048x2048"
-                ratios.append(report(label, self.race(contestants), 2 * m * b.size, "GFLOP/s"))
-            self.tuned.library.tuned_gemm_free(handle)
+                ratios.append(report(label, times, 2 * m * b.size, "GFLOP/s"))
+            self.tuned.free("gemm", handle)
             report_mean("prepared", ratios)
 
     def share(self, array: np.ndarray, thread: int) -> tuple[c_void_p, c_int64]:
@@ -195,8 +153,7 @@ class Bench:
             report(f"stats f32 2^{power}", times, x.nbytes, "GB/s")
 
     def chain(self) -> None:
-        size = self.options.sizes[0]
-        for kind in self.options.types:
+        for kind, size in itertools.product(self.options.types, self.options.sizes):
             a, b, out, expected, *r = (noise((size, size), kind) for _ in range(9))
             total = noise(1, kind)
 
@@ -206,13 +163,13 @@ class Bench:
                 np.matmul(r[2], r[0], out=r[3]).sum()
                 np.add(np.matmul(r[3], r[0].T, out=r[4]).T, r[2], out=out)
 
-            ours = self.tuned.chain(a, b, r, out, total)
+            ours = harness.chain(self.tuned, a, b, r, out, total)
             times = self.race({"tuned": ours, "NumPy": repeated(partial(peer, a, b, r, expected))})
             harness.assert_close(out, expected)
             report(f"chain {kind} {size}", times, 6 * size**3, "GFLOP/s")
 
 
-PARTS = "peak", "large", "odd", "small", "prepared", "transpose", "sum", "stats", "chain"
+PARTS = "large", "odd", "small", "prepared", "transpose", "sum", "stats", "chain"
 
 if __name__ == "__main__":
     bench = Bench()

@@ -4,26 +4,25 @@ Needs NumPy, PyTorch and libclblast.so.1. Tensors are on the device, and all cal
 """
 
 import ctypes
-from collections.abc import Callable
 from ctypes import byref, c_float, c_int64, c_size_t, c_void_p
 from functools import partial
 
 import harness
+from harness import report
+
+# isort: split
 import numpy as np
 import torch
-from harness import Contestant, Tensor, noise, report
-
-ROW_MAJOR, PLAIN = 101, 111
-
-
-def queued(*calls: Callable[[], object]) -> Contestant:
-    return harness.repeated(*calls, wait=torch.cuda.synchronize)
+from common.data import noise
+from common.header import DEVICE, Header, Tensor
+from common.peers import PLAIN, ROW_MAJOR, queued
+from common.timing import Contestant
 
 
 class Bench:
     def __init__(self) -> None:
         self.options = harness.parse_arguments(__doc__, PARTS)
-        self.tuned = harness.Header(self.options.header, "opencl")
+        self.tuned = Header(self.options.header.read_text(), "opencl")
         self.race = partial(harness.race, options=self.options)
         torch.backends.cuda.matmul.allow_tf32 = False
 
@@ -93,7 +92,7 @@ class Bench:
 
     def huge(self) -> None:
         count, x, four = (1 << 32) + (1 << 20), Tensor(), self.tuned.upload(noise(4))
-        self.tuned.bind("uninitialized", x, harness.DEVICE, 1, 1, byref(c_int64(count)))()
+        self.tuned.bind("uninitialized", x, DEVICE, 1, 1, byref(c_int64(count)))()
         self.tuned.bind("fill", x, 1.0)()
         self.tuned.bind("reduce", harness.STATS, x, four)()
         np.testing.assert_array_equal(self.tuned.download(four), [count, 1, 1, 1])
@@ -137,7 +136,7 @@ class Bench:
             torch.mm(r[2], r[0], out=r[3]).sum()
             torch.add(torch.mm(r[3], r[0].T, out=r[4]).T, r[2], out=out)
 
-        run = self.tuned.chain(ours[0], ours[1], ours[3:], ours[2], total)
+        run = harness.chain(self.tuned, ours[0], ours[1], ours[3:], ours[2], total)
         times = self.race({"tuned": run, "PyTorch": queued(peer)})
         harness.assert_close(self.tuned.download(ours[2]), out.cpu().numpy())
         report(f"chain f32 {size}", times, 6 * size**3, "TFLOP/s")

@@ -1,156 +1,40 @@
-"""A baked header seen from Python, and timing of contestants in turns."""
+"""What the benchmarks of the processor and of the GPU share."""
 
 import argparse
-import ctypes
 import statistics
-import subprocess
-import time
-from collections.abc import Callable, Iterable
-from ctypes import byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint, c_void_p
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from common import timing
+from common.data import TYPES
+from common.header import Header
+from common.timing import Contestant
+
+# isort: split
 import numpy as np
 
-HOST, DEVICE = 0, 1
 SUM, STATS = 0, 4
-TYPES = {"f32": np.float32, "f64": np.float64}
-
-# Makes the given number of calls and waits for them.
-Contestant = Callable[[int], object]
 
 
-class Tensor(ctypes.Structure):
-    _fields_ = (
-        ("data", c_void_p),
-        ("buffer", c_void_p),
-        ("offset", c_size_t),
-        ("storage", c_void_p),
-        ("dims", c_int64 * 8),
-        ("rank", c_int),
-        ("type", c_int),
-        ("flags", c_uint),
+def chain(tuned: Header, a: Any, b: Any, r: list[Any], out: Any, total: Any) -> Contestant:
+    """The chain of docs/examples/chain.c, with five matrices `r` to work in."""
+    return tuned.contestant(
+        tuned.bind("gemm", 0, 0, 1.0, 0.0, a, b, r[0]),
+        tuned.bind("transpose", r[0], r[1]),
+        tuned.bind("add", r[1], r[0], r[2]),
+        tuned.bind("gemm", 0, 0, 1.0, 0.0, r[2], r[0], r[3]),
+        tuned.bind("reduce", SUM, r[3], total),
+        tuned.bind("gemm", 0, 0, 1.0, 0.0, r[3], r[1], r[4]),
+        tuned.bind("geam", 1, 0, 1.0, 1.0, r[4], r[2], out),
     )
 
 
-class Options(ctypes.Structure):
-    _fields_ = (("target", c_char_p), ("threads", c_int), ("others", c_void_p * 6))
-
-
-def build(source: Path, folder: Path, *flags: str) -> ctypes.CDLL:
-    """Compiles a shared library into the folder, unless it is there and newer."""
-    library = (folder / (source.stem + ".so")).resolve()
-    if not library.exists() or library.stat().st_mtime < source.stat().st_mtime:
-        command = ["cc", "-O2", "-shared", "-fPIC", *flags, "-x", "c", source, "-o", library]
-        subprocess.run([*command, "-lm", "-pthread"], check=True)
-    return ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
-
-
-class Header:
-    """One context of a header."""
-
-    def __init__(self, path: Path, target: str, threads: int = 0) -> None:
-        self.library = build(path, path.parent, "-std=c11", "-DTUNED_IMPLEMENTATION")
-        self.library.tuned_reason.restype = self.library.tuned_last_variant.restype = c_char_p
-        self.ctx = c_void_p()
-        options = Options(target.encode(), threads)
-        self.check(self.library.tuned_open(byref(self.ctx), byref(options)))
-
-    def check(self, status: int) -> None:
-        if status:
-            raise RuntimeError(self.library.tuned_reason(self.ctx).decode())
-
-    def bind(self, name: str, *arguments: Any, first: c_void_p | None = None) -> Callable[[], None]:
-        """The call of tuned_NAME on the context, or on the handle `first`."""
-        function = getattr(self.library, "tuned_" + name)
-        converted = [first or self.ctx, *map(convert, arguments)]
-        return lambda: self.check(function(*converted))
-
-    def contestant(self, *calls: Callable[[], None]) -> Contestant:
-        return repeated(*calls, wait=self.bind("finish"))
-
-    def upload(self, array: np.ndarray) -> Tensor:
-        tensor = Tensor()
-        self.bind("clone", tensor, DEVICE, array)()
-        return tensor
-
-    def download(self, tensor: Tensor) -> np.ndarray:
-        array = np.empty(tensor.dims[: tensor.rank], list(TYPES.values())[tensor.type - 1])
-        self.bind("copy", array, tensor)()
-        return array
-
-    def release(self, *tensors: Tensor) -> None:
-        for tensor in tensors:
-            self.library.tuned_release(byref(tensor))
-
-    def chain(self, a: Any, b: Any, r: list[Any], out: Any, total: Any) -> Contestant:
-        """The chain of docs/examples/chain.c, with five matrices `r` to work in."""
-        return self.contestant(
-            self.bind("gemm", 0, 0, 1.0, 0.0, a, b, r[0]),
-            self.bind("transpose", r[0], r[1]),
-            self.bind("add", r[1], r[0], r[2]),
-            self.bind("gemm", 0, 0, 1.0, 0.0, r[2], r[0], r[3]),
-            self.bind("reduce", SUM, r[3], total),
-            self.bind("gemm", 0, 0, 1.0, 0.0, r[3], r[1], r[4]),
-            self.bind("geam", 1, 0, 1.0, 1.0, r[4], r[2], out),
-        )
-
-    @property
-    def variant(self) -> str:
-        return self.library.tuned_last_variant(self.ctx).decode()
-
-
-def convert(argument: Any) -> Any:
-    if isinstance(argument, np.ndarray):
-        kind = 1 if argument.dtype == np.float32 else 2
-        dims = (c_int64 * 8)(*argument.shape)
-        return byref(Tensor(argument.ctypes.data, dims=dims, rank=argument.ndim, type=kind))
-    if isinstance(argument, Tensor):
-        return byref(argument)
-    return c_double(argument) if isinstance(argument, float) else argument
-
-
-def repeated(*calls: Callable[[], object], wait: Callable[[], object] = tuple) -> Contestant:
-    def run(count: int) -> None:
-        for _ in range(count):
-            for call in calls:
-                call()
-        wait()
-
-    return run
-
-
-def noise(shape: int | tuple[int, ...], kind: str = "f32") -> np.ndarray:
-    """Uniform values around zero, aligned to a cache line."""
-    count, size = int(np.prod(shape)), np.dtype(TYPES[kind]).itemsize
-    room = np.empty(count + 64, TYPES[kind])
-    array = room[-room.ctypes.data % 64 // size :][:count]
-    np.random.default_rng(count).random(dtype=TYPES[kind], out=array)
-    array -= 0.5
-    return array.reshape(shape)
-
-
 def race(contestants: dict[str, Contestant], options: argparse.Namespace) -> dict[str, float]:
-    """The median seconds per call of each, over samples of 10 ms or more taken in turns."""
-
-    def sample(contestant: Contestant, calls: int) -> float:
-        start = time.perf_counter()
-        contestant(calls)
-        return (time.perf_counter() - start) / calls
-
-    contestants = {name: run for name, run in contestants.items() if name not in options.without}
-    calls = dict.fromkeys(contestants, 1)
-    for name, contestant in contestants.items():
-        contestant(1)
-        while (seconds := sample(contestant, calls[name])) * calls[name] < 0.01:
-            calls[name] = min(int(0.012 / seconds) + 1, 10 * calls[name])
-    times: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(options.rounds):
-        for name, contestant in contestants.items():
-            time.sleep(0.006)  # until the threads of the one before have stopped spinning
-            contestant(calls[name] // 4)
-            times[name].append(sample(contestant, calls[name]))
-    return {name: statistics.median(samples) for name, samples in times.items()}
+    kept = {name: run for name, run in contestants.items() if name not in options.without}
+    return timing.race(kept, options.rounds)
 
 
 def report(label: str, times: dict[str, float], work: float, unit: str) -> float:
@@ -174,7 +58,7 @@ def assert_close(got: np.ndarray, expected: np.ndarray) -> None:
 
 def parse_arguments(description: str | None, parts: Iterable[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("header", type=Path, help="a baked tuned.h; it is compiled beside itself")
+    parser.add_argument("header", type=Path, help="a baked tuned.h")
     parser.add_argument("parts", nargs="+", choices=list(parts))
     parser.add_argument("--sizes", type=int, nargs="+", default=[2048, 3072, 4096, 5120])
     parser.add_argument("--types", nargs="+", choices=list(TYPES), default=list(TYPES))

@@ -1,46 +1,14 @@
-/* What the linear algebra benchmarks cannot do from Python: loops around calls that take
- * nanoseconds, and the machine's ceilings. They build it for the machine that they run on. */
-#include "../../../runtime/support/api.h"
-
+/* The machine's ceilings, built for the machine that they run on. */
+#include <stdint.h>
 #include <string.h>
 #ifdef __AVX__
 #include <immintrin.h>
 #endif
 
-enum { ROW_MAJOR = 101, PLAIN = 111, VECTOR_BYTES = 64, CHAINS = 12 };
+enum { VECTOR_BYTES = 64, CHAINS = 12 };
 
 typedef uint64_t Words __attribute__((vector_size(VECTOR_BYTES)));
 typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
-
-typedef int Gemm(tuned_ctx *, int, int, double, double, const tuned_tensor *, const tuned_tensor *,
-                 const tuned_tensor *);
-typedef void Sgemm(int, int, int, int, int, int, float, const float *, int, const float *, int,
-                   float, float *, int);
-typedef void Dgemm(int, int, int, int, int, int, double, const double *, int, const double *, int,
-                   double, double *, int);
-
-int repeat_gemm(int64_t calls, Gemm *gemm, tuned_ctx *ctx, const tuned_tensor *a,
-                const tuned_tensor *b, const tuned_tensor *c, int ta, int tb) {
-    int status = 0;
-    while (calls--)
-        status |= gemm(ctx, ta, tb, 1, 0, a, b, c);
-    return status;
-}
-
-int repeat_blas(int64_t calls, void (*gemm)(void), const tuned_tensor *a, const tuned_tensor *b,
-                const tuned_tensor *c, int ta, int tb) {
-    const int m = (int)c->dims[0], n = (int)c->dims[1], k = (int)a->dims[!ta];
-    const int lda = (int)a->dims[1], ldb = (int)b->dims[1];
-    while (calls--) {
-        if (c->type == TUNED_F32)
-            ((Sgemm *)gemm)(ROW_MAJOR, PLAIN + ta, PLAIN + tb, m, n, k, 1, a->data, lda, b->data,
-                            ldb, 0, c->data, n);
-        else
-            ((Dgemm *)gemm)(ROW_MAJOR, PLAIN + ta, PLAIN + tb, m, n, k, 1, a->data, lda, b->data,
-                            ldb, 0, c->data, n);
-    }
-    return 0;
-}
 
 uint64_t read_memory(int64_t calls, const char *from, int64_t bytes, int64_t streams) {
     const int64_t length = bytes / streams / VECTOR_BYTES * VECTOR_BYTES;
