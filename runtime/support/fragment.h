@@ -161,10 +161,13 @@ TUNED_PRIVATE void tuned_use_cores(tuned_ctx *ctx, uint64_t mask);
 /* How many threads the current call may use. */
 TUNED_PRIVATE int tuned_threads(const tuned_ctx *ctx);
 
-/* For a job of a few microseconds, in which the time that news takes between cores counts: how much
- * of its `work`, in float32 multiply-adds, to give each of threads - 1 helpers in the next
- * tuned_parallel, where task 0 does the rest. 0 means that the caller is faster alone. */
-TUNED_PRIVATE int64_t tuned_helpers_share(tuned_ctx *ctx, int threads, int64_t work);
+/* Whether that many threads would start at once. If not, some will be late for an equal share. */
+TUNED_PRIVATE int tuned_are_awake(const tuned_ctx *ctx, int threads);
+
+/* For a job of a few microseconds, in which the time that news takes between cores counts. Lowers
+ * *threads to those worth having, and returns how much of the `work`, in float32 multiply-adds, the
+ * tasks after the first should share in the next tuned_parallel. */
+TUNED_PRIVATE int64_t tuned_helpers_share(tuned_ctx *ctx, int *threads, int64_t work);
 
 typedef void tuned_task_fn(void *job, int64_t task, int thread);
 

@@ -305,10 +305,13 @@ int tuned_threads(const tuned_ctx *ctx) {
                       : ctx->threads;
 }
 
+int tuned_are_awake(const tuned_ctx *ctx, int threads) {
+    return ctx->pool && threads <= ctx->pool->size &&
+           !__atomic_load_n(&ctx->pool->helpers[threads - 1].asleep, __ATOMIC_RELAXED);
+}
+
 /* Waking a helper takes longer than a brief job, so it pays only if they come one after another. */
-static int tuned_has_help_at_hand(tuned_pool *pool) {
-    if (!__atomic_load_n(&pool->helpers[1].asleep, __ATOMIC_RELAXED))
-        return 1;
+static int tuned_is_worth_waking(tuned_pool *pool) {
     const uint64_t before = pool->missed_at;
     pool->missed_at = tuned_nanoseconds();
     return pool->missed_at - before < TUNED_SPIN_NANOSECONDS;
@@ -324,16 +327,21 @@ static void tuned_adjust_lead(tuned_pool *pool) {
     pool->brief_jobs = pool->waits = 0;
 }
 
-int64_t tuned_helpers_share(tuned_ctx *ctx, int threads, int64_t work) {
-    if (threads < 2 || ctx->callers_pool.run || tuned_grow_pool(ctx, threads) < threads)
+int64_t tuned_helpers_share(tuned_ctx *ctx, int *threads, int64_t work) {
+    const int most = *threads;
+    *threads = 1;
+    if (most < 2 || ctx->callers_pool.run || tuned_grow_pool(ctx, most) < most)
         return 0;
     tuned_pool *pool = ctx->pool;
     tuned_adjust_lead(pool);
-    const int64_t share = (work - pool->lead) / threads;
-    /* A quarter of the lead is one trip between cores, which the caller pays even if it never
-     * waits. */
-    pool->is_brief = share > pool->lead / 4 && tuned_has_help_at_hand(pool);
-    return pool->is_brief ? share : 0;
+    /* A quarter of the lead is one trip between cores, which each helper costs the caller. */
+    const int64_t shared = work - pool->lead, trip = pool->lead / 4;
+    const int count = shared > most * trip ? most : (int)(shared / (trip + 1));
+    if (count < 2 || !(tuned_are_awake(ctx, count) || tuned_is_worth_waking(pool)))
+        return 0;
+    pool->is_brief = 1;
+    *threads = count;
+    return shared - shared / count;
 }
 
 void tuned_use_cores(tuned_ctx *ctx, uint64_t mask) {

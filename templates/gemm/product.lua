@@ -29,6 +29,7 @@ local function complete(own)
             { m = 8, n = 16, k = 8, pattern = SCALED },
             { m = 19, n = 7, k = 9, pattern = SCALED },
             { m = 17, n = 23, k = 10 },
+            { m = 11, n = 37, k = 270 },
             { m = 3, n = 203, k = 777, pattern = SCALED },
             { m = 15, n = 40, k = 4100, pattern = POSITIVE },
             { m = 2, n = 3, k = 13000, pattern = SCALED },

@@ -91,10 +91,10 @@ static void lag(void *job, int64_t task, int thread) {
 Test(pool, a_helper_that_keeps_the_caller_waiting_gets_less_of_a_brief_job) {
     enum { WORK = 20000 };
     tuned_ctx *ctx = open_with((tuned_options){.threads = 2});
-    cr_assert_eq(tuned_helpers_share(ctx, 1, WORK), 0);
+    cr_assert_eq(tuned_helpers_share(ctx, &(int){1}, WORK), 0);
     int64_t most = 0, least = WORK;
     for (int job = 0; job < 20000 && least > WORK / 3; job++) {
-        const int64_t share = tuned_helpers_share(ctx, 2, WORK);
+        const int64_t share = tuned_helpers_share(ctx, &(int){2}, WORK);
         if (!share)
             continue;
         most = MAX(most, share), least = MIN(least, share);

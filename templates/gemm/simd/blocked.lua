@@ -4,6 +4,7 @@ return require("files").load("gemm/simd/shared/tiling.lua").template({
     params = {
         -- The KiB of b up to which it is not packed.
         direct_size = { 16, 64, 96, 256 },
+        -- With few rows, threads share k if they would get fewer bytes than this of each row of b.
         least_run = { 0, 8192 },
         -- How many steps ahead a packed b is asked into the nearest cache.
         prefetch = { 0, 4, 16 },
