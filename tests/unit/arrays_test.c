@@ -10,7 +10,7 @@ TestSuite(arrays, .init = scratch_enter, .fini = scratch_leave);
 static GBytes *npy(int version, const char *dictionary, const void *data, size_t size) {
     GString *file = g_string_new("\x93NUMPY");
     const guint32 length = (guint32)strlen(dictionary);
-    g_string_append_len(file, (char[]){(char)version, 0}, 2);
+    g_string_append_len(file, ((char[]){(char)version, 0}), 2);
     g_string_append_len(file, (const char *)&length, version == 1 ? 2 : 4);
     g_string_append(file, dictionary);
     return g_string_free_to_bytes(g_string_append_len(file, data, (gssize)size));
