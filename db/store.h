@@ -230,7 +230,7 @@ json_t *store_winners(Store *store, GError **error);
  * others of `winners` that have its target, model and op. */
 gboolean store_add_times(Store *store, json_t *winners, GError **error);
 
-/* The times of the processors' defaults:
+/* The times of the processors' defaults, on the shapes that devices were tuned on:
  * [{backend, device, machine, facts, op, shape, time_ms, prepare_ms}]. */
 json_t *store_baselines(Store *store, GError **error);
 

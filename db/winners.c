@@ -57,7 +57,8 @@ json_t *store_baselines(Store *store, GError **error) {
             "  FROM label l CROSS JOIN measurement m USING (problem, variant)"
             "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
             "  WHERE l.name = 'default' AND m.status = 'ok' AND s.backend = 'simd'"
-            "  AND s.id IN (SELECT setup FROM run))"
+            "  AND s.id IN (SELECT setup FROM run) AND (p.op, p.shape) IN (SELECT op, shape"
+            "   FROM problem WHERE setup IN (SELECT id FROM setup WHERE backend <> 'simd')))"
             " WHERE place = 1 ORDER BY target, model, op, shape",
             ""),
         error);

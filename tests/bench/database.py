@@ -155,11 +155,15 @@ def grow(tune: Path, real: Path, path: Path, results: int, shapes: int) -> None:
     draft = path.with_suffix(".part")
     draft.unlink(missing_ok=True)
     text = subprocess.check_output([tune, "export", "--source", "all", "--db", real])
-    subprocess.run([tune, "import", "-", "--db", draft], input=text, check=True, capture_output=True)
+    subprocess.run(
+        [tune, "import", "-", "--db", draft], input=text, check=True, capture_output=True
+    )
     db = sqlite3.connect(draft)
     db.row_factory = sqlite3.Row
     db.create_function(
-        "sqlar_uncompress", 2, lambda data, size: data if len(data) == size else zlib.decompress(data)
+        "sqlar_uncompress",
+        2,
+        lambda data, size: data if len(data) == size else zlib.decompress(data),
     )
     db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000000")
     searches = list(searches_of(db))

@@ -13,6 +13,7 @@
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <unistd.h>
 
 static Generator *built_in(void) {
     static Generator *generator;
@@ -27,8 +28,9 @@ static json_t *processor(void) {
 
 static const char *save(const char *path, const char *bytes, size_t size) {
     /* GLib 2.74 does not truncate a file that it writes in place. */
-    g_unlink(path);
-    if (!g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL))
+    if (!g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600,
+                                  NULL) ||
+        truncate(path, (off_t)size) != 0)
         g_error("cannot write %s", path);
     return path;
 }

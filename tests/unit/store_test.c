@@ -213,6 +213,9 @@ Test(store, bake_gets_winners_with_their_times_on_other_shapes) {
     cr_assert(store_add_times(run.store, winners, NULL));
     g_autofree char *times = json_dumps(json_object_get(json_array_get(winners, 0), "times"), 0);
     cr_assert(strstr(times, "hash0") && strstr(times, "hash2") && !strstr(times, "hash3"));
+    Sample gpu = sample_start(DB, (StoreSetup){.target = "gpu", .backend = "opencl"});
+    sample_problem(&gpu, 3000);
+    sample_stop(&gpu);
     json_auto_t *baselines = store_baselines(run.store, NULL);
     cr_assert_eq(json_array_size(baselines), 2);
     cr_assert_str_eq(text_at(baselines, 1, "shape"), "n=3000,type=f32");

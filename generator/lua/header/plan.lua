@@ -161,11 +161,16 @@ end
 ---@param op Op
 ---@param fields Values
 ---@param facts Device
+---@param written table<string, boolean> the defaults not to write again
 ---@return Code? none where no template suits the device
-local function default_of(op, fields, facts)
+local function default_of(op, fields, facts, written)
     for _, family in ipairs(families.select(op, fields, facts, {})) do
-        if family:nearest() then
-            return variants.generate(op.name, fields, facts)
+        local point = family:nearest()
+        if point then
+            local key = variants.text_key(family, point)
+            local code = not written[key] and variants.generate(op.name, fields, facts) or nil
+            written[key] = true
+            return code
         end
     end
 end
@@ -177,17 +182,14 @@ end
 ---@param wanted Shape[]
 ---@return Entry[]
 local function device_defaults(op, target, winners, wanted)
-    local seen = {}
+    local seen, written = {}, {}
     for _, winner in ipairs(winners) do
         seen[choices_of(op, winner.fields)] = true
     end
     return util.map(wanted, function(shape)
         local code = not seen[choices_of(op, shape.fields)]
-            and default_of(op, shape.fields, target.facts)
-        if code and not seen[code.text] then
-            seen[code.text] = true
-            return entry_for(target, op, hashed(code), shape.fields, true)
-        end
+            and default_of(op, shape.fields, target.facts, written)
+        return code and entry_for(target, op, hashed(code), shape.fields, true) or nil
     end)
 end
 
@@ -213,7 +215,7 @@ local function defaults_for(op, occasion)
     local any_such = util.merge(occasion.processor, { threads = 1, l1 = 0, l2 = 0, l3 = 0 })
     any_such.core_sets, any_such.starts = nil, nil
     local needed = not (occasion.target and plan.is_device(occasion.target))
-    return { needed and default_of(op, choices[1].fields, any_such) or nil }, choices
+    return { needed and default_of(op, choices[1].fields, any_such, {}) or nil }, choices
 end
 
 ---@param code Code

@@ -49,7 +49,11 @@ end
 ---@param value any
 ---@return string
 function text.plain(value)
-    return (tostring(value):gsub("[^ -~]+", "_"):gsub("\\", "/"):gsub("%*%f[/]", "* ")
+    value = tostring(value)
+    if not value:find("[^ -)+->@-%[%]-~]") then
+        return value
+    end
+    return (value:gsub("[^ -~]+", "_"):gsub("\\", "/"):gsub("%*%f[/]", "* ")
         :gsub("/%f[*]", "/ "):gsub("%?%?+", "?"))
 end
 
