@@ -6,7 +6,7 @@
  *
  *   tune --target cpu --target opencl gemm geam reduce && tune bake -o tuned.h
  *   cc -O2 -I. docs/examples/chain.c -o chain -lm -pthread
- *   ./chain [--passes N] [--sustain SECONDS] [SIZE...]
+ *   ./chain [--passes N] [--sustain SECONDS] [--only 'cpu f32'] [SIZE...]
  *
  * It compiles as C++ too. */
 #define TUNED_IMPLEMENTATION
@@ -47,6 +47,7 @@ typedef struct {
 typedef struct {
     int passes, size_count;
     double sustain;
+    const char *only; /* the ways whose names start with this */
     int64_t sizes[MAX_SIZES];
 } Settings;
 
@@ -207,6 +208,7 @@ static int time_passes(const Chain *chain, int passes, Timing *timing) {
 /* Heat and power limits show as later windows that are slower than the first. */
 static int sustain(const Chain *chain, double seconds) {
     const double begin = milliseconds();
+    const int64_t allocations = tuned_allocations(chain->ctx);
     double first = 0;
     for (int window = 1; window <= WINDOWS; window++) {
         const double start = milliseconds();
@@ -219,8 +221,9 @@ static int sustain(const Chain *chain, double seconds) {
         } while (milliseconds() - begin < seconds * 1e3 * window / WINDOWS);
         const double each = (milliseconds() - start) / passes;
         first = window == 1 ? each : first;
-        printf("    after %6.1f s %12.3f ms  %+6.1f%%\n", (milliseconds() - begin) / 1e3, each,
-               100 * (each / first - 1));
+        printf("    after %6.1f s %12.3f ms  %+6.1f%%  %lld allocations\n",
+               (milliseconds() - begin) / 1e3, each, 100 * (each / first - 1),
+               (long long)(tuned_allocations(chain->ctx) - allocations));
         fflush(stdout);
     }
     return TUNED_OK;
@@ -267,7 +270,7 @@ static int try_way(int way, int64_t n, const Settings *settings, const Expected 
                chain.place == TUNED_DEVICE ? "device" : "host", timing->median,
                100 * (timing->slowest - timing->fastest) / timing->median,
                6e-6 * (double)n * (double)n * (double)n / timing->median,
-               timings[CPU_F32].median / timing->median,
+               timings[CPU_F32].median > 0 ? timings[CPU_F32].median / timing->median : 1,
                (double)tuned_bytes(&chain.matrices[A]) * MATRICES / (1 << 20), (long long)more,
                error, is_right ? "ok" : "WRONG");
         fflush(stdout);
@@ -302,15 +305,26 @@ static void announce_winner(const Timing *timings) {
 
 /* ---- The program ---- */
 
+static int is_chosen(int way, const char *only) {
+    return !strncmp(ways[way].name, only, strlen(only));
+}
+
+static int chooses_any(const char *only) {
+    int count = 0;
+    for (int way = 0; way < WAYS; way++)
+        count += is_chosen(way, only);
+    return count > 0;
+}
+
 static int parse(int argc, char **argv, Settings *settings) {
     for (int index = 1; index < argc; index++) {
         const char *option = argv[index][0] == '-' && index + 1 < argc ? argv[index++] : "";
         char *end;
         const double value = strtod(argv[index], &end);
-        const int is_count = value >= 1 && value == floor(value);
-        if (*end)
-            return 0;
-        if (!strcmp(option, "--sustain") && value > 0 && isfinite(value))
+        const int is_count = !*end && value >= 1 && value == floor(value);
+        if (!strcmp(option, "--only") && chooses_any(argv[index]))
+            settings->only = argv[index];
+        else if (!strcmp(option, "--sustain") && !*end && value > 0 && isfinite(value))
             settings->sustain = value;
         else if (!strcmp(option, "--passes") && is_count && value <= MAX_PASSES)
             settings->passes = (int)value;
@@ -323,9 +337,11 @@ static int parse(int argc, char **argv, Settings *settings) {
 }
 
 int main(int argc, char **argv) {
-    Settings settings = {5, 0, 0, {2048, 3072, 4096, 5120}};
+    Settings settings = {5, 0, 0, "", {2048, 3072, 4096, 5120}};
     if (!parse(argc, argv, &settings)) {
-        fprintf(stderr, "usage: %s [--passes 1..%d] [--sustain SECONDS] [SIZE, 1..%d]...\n",
+        fprintf(stderr,
+                "usage: %s [--passes 1..%d] [--sustain SECONDS] [--only cpu|gpu|automatic] "
+                "[SIZE, 1..%d]...\n",
                 argv[0], MAX_PASSES, MAX_SIZE);
         return 2;
     }
@@ -342,7 +358,8 @@ int main(int argc, char **argv) {
         Timing timings[WAYS];
         memset(timings, 0, sizeof timings);
         for (int way = 0; way < WAYS; way++)
-            all_well &= try_way(way, n, &settings, &expected, timings);
+            if (is_chosen(way, settings.only))
+                all_well &= try_way(way, n, &settings, &expected, timings);
         announce_winner(timings);
         free(expected.product);
     }

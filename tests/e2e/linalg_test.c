@@ -86,5 +86,7 @@ Test(linalg, a_header_keeps_the_contracts_on_a_device_and_runs_the_chain) {
     cr_expect_str_eq(shell_ok("grep -c ' 0  [0-9.e+-]* ok$' report"), "8");
     shell_ok("grep -q 'gpu f32 *device' report && grep -q winner: report && grep -q after report");
     expect("OCL_ICD_VENDORS=/nonexistent ./chain 9", "not run");
+    cr_expect_str_eq(shell_ok("./chain --only cpu 9 | grep -c ok$"), "2");
     shell_fails(2, "usage", "./chain 0");
+    shell_fails(2, "usage", "./chain --only tpu");
 }
