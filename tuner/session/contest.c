@@ -120,6 +120,9 @@ double contest_finals_seconds(const Task *task) {
         return 0;
     const Entry *pace = task->champion ? task->champion : task->entries->pdata[0];
     const double asked = task->session->options->finals;
+    /* Until its search starts, a shape has only its winner to time again. */
+    if (task->champion && !task->search && !asked)
+        return 6 * trial_retime_seconds(pace);
     const double rounds = asked ? asked : MIN(LONGEST_FINALS, FINALS_SHARE * task->seconds);
     const double vetting = MAX(task->vetting_seconds, task->evaluation_seconds);
     const double fewest = 6 * MIN(task->entries->len, 4) * trial_retime_seconds(pace);
@@ -191,13 +194,16 @@ static GPtrArray *find_guests(const Task *task) {
 }
 
 double contest_guests_seconds(const Task *task) {
-    /* Any other shape may yet end with a winner of its own. */
+    /* Any other shape that is being searched may yet end with a winner of its own. */
     int others = 0;
-    for (guint i = 0; i < task->session->tasks->len; i++) {
+    for (guint i = 0; task->champion && i < task->session->tasks->len; i++) {
         const Task *other = task->session->tasks->pdata[i];
-        others += other != task && task_is_sibling(task, other) && other->kind != TASK_BASELINE;
+        others +=
+            other != task && task_is_sibling(task, other) &&
+            (other->search || (other->champion && !g_str_equal(other->champion->variant->hash,
+                                                               task->champion->variant->hash)));
     }
-    if (others == 0 || !task->champion)
+    if (others == 0)
         return 0;
     return task->evaluation_seconds + 10 * (others + 1) * trial_retime_seconds(task->champion);
 }

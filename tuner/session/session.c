@@ -103,7 +103,7 @@ static gboolean begin(Session *session, GError **error) {
 
 static gboolean check_winners(const Session *session, GError **error) {
     const Task *hopeless = NULL;
-    int unreached = 0;
+    int unreached = 0, unsearched = 0;
     for (guint i = 0; i < session->tasks->len; i++) {
         Task *task = session->tasks->pdata[i];
         const Entry *rival = task->kind == TASK_SEARCH ? contest_far_ahead(task) : NULL;
@@ -112,6 +112,7 @@ static gboolean check_winners(const Session *session, GError **error) {
                          "warning: %s: the time ran out before a variant that looks %.1f times as "
                          "fast could race the winner; the same command goes on from here",
                          task->title, task->champion->time_ms / rival->promise_ms);
+        unsearched += task->champion && task->tried <= 1 && explore_can_go_on(task);
         if (task->kind != TASK_SEARCH || task->champion)
             continue;
         if ((task->search || task->tried > 0) &&
@@ -132,6 +133,11 @@ static gboolean check_winners(const Session *session, GError **error) {
                      "warning: the time ran out with %d of the shapes still without a winner; the "
                      "same command goes on from here",
                      unreached);
+    if (unsearched)
+        progress_say(session->progress,
+                     "warning: the time ran out with only the default tried for %d of the shapes; "
+                     "raise --budget, or name fewer ops or shapes",
+                     unsearched);
     return TRUE;
 }
 
