@@ -151,9 +151,9 @@ json_t *store_variant(Store *store, const char *hash, GError **error) {
     json_auto_t *rows =
         sql_rows(store, error,
                  "SELECT op, template, params, hash, layout AS layout_name, layout_hash, arch,"
-                 " features, source, layout_source FROM variant WHERE hash = ?"
+                 " features, source, layout_source FROM variant v WHERE hash = ?"
                  " AND source IS NOT NULL"
-                 " ORDER BY id NOT IN (SELECT variant FROM crowning), id LIMIT 1",
+                 " ORDER BY NOT EXISTS (SELECT 1 FROM crowning WHERE variant = v.id), id LIMIT 1",
                  "t", hash);
     json_t *variant = json_array_get(rows, 0);
     if (rows && !variant)

@@ -144,8 +144,15 @@ local function add_winners(planned, target, winners, stored)
             end
             return { entry = entries[time.variant], time = time }
         end)
-        table.insert(planned.points, { winner = winner, target = target, timings = timings,
-            values = shapes.parse(op.name, winner.shape).values })
+        local values = util.map(op.fields, function(field)
+            local value = winner.fields[field.name]
+            local place = field.choices and util.find(field.choices, value)
+            return place and place - 1 or math.tointeger(value)
+                or util.fail("the stored shape %s of %s has no valid %s", winner.shape, op.name,
+                    field.name)
+        end)
+        table.insert(planned.points,
+            { winner = winner, target = target, timings = timings, values = values })
     end
 end
 

@@ -30,7 +30,7 @@ local UNTIMED_FACTOR = 4
 ---The shape's winner, then the other winners as they ran on it, the fastest first. Those times
 ---were not taken side by side with the winner's, so none of them counts as beating it.
 ---@param winner Winner
----@param crowned table<string, boolean>
+---@param crowned table<string, any> by hash
 ---@return Measured[]
 local function contenders(winner, crowned)
     local others = util.map(winner.times or {}, function(time)
@@ -43,24 +43,34 @@ local function contenders(winner, crowned)
     return others
 end
 
----@param list Measured[]
+---@param list Measured[] as `contenders` gives it
+---@param layout? string only those that have it count
+---@param layouts? table<string, string> by hash
 ---@return string[] hashes of those that are about as fast as the first
-local function near_first(list)
-    return util.map(list, function(time)
-        return time.time_ms <= list[1].time_ms * TOLERANCE and time.variant or nil
-    end)
+local function near_first(list, layout, layouts)
+    local near, limit = {}, nil
+    for _, time in ipairs(list) do
+        if not layouts or layouts[time.variant] == layout then
+            limit = limit or time.time_ms * TOLERANCE
+            if time.time_ms > limit then
+                break
+            end
+            near[#near + 1] = time.variant
+        end
+    end
+    return near
 end
 
 ---The layout that a handle without hints gets: the best over all the shapes that it may serve.
 ---@param lists Measured[][]
----@param layout_of fun(time: Measured): string
+---@param layouts table<string, string> by hash
 ---@return string
-local function main_layout(lists, layout_of)
+local function main_layout(lists, layouts)
     local gains = {}
     for _, list in ipairs(lists) do
         local seen = {}
         for _, time in ipairs(list) do
-            local layout = layout_of(time)
+            local layout = layouts[time.variant]
             if not seen[layout] then
                 seen[layout] = true
                 gains[layout] = (gains[layout] or 0)
@@ -79,10 +89,13 @@ end
 ---@param op Op
 ---@param winners Winner[]
 ---@param lists Measured[][]
----@param layout_of fun(time: Measured): string
+---@param layouts table<string, string> by hash
 ---@return string[][]
-local function needs_of(op, winners, lists, layout_of)
-    local needs, handles = util.map(lists, near_first), {}
+local function needs_of(op, winners, lists, layouts)
+    local handles = {}
+    local needs = util.map(lists, function(list)
+        return near_first(list)
+    end)
     local prepare_fields = util.map(op.fields, function(field)
         return field.prepare and field.name or nil
     end)
@@ -92,11 +105,9 @@ local function needs_of(op, winners, lists, layout_of)
         table.insert(handles[key], lists[index])
     end
     for _, key in ipairs(util.keys(handles)) do
-        local layout = main_layout(handles[key], layout_of)
+        local layout = main_layout(handles[key], layouts)
         for _, list in ipairs(handles[key]) do
-            local need = near_first(util.map(list, function(time)
-                return layout_of(time) == layout and time or nil
-            end))
+            local need = near_first(list, layout, layouts)
             needs[#needs + 1] = #need > 0 and need or nil
         end
     end
@@ -108,23 +119,20 @@ end
 ---@param variants table<string, {layout_hash: string?}> by hash
 ---@return Measured[][] served for each winner, the best kept variant of each layout, fastest first
 function prune.choose(op, winners, variants)
-    local function layout_of(time)
-        return variants[time.variant].layout_hash or ""
-    end
-    local crowned = {}
+    local layouts = {}
     for _, winner in ipairs(winners) do
-        crowned[winner.variant] = true
+        layouts[winner.variant] = variants[winner.variant].layout_hash or ""
     end
     local lists = util.map(winners, function(winner)
-        return contenders(winner, crowned)
+        return contenders(winner, layouts)
     end)
-    local kept = cover.smallest(needs_of(op, winners, lists, layout_of))
+    local kept = cover.smallest(needs_of(op, winners, lists, layouts))
 
     return util.map(lists, function(list)
         local seen = {}
         return util.map(list, function(time)
-            if kept[time.variant] and not seen[layout_of(time)] then
-                seen[layout_of(time)] = true
+            if kept[time.variant] and not seen[layouts[time.variant]] then
+                seen[layouts[time.variant]] = true
                 return time
             end
         end)
