@@ -111,6 +111,22 @@ Test(search, a_seed_fixes_the_choices) {
     cr_assert_arr_neq(next[0], next[2], sizeof next[0]);
 }
 
+Test(search, results_told_together_lead_to_the_same_choices) {
+    g_autoptr(GPtrArray) spaces = spaces_new();
+    spaces_add(spaces, "t", 4, 6);
+    g_autoptr(Search) singly = search_new(spaces, SEARCH_MODEL, 1);
+    g_autoptr(Search) together = search_new(spaces, SEARCH_MODEL, 1);
+    g_autoptr(GArray) results = g_array_new(FALSE, FALSE, sizeof(SearchResult));
+    for (size_t i = 0; i < 60; i++) {
+        SearchResult result = {{0, i * 97 % 50 * 25}, (double)(i * 7 % 11 + 1)};
+        search_tell(singly, result.point, result.time);
+        g_array_append_val(results, result);
+    }
+    search_tell_all(together, results);
+    cr_assert_eq(search_expected_gain(singly), search_expected_gain(together));
+    cr_assert_eq(ask_one(singly), ask_one(together));
+}
+
 Test(search, starts_come_first_unless_known) {
     g_autoptr(GPtrArray) spaces = spaces_new();
     Space *space = spaces_add(spaces, "t", 3, 5);

@@ -18,6 +18,15 @@ void ranking_insert(GArray *ranking, Ranked entry) {
     g_array_insert_val(ranking, count_before(ranking, entry.time, TRUE), entry);
 }
 
+static int compare_times(const void *a, const void *b) {
+    double x = ((const Ranked *)a)->time, y = ((const Ranked *)b)->time;
+    return (x > y) - (x < y);
+}
+
+void ranking_sort(GArray *ranking) {
+    g_array_sort(ranking, compare_times);
+}
+
 Ranked ranking_remove(GArray *ranking, SearchPoint at) {
     for (guint i = 0; i < ranking->len; i++) {
         Ranked entry = g_array_index(ranking, Ranked, i);

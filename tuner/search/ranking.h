@@ -13,6 +13,7 @@ typedef struct {
 
 /* A ranking is a GArray of Ranked, sorted by time. */
 void ranking_insert(GArray *ranking, Ranked entry);
+void ranking_sort(GArray *ranking); /* after appending many; ties keep their order */
 Ranked ranking_remove(GArray *ranking, SearchPoint at);
 
 /* The share of the ranking that is faster than `time`, with ties counting half. */

@@ -249,14 +249,14 @@ size_t search_ask(Search *search, SearchPoint *points, size_t count) {
     return count;
 }
 
-void search_tell(Search *search, SearchPoint point, double time) {
+/* Marks a point as told, and returns its entry, which is not in the ranking. */
+static Ranked receive(Search *search, SearchPoint point, double time) {
     Knowledge *known = &search->known;
     Grid *grid = &known->regions[point.space].grid;
     Ranked result = {.at = point, .order = known->ranking->len};
     if (grid->flags[point.point] & GRID_TOLD)
         result = ranking_remove(known->ranking, point);
     result.time = isnan(time) ? SEARCH_FAILED : time;
-    ranking_insert(known->ranking, result);
     grid_take(grid, point.point);
     grid->flags[point.point] |= GRID_TOLD;
 
@@ -265,6 +265,20 @@ void search_tell(Search *search, SearchPoint point, double time) {
         if (other.space == point.space && other.point == point.point)
             g_array_remove_index(known->pending, i);
     }
+    return result;
+}
+
+void search_tell(Search *search, SearchPoint point, double time) {
+    ranking_insert(search->known.ranking, receive(search, point, time));
+}
+
+void search_tell_all(Search *search, const GArray *results) {
+    for (guint i = 0; i < results->len; i++) {
+        const SearchResult *result = &g_array_index(results, SearchResult, i);
+        Ranked entry = receive(search, result->point, result->time);
+        g_array_append_val(search->known.ranking, entry);
+    }
+    ranking_sort(search->known.ranking);
 }
 
 /* ---- For scheduling ---- */

@@ -68,6 +68,14 @@ size_t search_ask(Search *search, SearchPoint *points, size_t count);
  * time for the same point replaces the earlier one. */
 void search_tell(Search *search, SearchPoint point, double time);
 
+typedef struct {
+    SearchPoint point;
+    double time;
+} SearchResult;
+
+/* The same for many results (SearchResult), oldest first, in far less time than one by one. */
+void search_tell_all(Search *search, const GArray *results);
+
 /* ---- For scheduling ---- */
 
 /* How many points were never handed out or told. */

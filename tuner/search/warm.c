@@ -121,13 +121,8 @@ static void fit_effects(const Warm *warm, Source *source) {
     }
 }
 
-static int compare_times(const void *a, const void *b) {
-    double x = ((const Ranked *)a)->time, y = ((const Ranked *)b)->time;
-    return (x > y) - (x < y);
-}
-
 static void fit_source(const Warm *warm, Source *source) {
-    g_array_sort(source->ranking, compare_times);
+    ranking_sort(source->ranking);
     source->scores = g_new(float, source->ranking->len);
     for (size_t rank = source->ranking->len; rank-- > 0;) {
         double time = g_array_index(source->ranking, Ranked, rank).time;

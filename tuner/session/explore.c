@@ -202,13 +202,15 @@ static gboolean start_search(Task *task, GError **error) {
     if (!warm_up(task, error))
         return FALSE;
     g_autoptr(GPtrArray) rows = store_rows(session->store, task->id, error);
+    g_autoptr(GArray) results = g_array_new(FALSE, FALSE, sizeof(SearchResult));
     for (guint i = 0; rows && i < rows->len; i++) {
         const StoreRow *row = rows->pdata[i];
         const Known *known = task_known(task, row->hash);
         SearchPoint point;
         if (known && search_find(task->search, row->template_name, row->params, &point))
-            search_tell(task->search, point, known->time_ms);
+            g_array_append_vals(results, &(SearchResult){point, known->time_ms}, 1);
     }
+    search_tell_all(task->search, results);
     size_t index;
     json_t *retry;
     json_array_foreach (task->retries, index, retry)
