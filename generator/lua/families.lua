@@ -40,7 +40,7 @@ local function load_template(op, backend, name)
     local file = inline and op.name .. "/op.lua" or path
     local _, place = files.find(file)
     local problem = util.unknown_key(template, KEYS)
-        or mistakes.in_constraints(template.constraints)
+        or mistakes.in_template(template)
     if problem then
         util.fail("%s: %s", place, problem)
     elseif (template.backend or backend) ~= backend then

@@ -56,6 +56,9 @@ end
 ---@return string? text without a byte order mark or carriage returns
 ---@return string place where it was found, for messages
 function files.find(path)
+    if type(path) ~= "string" then
+        util.fail("a file is named by text, not by %s", tostring(path))
+    end
     for _, place in ipairs(places(path)) do
         local text = host.read(place)
         if text then

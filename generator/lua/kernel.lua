@@ -31,8 +31,8 @@ local function template_of(spec)
         fail("`name` must be the name of the kernel's function")
     elseif type(spec.arguments) ~= "table" then
         fail("`arguments` must list the kernel's arguments, in order")
-    elseif mistakes.in_constraints(spec.constraints) then
-        fail("%s", mistakes.in_constraints(spec.constraints))
+    elseif mistakes.in_template(spec) then
+        fail("%s", mistakes.in_template(spec))
     elseif backend == "opencl" then
         check_launch(spec)
     elseif spec.work_items or spec.group_size or spec.options then

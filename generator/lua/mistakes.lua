@@ -16,6 +16,16 @@ local KEYS = [[bytes cache declarations defaults definitions edges fields flops 
     tolerance]]
 local IDENTIFIER = "^[%a][%w_]*$"
 
+local COMPUTED = "table or function"
+local OP_KINDS = { summary = "string", fields = "table", tensors = "table", scalars = "table",
+    probe = "table", flops = "function", bytes = "function", ranges = "table", edges = COMPUTED,
+    defaults = "table", gguf = "function" }
+local MEMBER_KINDS = { choices = "table", min = "number", max = "number", from = "string",
+    in_place = "table" }
+local TEMPLATE_KINDS = { params = COMPUTED, default = COMPUTED, starts = COMPUTED,
+    landmarks = "table", helpers = "table", needs = "table", uses = "table", suits = "function",
+    source = "string", specialise = "table or boolean" }
+
 ---Names that --params or a template's text has a meaning for already.
 local RESERVED = { "isa", "cores", "template", "point", "op", "device", "shape", "field", "fields",
     "tensor", "scalar", "symbol", "is", "each", "tree", "plus", "block", "include", "program",
@@ -26,6 +36,28 @@ local RESERVED = { "isa", "cores", "template", "point", "op", "device", "shape",
 ---@return boolean
 local function is_list_of(list, kind)
     return util.is_table_of(list, kind) and (#list > 0 or not next(list))
+end
+
+---@param list any
+---@return boolean whether it holds only numbers and text
+local function are_values(list)
+    for _, value in pairs(type(list) == "table" and list or { false }) do
+        if type(value) ~= "number" and type(value) ~= "string" then
+            return false
+        end
+    end
+    return true
+end
+
+---@param map table
+---@param kinds table<string, string> the Lua types that each key may have, if it is there
+---@return string? problem
+local function wrong_kind(map, kinds)
+    for _, key in ipairs(util.keys(kinds)) do
+        if map[key] ~= nil and not kinds[key]:find(type(map[key]), 1, true) then
+            return ("`%s` must be a %s"):format(key, kinds[key])
+        end
+    end
 end
 
 ---@param range any
@@ -64,13 +96,11 @@ end
 ---@param op Op
 ---@return string? problem
 local function find_problem(op)
-    local required = { summary = "string", fields = "table", tensors = "table", scalars = "table",
-        probe = op.probe and "table", flops = op.flops and "function",
-        bytes = op.bytes and "function" }
-    for _, key in ipairs(util.keys(required)) do
-        if type(op[key]) ~= required[key] then
-            return ("`%s` must be a %s"):format(key, required[key])
-        end
+    -- False stands for a key that may not be left out.
+    local whole = util.merge({ summary = false, fields = false, tensors = false }, op)
+    local mismatch = wrong_kind(whole, OP_KINDS)
+    if mismatch then
+        return mismatch
     end
     for _, key in ipairs(util.keys(LIMITS)) do
         if #op[key] > LIMITS[key] then
@@ -82,7 +112,7 @@ local function find_problem(op)
                 return ("%s[%d] needs a `name` that is a C identifier"):format(key, index)
             end
             local problem = named[item.name] and "the name is used twice"
-                or util.unknown_key(item, MEMBER_KEYS[key])
+                or util.unknown_key(item, MEMBER_KEYS[key]) or wrong_kind(item, MEMBER_KINDS)
             if problem then
                 return item.name .. ": " .. problem
             end
@@ -90,7 +120,9 @@ local function find_problem(op)
         end
     end
     for _, field in ipairs(op.fields) do
-        if not field.choices and math.type(field.default) ~= "integer" then
+        if field.choices and (#field.choices == 0 or not are_values(field.choices)) then
+            return ("the choices of %s must be a list of numbers or text"):format(field.name)
+        elseif not field.choices and math.type(field.default) ~= "integer" then
             return ("field %s needs `choices` or a whole number as `default`"):format(field.name)
         elseif field.multiple and (math.type(field.multiple) ~= "integer" or field.multiple < 1
             or field.choices or field.default % field.multiple ~= 0) then
@@ -106,7 +138,7 @@ local function find_problem(op)
         elseif not elements[tensor.type] and not fragments.field(op, tensor.type) then
             return ("the type of %s must be a field or one of %s"):format(
                 tensor.name, table.concat(util.keys(elements), " "))
-        elseif type(tensor.dims) ~= "table" or #tensor.dims > 8 then
+        elseif not are_values(tensor.dims) or #tensor.dims > 8 then
             return ("%s needs `dims`, a list of up to 8 sizes"):format(tensor.name)
         end
         has_output = has_output or tensor.role:find("out$") ~= nil
@@ -149,12 +181,13 @@ function mistakes.in_op(name, op)
         or util.unknown_key(op, KEYS) or find_problem(op) or find_setting_problem(op)
 end
 
----@param constraints any
+---@param template Template|Kernel
 ---@return string? problem
-function mistakes.in_constraints(constraints)
-    if not is_list_of(constraints or {}, "string") then
+function mistakes.in_template(template)
+    if not is_list_of(template.constraints or {}, "string") then
         return "`constraints` must be a list of Lua expressions, each in quotes"
     end
+    return wrong_kind(template, TEMPLATE_KINDS)
 end
 
 ---@param lists table<any, any> a template's params
@@ -166,12 +199,9 @@ function mistakes.in_params(lists)
                 .. "unroll = { 1, 2, 4 }"):format(name)
         elseif util.find(RESERVED, name) then
             return ("the name `%s` is taken, so no parameter can have it"):format(name)
-        end
-        for _, value in ipairs(values) do
-            if type(value) ~= "number" and type(value) ~= "string" then
-                return ("the values of %s must be numbers or text; for a switch, use 0 and 1")
-                    :format(name)
-            end
+        elseif not are_values(values) then
+            return ("the values of %s must be numbers or text; for a switch, use 0 and 1")
+                :format(name)
         end
     end
 end
