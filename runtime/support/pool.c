@@ -33,6 +33,7 @@ typedef struct tuned_helper {
     void *job;
 
     int asleep TUNED_OWN_LINE;
+    int is_up; /* not until some time after its alarm */
     int index;
     uint64_t cores;
     sem_t alarm;
@@ -119,9 +120,11 @@ static void tuned_sleep(tuned_pool *pool, tuned_helper *helper) {
     }
     if (tuned_is_wanted(helper) && tuned_claim_sleeper(pool, helper))
         return;
+    __atomic_store_n(&helper->is_up, 0, __ATOMIC_RELAXED);
     while (sem_wait(&helper->alarm)) {
     }
     tuned_wake(pool, helper->ctx->threads);
+    __atomic_store_n(&helper->is_up, 1, __ATOMIC_RELAXED);
 }
 
 static void tuned_await_job(tuned_pool *pool, tuned_helper *helper) {
@@ -175,11 +178,10 @@ static int tuned_answer(tuned_helper *helper, int state) {
 static void *tuned_help(void *argument) {
     tuned_helper *helper = (tuned_helper *)argument;
     tuned_pool *pool = helper->ctx->pool;
+    __atomic_store_n(&helper->is_up, 1, __ATOMIC_RELAXED);
     while (__atomic_load_n(&helper->state, __ATOMIC_RELAXED) != TUNED_DISMISSED) {
         tuned_await_job(pool, helper);
-        const uintptr_t job = (uintptr_t)__atomic_load_n(&helper->job, __ATOMIC_RELAXED);
-        __builtin_prefetch((const void *)job);
-        __builtin_prefetch((const void *)(job + TUNED_ALIGNMENT));
+        __builtin_prefetch(__atomic_load_n(&helper->job, __ATOMIC_RELAXED));
         if (!tuned_answer(helper, TUNED_WORKING))
             continue;
         tuned_take_place(helper, helper->invited_cores, helper->callers_cpu);
@@ -245,7 +247,7 @@ static void tuned_gather(tuned_pool *pool, int threads) {
     for (int index = 1; index < threads; index++) {
         tuned_helper *helper = &pool->helpers[index];
         const int state = __atomic_load_n(&helper->state, __ATOMIC_RELAXED);
-        waits |= state == TUNED_WORKING;
+        waits |= state != TUNED_IDLE && __atomic_load_n(&helper->is_up, __ATOMIC_RELAXED);
         if (state == TUNED_INVITED && tuned_answer(helper, TUNED_IDLE))
             helper->task(helper->job, index, 0);
     }
@@ -334,9 +336,10 @@ int64_t tuned_helpers_share(tuned_ctx *ctx, int *threads, int64_t work) {
         return 0;
     tuned_pool *pool = ctx->pool;
     tuned_adjust_lead(pool);
-    /* A quarter of the lead is one trip between cores, which each helper costs the caller. */
-    const int64_t shared = work - pool->lead, trip = pool->lead / 4;
-    const int count = shared > most * trip ? most : (int)(shared / (trip + 1));
+    /* Inviting a helper and hearing from it also stall the caller, for about as long as the lead.
+     */
+    const int64_t shared = work - pool->lead;
+    const int count = shared > most * pool->lead ? most : (int)(shared / (pool->lead + 1));
     if (count < 2 || !(tuned_are_awake(ctx, count) || tuned_is_worth_waking(pool)))
         return 0;
     pool->is_brief = 1;

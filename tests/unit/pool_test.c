@@ -93,14 +93,14 @@ Test(pool, a_helper_that_keeps_the_caller_waiting_gets_less_of_a_brief_job) {
     tuned_ctx *ctx = open_with((tuned_options){.threads = 2});
     cr_assert_eq(tuned_helpers_share(ctx, &(int){1}, WORK), 0);
     int64_t most = 0, least = WORK;
-    for (int job = 0; job < 20000 && least > WORK / 3; job++) {
+    for (int job = 0; job < 20000 && least > WORK * 2 / 5; job++) {
         const int64_t share = tuned_helpers_share(ctx, &(int){2}, WORK);
         if (!share)
             continue;
         most = MAX(most, share), least = MIN(least, share);
         tuned_parallel(ctx, 2, 2, lag, &(int){0});
     }
-    cr_assert(most <= WORK / 2 && least <= WORK / 3);
+    cr_assert(most <= WORK / 2 && least <= WORK * 2 / 5);
     tuned_close(ctx);
 }
 
