@@ -9,5 +9,10 @@ return require("files").load("gemm/simd/shared/tiling.lua").template({
         -- How many steps ahead a packed b is asked into the nearest cache.
         prefetch = { 0, 4, 16 },
     },
-    default = { direct_size = 96, least_run = 8192, prefetch = 4 },
+    default = function(setting)
+        -- With the widest vectors, fewer passes over c gain more than a second panel does.
+        local is_deep = setting.isa.f32.lanes > 8 and setting.shape.type == "f32"
+        return { direct_size = 96, least_run = 8192, prefetch = is_deep and 0 or 4,
+            block_depth = is_deep and 2048 or nil }
+    end,
 })

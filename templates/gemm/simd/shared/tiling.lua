@@ -12,7 +12,7 @@ local function template(own)
                 tile_rows = { 4, 5, 6, 8 },
                 tile_vectors = { 2, 3, 4, 5, 6 },
                 unroll = setting.isa.capabilities.fma_lane and { 1 } or { 1, 2, 4 },
-                block_depth = { 128, 192, 256, 384, 512, 768, 1024 },
+                block_depth = { 128, 192, 256, 384, 512, 768, 1024, 2048 },
                 -- KiB of b that a thread keeps in its L2 cache.
                 block_size = { 96, 128, 192, 256, 384, 512, 640, 1024 },
                 task_rows = { 96, 192, 384 },
@@ -26,7 +26,7 @@ local function template(own)
             "(tile_rows + 1) * tile_vectors + (isa.capabilities.fma_lane and tile_rows or 1)"
                 .. " <= isa.registers",
             "2 * tile_rows * tile_vectors >= isa.registers",
-            "block_size * 1024 >= 2 * block_depth * tile_vectors * isa.f32.lanes * 4",
+            "block_size * 1024 >= block_depth * tile_vectors * isa.f32.lanes * 4",
         },
         default = function(setting)
             local isa = setting.isa
