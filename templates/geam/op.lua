@@ -27,7 +27,9 @@ return {
     bytes = function(shape)
         return (3 - shape.ta * shape.tb) * real.bytes[shape.type] * shape.m * shape.n
     end,
-    shapes = { "m=4096,n=4096,ta=1,tb=1", "m=4096,n=4096,ta=1", "m=4096,n=4096" },
+    -- Rows that start at odd addresses want other variants.
+    shapes = { "m=4096,n=4096,ta=1,tb=1", "m=4096,n=4096,ta=1", "m=4096,n=4096",
+        "m=4099,n=4099,ta=1,tb=1" },
     defaults = { opencl = { "staged", "squares" } },
     residence = "device",
     probe = { m = 70, n = 133 },
