@@ -6,27 +6,28 @@ enum { SERIES_POINTS = 300, MAX_RUNS = 24 };
 typedef struct {
     json_t *runs; /* [{started, stamp}], in order */
     size_t run;
-    gint64 earlier; /* the length of the runs before that one */
+    double earlier; /* the length of the runs before that one */
     gint64 seen, stride;
     double record;
     json_t *best, *tried;
 } Progress;
 
-static double tuning_seconds(Progress *progress, gint64 stamp) {
+/* In floating point, since imported stamps may be any distance apart. */
+static double tuning_seconds(Progress *progress, double stamp) {
     json_t *run = json_array_get(progress->runs, progress->run), *next;
     while ((next = json_array_get(progress->runs, progress->run + 1)) &&
-           row_integer(next, "started") <= stamp) {
-        progress->earlier += MIN(row_integer(run, "stamp"), row_integer(next, "started")) -
-                             row_integer(run, "started");
+           row_number(next, "started") <= stamp) {
+        progress->earlier +=
+            MIN(row_number(run, "stamp"), row_number(next, "started")) - row_number(run, "started");
         progress->run++;
         run = next;
     }
-    return (double)(progress->earlier + stamp - row_integer(run, "started")) / 1e6;
+    return (progress->earlier + stamp - row_number(run, "started")) / 1e6;
 }
 
 static gboolean add_time(sqlite3_stmt *row, void *data, G_GNUC_UNUSED GError **error) {
     Progress *progress = data;
-    const double seconds = tuning_seconds(progress, sqlite3_column_int64(row, 0));
+    const double seconds = tuning_seconds(progress, sqlite3_column_double(row, 0));
     const double time = sqlite3_column_double(row, 1);
     if (progress->seen++ % progress->stride == 0)
         json_array_append_new(progress->tried, json_pack("[ff]", seconds, time));

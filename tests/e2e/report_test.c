@@ -69,6 +69,13 @@ Test(report, the_charts_get_the_right_figures) {
     cr_expect_str_eq(figure("ceilings[1].rate"), "0.01");
 }
 
+Test(report, stamps_far_in_the_past_overflow_nothing) {
+    shell_ok("tune export | sed -E 's/(first_stamp\":)[0-9]+/\\1-9223372036854775807/' >old.jsonl"
+             " && rm -r results && tune import old.jsonl");
+    extract_figures();
+    cr_expect_lt(g_ascii_strtod(figure("winners[0].progress.best[0][0]"), NULL), -9e12);
+}
+
 Test(report, stored_text_stays_text_and_nothing_is_fetched) {
     const char *page = shell_ok("tune report -o -");
     cr_expect(g_utf8_validate(page, -1, NULL));
