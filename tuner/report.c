@@ -46,14 +46,10 @@ static gboolean is_shown(const Column *column, json_t *rows) {
     return FALSE;
 }
 
-/* A line may break after each comma, so that long lists of parameters wrap. */
 static void append_cell(GString *html, const Column *column, json_t *row) {
     g_autofree char *text = table_cell(json_object_get(row, column->key), column->kind);
-    g_autoptr(GString) cell = g_string_new(NULL);
-    append_html(cell, "%s", text);
-    g_string_replace(cell, ",", ",<wbr>", 0);
-    g_string_append_printf(html, "<td class=\"%s\">%s</td>",
-                           column->kind == CELL_PLAIN ? column->key : "number", cell->str);
+    append_html(html, "<td class=\"%s\">%s</td>",
+                column->kind == CELL_PLAIN ? column->key : "number", text);
 }
 
 static char *winners_html(json_t *winners) {

@@ -233,8 +233,11 @@ function showAll() {
     const devices = new Map();
     for (const winner of data.winners.filter(({ flops, bytes }) => flops > 0 && bytes > 0))
         devices.set(deviceKey(winner), [...(devices.get(deviceKey(winner)) ?? []), winner]);
-    offer("roofline", [...devices.values()].sort((a, b) => b.length - a.length), ([{ target, device, machine, backend, threads }]) =>
-        `${target}: ${device}${backend === "simd" ? `, ${threads} threads` : ""} on ${machine}`, showRoofline);
+    const groups = [...devices.values()].sort((a, b) => b.length - a.length);
+    offer("roofline", groups, ([{ target, device, machine, threads }]) => {
+        const alike = groups.filter(([other]) => other.device === device).length > 1;
+        return `${target}: ${device}${alike ? ` on ${machine}, ${threads} threads` : ""}`;
+    }, showRoofline);
     const sensed = data.runs.some((run) => run.sensors.length);
     const lengths = data.runs.map((run) => (sensed && !run.sensors.length ? 0 : lastReading(run)));
     offer("conditions", data.runs, (run) => `run ${run.run}: ${run.target}, ${run.started}`, showConditions,
