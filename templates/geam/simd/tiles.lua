@@ -17,7 +17,7 @@ return real.template({
         "prefetch > 0 or prefetch_level == 2",
     },
     default = function(setting)
-        return { tile_cols = 512 // real.bytes[setting.shape.type], task_rows = 4096,
+        return { tile_cols = setting.shape.type == "f32" and 128 or 96, task_rows = 4096,
             prefetch = 256, prefetch_level = 3, stream_from = 8192 }
     end,
 })
