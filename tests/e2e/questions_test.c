@@ -68,7 +68,7 @@ Test(questions, best_says_when_the_ceilings_are_missing_or_too_low) {
 
 Test(questions, compare_says_which_side_was_timed_without_transfers) {
     shell_ok("sqlite3 " DB " \"UPDATE problem SET residence = 'device' WHERE setup IN (SELECT id "
-                           "FROM setup WHERE target = 'gpu')\"");
+             "FROM setup WHERE target = 'gpu')\"");
     expect_columns("tune compare cpu gpu --shape n=1000", "on_device", "B");
     expect_text(shell_ok("tune compare cpu gpu 2>&1"), "slower in 0, faster in 1 and tied in 0");
 }
