@@ -52,7 +52,7 @@ Test(prune, the_cover_is_as_small_as_the_best_of_all_subsets) {
 }
 
 /* Variant i wins shape i, and all shapes share one handle. Variant a has a layout of its own. */
-static char *served(const double times[3][3], gboolean prepared) {
+static char *served(const double times[3][3], gboolean prepared, double default_ms) {
     json_t *winners = json_array(), *variants = json_object();
     const char *const names[] = {"a", "b", "c"};
     for (int shape = 0; shape < 3; shape++) {
@@ -61,9 +61,9 @@ static char *served(const double times[3][3], gboolean prepared) {
             if (times[shape][other] > 0)
                 json_array_append_new(row, json_pack("{sssf}", "variant", names[other], "time_ms",
                                                      times[shape][other]));
-        json_array_append_new(winners,
-                              json_pack("{sssfsos{si}}", "variant", names[shape], "time_ms",
-                                        times[shape][shape], "times", row, "fields", "n", 1));
+        json_array_append_new(winners, json_pack("{sssfsfsos{si}}", "variant", names[shape],
+                                                 "time_ms", times[shape][shape], "default_ms",
+                                                 default_ms, "times", row, "fields", "n", 1));
         json_object_set_new(variants, names[shape],
                             json_pack("{ss?}", "layout_hash",
                                       !prepared ? NULL
@@ -86,7 +86,7 @@ static char *served(const double times[3][3], gboolean prepared) {
 }
 
 static void expect(const double times[3][3], gboolean prepared, const char *expected) {
-    g_autofree char *got = served(times, prepared);
+    g_autofree char *got = served(times, prepared, 1000);
     cr_assert_str_eq(got, expected);
 }
 
@@ -94,6 +94,12 @@ Test(prune, a_variant_within_three_percent_stands_in_for_the_winner) {
     expect((double[3][3]){{100, 102.9, 150}, {150, 100, 150}, {150, 102.9, 100}}, FALSE, "b b b.");
     expect((double[3][3]){{100, 103.1, 150}, {150, 100, 150}, {150, 102.9, 100}}, FALSE, "a b b.");
     expect((double[3][3]){{100, -1, 150}, {150, 100, 150}, {150, -1, 100}}, FALSE, "a b c.");
+}
+
+Test(prune, a_variant_slower_than_the_default_does_not_stand_in) {
+    const double times[3][3] = {{100, 102, 150}, {150, 100, 150}, {150, 101, 100}};
+    g_autofree char *got = served(times, FALSE, 101.5);
+    cr_assert_str_eq(got, "a b b.");
 }
 
 Test(prune, a_handle_has_a_variant_of_its_layout_for_every_shape) {

@@ -17,6 +17,7 @@ local UNTIMED_FACTOR = 4
 ---@field shape string
 ---@field fields Values
 ---@field times Measured[]
+---@field default_ms? number
 ---@field [string] any
 
 ---@class Measured
@@ -46,12 +47,13 @@ end
 ---@param list Measured[] as `contenders` gives it
 ---@param layout? string only those that have it count
 ---@param layouts? table<string, string> by hash
----@return string[] hashes of those that are about as fast as the first
+---@return string[] hashes of those about as fast as the first, and no slower than the default
 local function near_first(list, layout, layouts)
     local near, limit = {}, nil
+    local default_ms = (list[1] --[[@as Winner]]).default_ms or math.huge
     for _, time in ipairs(list) do
         if not layouts or layouts[time.variant] == layout then
-            limit = limit or time.time_ms * TOLERANCE
+            limit = limit or math.max(time.time_ms, math.min(time.time_ms * TOLERANCE, default_ms))
             if time.time_ms > limit then
                 break
             end
