@@ -108,7 +108,8 @@ local function find_problem(op)
         end
         local named = {}
         for index, item in ipairs(op[key]) do
-            if type(item) ~= "table" or not tostring(item.name or ""):match(IDENTIFIER) then
+            if type(item) ~= "table" or type(item.name) ~= "string"
+                or not item.name:match(IDENTIFIER) then
                 return ("%s[%d] needs a `name` that is a C identifier"):format(key, index)
             end
             local problem = named[item.name] and "the name is used twice"

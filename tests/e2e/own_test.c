@@ -108,6 +108,7 @@ Test(own, mistakes_in_lua_are_named) {
         {"poly/op.lua", "2s/^/require(\"files\").load()/", "op.lua: a file is named by text"},
         {"poly/simd/chunks.lua", "s/params = .*/params = 0,/", "chunks.lua: `params` must be"},
         {"convolve/op.lua", "s/default = .*/default = 0,/", "op.lua: `default` must be a table"},
+        {"poly/op.lua", "s/name = \"x\"/name = true/", "op.lua: tensors[1] needs a `name`"},
         {"poly/op.lua", "s/dims =/dim =/", "op.lua: x: unknown key `dim`"},
         {"poly/op.lua", "s/summary/cache = \"warm\", &/", "`cache` must be hot or cold"},
         {"poly/simd/chunks.lua", "s/unroll = 2/unrol = 2/", "default has `unrol`"},
