@@ -11,7 +11,7 @@ text.IMPLEMENTATION = {
     "prologue.h", "fragment.h", "execute.h", "system.h", "opencl.h", "turns.h", "context.h",
     "catalog.h", "dispatch.h", "shortcut.h", "router.h", "context.c", "system.c", "turns.c",
     "pool.c", "device.c", "launch.c", "transfer.c", "execute.c", "tensor.c", "storage.c",
-    "targets.c", "choose.c", "check.c", "dispatch.c",
+    "targets.c", "choose.c", "check.c", "handle.h", "handle.c", "dispatch.c",
 }
 
 ---Support files as one text, without their guards and their includes of one another.
