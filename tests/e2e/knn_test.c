@@ -76,9 +76,10 @@ Test(knn, a_margin_that_is_a_fifth_too_small_is_caught) {
     shell_ok("mkdir -p knn/layouts knn/simd && cp $TUNE_SOURCE/templates/knn/simd/screen.lua "
              "knn/simd && sed 's/residue = sqrtf(square)/residue = 0.8f * sqrtf(square)/' "
              "$TUNE_SOURCE/templates/knn/layouts/quantise.c.in > knn/layouts/quantise.c.in");
-    g_autoptr(Outcome) outcome = shell("tune check --target cpu knn --templates knn --evals 1 "
-                                       "--shape n=9,dim=9 --params template=screen,isa=scalar");
-    cr_assert_eq(outcome->status, 1);
+    g_autoptr(Outcome) outcome =
+        shell("tune check --target cpu knn --templates knn --evals 1 --seed 1 "
+              "--shape n=9,dim=9 --params template=screen,isa=scalar");
+    cr_assert_eq(outcome->status, 1, "%s%s", outcome->out, outcome->err);
     cr_assert(strstr(outcome->err, "expected id") || strstr(outcome->out, "expected id"), "%s%s",
               outcome->out, outcome->err);
 }
