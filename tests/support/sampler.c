@@ -126,10 +126,13 @@ char *sample_every_op(Worker *worker, json_t *facts, double flops) {
     Sampler sampler = {generator, worker, facts, flops, seed, random, kinds, g_string_new(NULL)};
     g_autoptr(GPtrArray) ops = generator_ops(generator, NULL);
     for (guint i = 0; i < ops->len; i++) {
-        g_autoptr(GPtrArray) choices =
+        g_autoptr(GPtrArray) shapes =
             shuffled(&sampler, generator_choice_shapes(generator, ops->pdata[i], NULL));
-        for (guint at = 0; at < choices->len; at++)
-            sample_shape(&sampler, choices->pdata[at]);
+        /* Some templates suit only certain sizes. */
+        g_ptr_array_extend_and_steal(shapes,
+                                     generator_default_shapes(generator, ops->pdata[i], NULL));
+        for (guint at = 0; at < shapes->len; at++)
+            sample_shape(&sampler, shapes->pdata[at]);
     }
     return g_string_free(sampler.vocabularies, FALSE);
 }
