@@ -6,7 +6,6 @@
 
 TestSuite(header, .init = scratch_enter, .fini = scratch_leave);
 
-#define STRICT "-Wall -Wextra -Wpedantic -Wshadow -Werror -I. "
 #define FIXTURES "\"$TUNE_SOURCE/tests/fixtures/header\""
 #define KNN_SHAPE "n=3001,dim=37,queries=19,k=5"
 
@@ -17,11 +16,6 @@ TestSuite(header, .init = scratch_enter, .fini = scratch_leave);
 #define ARM_CC "gcc"
 #define ARM_RUN ""
 #endif
-
-static void expect(const char *command, const char *words) {
-    const char *output = shell_ok("%s", command);
-    cr_assert(strstr(output, words), "`%s` did not say \"%s\" but:\n%s", command, words, output);
-}
 
 /* For this processor and for a board's. */
 static void bake_knn(void) {
@@ -40,20 +34,20 @@ Test(header, one_binary_is_right_with_any_processors_instructions) {
     shell_ok("g++ -std=c++17 -O2 -ffast-math " STRICT "-xc++ use_knn.c -xnone tuned.o -o use");
     shell_ok("./use | grep -v untuned && ! ldd use | grep -i opencl");
     shell_ok("! nm -g --defined-only tuned.o | grep -v ' T tuned_'");
-    expect("TUNED_TARGET=scalar ./use", "isa=scalar");
+    shell_says("TUNED_TARGET=scalar ./use", "isa=scalar");
 #ifdef __x86_64__
-    expect("qemu-x86_64 -cpu Haswell ./use", "isa=avx2");
-    expect("qemu-x86_64 -cpu Haswell,-xsave ./use", "isa=scalar");
-    expect("qemu-x86_64 -cpu Nehalem ./use", "isa=scalar");
+    shell_says("qemu-x86_64 -cpu Haswell ./use", "isa=avx2");
+    shell_says("qemu-x86_64 -cpu Haswell,-xsave ./use", "isa=scalar");
+    shell_says("qemu-x86_64 -cpu Nehalem ./use", "isa=scalar");
 #endif
 }
 
 Test(header, the_same_header_serves_an_arm_board) {
     bake_knn();
     shell_ok(ARM_CC " -std=c11 -O1 " STRICT "-static tuned.c use_knn.c -o use -lm -pthread");
-    expect("TUNED_TARGET=rk3588-cpu " ARM_RUN " ./use", "rk3588-cpu ");
+    shell_says("TUNED_TARGET=rk3588-cpu " ARM_RUN " ./use", "rk3588-cpu ");
 #ifdef __x86_64__
-    expect("qemu-aarch64 -cpu cortex-a53 ./use", "isa=neon,");
+    shell_says("qemu-aarch64 -cpu cortex-a53 ./use", "isa=neon,");
 #endif
 }
 
@@ -102,19 +96,19 @@ static void build_affine(const char *params) {
 
 Test(header, two_prefixes_share_a_file_and_the_device_is_optional) {
     build_affine("{}");
-    expect("./use", "opencl items broken=0");
-    expect("TUNED_TARGET=opencl ./use device", "opencl items broken=0");
-    expect("TUNED_TARGET=cpu ./use device", "cpu loop");
-    expect("OCL_ICD_VENDORS=/nonexistent ./use", "none of the 0 OpenCL devices");
+    shell_says("./use", "opencl items broken=0");
+    shell_says("TUNED_TARGET=opencl ./use device", "opencl items broken=0");
+    shell_says("TUNED_TARGET=cpu ./use device", "cpu loop");
+    shell_says("OCL_ICD_VENDORS=/nonexistent ./use", "none of the 0 OpenCL devices");
     shell_ok("mkdir broken && touch broken/libOpenCL.so.1");
-    expect("LD_LIBRARY_PATH=broken ./use", "tag=2\naffine runs on the CPU: there is no OpenCL");
+    shell_says("LD_LIBRARY_PATH=broken ./use", "tag=2\naffine runs on the CPU: there is no OpenCL");
     shell_fails(1, "there is no OpenCL", "LD_LIBRARY_PATH=broken TUNED_TARGET=opencl ./use");
     shell_fails(1, "TUNED_THREADS must be", "TUNED_THREADS=many ./use");
 }
 
 Test(header, a_program_that_does_not_build_gives_way_to_the_processor) {
     build_affine("{'broken': 1}");
-    expect("./use", "tag=2\naffine fell back to the CPU from opencl items broken=1");
-    expect("./use device", "undeclared");
+    shell_says("./use", "tag=2\naffine fell back to the CPU from opencl items broken=1");
+    shell_says("./use device", "undeclared");
     shell_fails(1, "clBuildProgram failed", "TUNED_TARGET=opencl ./use");
 }

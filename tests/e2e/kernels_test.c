@@ -23,7 +23,7 @@ Test(kernels, variants_of_a_c_file_share_a_translation_unit) {
                "return require('kernel').op { file = 'add.c', name = 'add', reference = 'plain.c',"
                "arguments = { 'inout float y[n]', 'in float x[n]', 'float alpha = 3', 'int n=9' },"
                "params = { STEP = { 1, 2, 3, 4, 5, 6, 7, 8 } }, tolerance = 1e-6 }");
-    shell_ok("tune check --templates add --target cpu add --params isa=scalar --evals 8");
+    shell_ok("tune check --seed 1 --templates add --target cpu add --params isa=scalar --evals 8");
     /* A batch that fails is split until it compiles, which would hide a clash. */
     shell_ok("for i in 1 2; do echo \"#undef TUNED_V\n#define TUNED_V(name) v${i}_##name\"; "
              "tune show --templates add add --params isa=scalar,STEP=$i; done > both.c && "
@@ -44,7 +44,7 @@ Test(kernels, an_opencl_kernel_takes_local_memory_and_updates_in_place) {
                "arguments = { 'inout float y[n]', 'in float x[n]', 'local float part[WIDTH]' },"
                "work_items = { 'n * WIDTH' }, group_size = { 'WIDTH' }, params = { WIDTH = { 4 } },"
                "reference = 'plain.c' }");
-    shell_ok("tune check --templates rows --target opencl rows");
+    shell_ok("tune check --seed 1 --templates rows --target opencl rows");
 }
 
 /* Three axes, halves, indexes that must stay in range, and sizes that must be multiples. */
@@ -73,13 +73,13 @@ static void write_gather(void) {
 
 Test(kernels, an_opencl_kernel_takes_three_axes_halves_and_indexes) {
     write_gather();
-    shell_ok("tune check --templates pick --target opencl pick");
+    shell_ok("tune check --seed 1 --templates pick --target opencl pick");
     /* The reference adds to `y`, so on the CPU it is right only if `y` starts as zeros. */
-    shell_ok("tune check --templates pick --target cpu pick");
+    shell_ok("tune check --seed 1 --templates pick --target cpu pick");
     shell_ok("tune ops --templates pick pick | grep 'simd/reference opencl/pick$'");
     shell_fails(2, "n must be a multiple of 8", "tune show --templates pick pick --shape n=12");
     shell_ok("sed -i 's/+ bias,/- bias,/' pick/plain.c");
-    shell_fails(1, "y[0]: expected", "tune check --templates pick --target opencl pick");
+    shell_fails(1, "y[0]: expected", "tune check --seed 1 --templates pick --target opencl pick");
 }
 
 Test(kernels, arguments_that_differ_from_the_file_are_named) {
@@ -111,7 +111,7 @@ Test(kernels, a_c_kernel_takes_structs_and_the_constants_of_math_h) {
         "return require('kernel').op { file = 'turn.c', name = 'turn', reference = 'plain.c',"
         "arguments = { 'in float p[n][2]', 'out int side[n]', 'int n = 99' } }");
     shell_ok("CC='cc -Werror=incompatible-pointer-types' "
-             "tune check --templates turn --target cpu turn --params isa=scalar");
+             "tune check --seed 1 --templates turn --target cpu turn --params isa=scalar");
     shell_ok("(echo '#define TUNED_V(name) v_##name'; tune show --templates turn turn "
              "--params isa=scalar) | c++ -fsyntax-only -xc++ - "
              "-include \"$TUNE_SOURCE/runtime/support/fragment.h\"");

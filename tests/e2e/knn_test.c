@@ -1,7 +1,6 @@
 /* Seeded variants of every knn template, on seeded sizes of every kind of awkward data. */
 #include "runtime/json.h"
 #include "tests/support/process.h"
-#include "tests/support/sampler.h"
 #include "tests/support/toy.h"
 #include "tuner/requests.h"
 

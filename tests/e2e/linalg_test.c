@@ -6,14 +6,8 @@
 
 TestSuite(linalg, .init = scratch_enter, .fini = scratch_leave);
 
-#define STRICT "-Wall -Wextra -Wpedantic -Wshadow -Werror -I. "
 #define USE "\"$TUNE_SOURCE/tests/fixtures/linalg/use_linalg.c\""
 #define CHAIN "\"$TUNE_SOURCE/docs/examples/chain.c\""
-
-static void expect(const char *command, const char *words) {
-    const char *output = shell_ok("%s", command);
-    cr_assert(strstr(output, words), "`%s` did not say \"%s\" but:\n%s", command, words, output);
-}
 
 static void bake(const char *target, const char *backend) {
     Ledger ledger = {.facts = ledger_local_device(backend)};
@@ -42,15 +36,16 @@ Test(linalg, simd_variants_are_right) {
 }
 
 Test(linalg, opencl_variants_are_right_under_a_malis_limits) {
+    skip_under_sanitizers();
     const char *const problems[] = {
         "reduce --shape n=9,kind=stats",
         "geam --shape m=9,n=9,ta=1",
         "gemm --shape m=9,n=9,k=9,ta=1",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(problems); i++) {
-        g_autofree char *command =
-            g_strconcat("tune check --target mali-g610 --evals 1 2>&1 ", problems[i], NULL);
-        expect(command, ", 0 skipped");
+        g_autofree char *command = g_strconcat(
+            "tune check --target mali-g610 --evals 1 --seed 1 2>&1 ", problems[i], NULL);
+        shell_says(command, ", 0 skipped");
     }
 }
 
@@ -61,31 +56,33 @@ Test(linalg, opencl_variants_with_local_memory_are_right) {
         "gemm --shape m=9,n=9,k=9,tb=1,type=f64 --params staged=1,tile_rows=4",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(problems); i++)
-        shell_ok("tune check --target opencl --evals 1 %s", problems[i]);
+        shell_ok("tune check --target opencl --evals 1 --seed 1 %s", problems[i]);
 }
 
 Test(linalg, a_header_keeps_the_contracts_with_each_instruction_set) {
+    skip_under_sanitizers();
     bake("cpu", "simd");
     shell_ok("gcc -std=c11 -O1 " STRICT "tuned.c " USE " -o use -lm -pthread");
-    expect("./use host huge", "chunks");
-    expect("TUNED_TARGET=scalar TUNED_THREADS=5 ./use", "isa=scalar");
+    shell_says("./use host huge", "chunks");
+    shell_says("TUNED_TARGET=scalar TUNED_THREADS=5 ./use", "isa=scalar");
 #ifdef __x86_64__
     shell_ok("aarch64-linux-gnu-gcc -std=c11 -O1 " STRICT "-static tuned.c " USE
              " -o use -lm -pthread");
-    expect("qemu-aarch64 -cpu cortex-a76 ./use", "isa=neon");
+    shell_says("qemu-aarch64 -cpu cortex-a76 ./use", "isa=neon");
 #endif
 }
 
 Test(linalg, a_header_keeps_the_contracts_on_a_device_and_runs_the_chain) {
+    skip_under_sanitizers();
     bake("opencl", "opencl");
     shell_ok("gcc -std=c11 " STRICT "tuned.c " USE " -o use -lm -pthread");
-    expect("TUNED_TARGET=opencl ./use device", "opencl");
+    shell_says("TUNED_TARGET=opencl ./use device", "opencl");
 
     shell_ok("g++ -std=c++17 " STRICT "-xc++ " CHAIN " -o chain");
     shell_ok("./chain --passes 2 --sustain 0.01 1 70 > report");
     cr_expect_str_eq(shell_ok("grep -c ' 0  [0-9.e+-]* ok$' report"), "8");
     shell_ok("grep -q 'gpu f32 *device' report && grep -q winner: report && grep -q after report");
-    expect("OCL_ICD_VENDORS=/nonexistent ./chain 9", "not run");
+    shell_says("OCL_ICD_VENDORS=/nonexistent ./chain 9", "not run");
     cr_expect_str_eq(shell_ok("./chain --only cpu 9 | grep -c ok$"), "2");
     shell_fails(2, "usage", "./chain 0");
     shell_fails(2, "usage", "./chain --only tpu");

@@ -11,19 +11,11 @@ TestSuite(night, .init = scratch_enter, .fini = scratch_leave);
 #define FOREVER TWICE ENDLESS "--budget 10m "
 #define HANGING TWICE PLANTED "--params fault=hang --params passes=30,tag=1 "
 
-static void die_with_the_test(void *unused G_GNUC_UNUSED) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-}
-
 static GPid start(const char *command) {
-    g_autofree char *line = g_strconcat("exec ", command, " >/dev/null 2>>stderr", NULL);
-    const char *argv[] = {"/bin/sh", "-c", line, NULL};
-    GPid pid;
+    g_autofree char *line = g_strconcat(command, " >/dev/null 2>>stderr", NULL);
     /* Orphaned workers become this process's children, so that `stop` sees them end. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    cr_assert(g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, die_with_the_test,
-                            NULL, &pid, NULL));
-    return pid;
+    return shell_start(line);
 }
 
 static void stop(GPid pid, int signal_number) {
@@ -94,7 +86,7 @@ Test(night, kills_at_random_moments_lose_no_row) {
 static void interrupt_a_hang(int signal_number) {
     shell_ok("rm -f hanging");
     const GPid pid = start(HANGING "--run-timeout 100");
-    shell_ok(UNTIL("test -e hanging") "test -e hanging");
+    shell_await("test -e hanging");
     stop(pid, signal_number);
 }
 
@@ -130,9 +122,10 @@ Test(night, a_variant_is_blamed_for_a_reboot) {
 
 Test(night, a_run_outlives_its_terminal_and_its_output) {
     const GPid pid = start(FOREVER);
-    shell_ok(UNTIL_RESULTS(1) "kill -HUP %d; " UNTIL_RESULTS(12), pid);
+    shell_await(RESULTS_HAVE("count(*) > 0"));
+    kill(pid, SIGHUP);
+    shell_await(RESULTS_HAVE("count(*) >= 12"));
     stop(pid, SIGTERM);
-    cr_expect_geq(count_results(), 12);
 
     shell_ok("rm -r results; (" TWICE SOUND "--evals 2 2>&1; echo $? >status) | true");
     cr_expect_str_eq(shell_ok("cat status"), "0");
@@ -148,10 +141,8 @@ Test(night, throttling_is_waited_out) {
     write_file("root/sys/class/thermal/thermal_zone0/trip_point_0_temp", "85000\n");
     write_file("root/sys/class/thermal/thermal_zone0/temp", "90000\n");
     write_file("cool", "55000\n");
-    shell_ok(TWICE SOUND "--evals 3 & " UNTIL(
-        "grep -qs throttled results/tune.db.log") "mv cool "
-                                                  "root/sys/class/thermal/thermal_zone0/temp; wait "
-                                                  "$!");
+#define COOL_DOWN "mv cool root/sys/class/thermal/thermal_zone0/temp; wait $!"
+    shell_ok(TWICE SOUND "--evals 3 & " UNTIL("grep -qs throttled results/tune.db.log") COOL_DOWN);
     expect_text(shell_ok("cat results/tune.db.log"), "cool again");
     expect_answer("SELECT count(*), max(temperature) = 55 FROM results", "3,1");
     expect_answer("SELECT count(*) > 0 FROM controls", "1");

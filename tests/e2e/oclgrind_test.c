@@ -1,5 +1,5 @@
-/* OpenCL variants under Oclgrind, which exits with 0 whatever it finds, so its log is the result.
- */
+/* OpenCL variants under Oclgrind. It always exits with 0, so its log is the result. */
+#include "tests/support/process.h"
 #include "tests/support/sampler.h"
 #include "tests/support/toy.h"
 

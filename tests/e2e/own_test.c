@@ -6,7 +6,7 @@
 TestSuite(own, .init = scratch_enter, .fini = scratch_leave);
 
 #define EXAMPLES "\"$TUNE_SOURCE/docs/examples/ops\""
-#define CHECK "tune check --templates 'mes öps' --evals 1 "
+#define CHECK "tune check --templates 'mes öps' --evals 1 --seed 1 "
 #define SHOW "tune show --templates 'mes öps' "
 /* Three floats: 1, 2 and 3. */
 #define WRITE_X                                                                                    \

@@ -1,13 +1,10 @@
 /* Tuning through a real sshd, which each test starts on loopback with keys of its own. */
-#include "tests/support/process.h"
+#include "tests/support/session.h"
 
 #include <arpa/inet.h>
-#include <criterion/criterion.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define TWICE "twice --templates \"$TUNE_SOURCE/tests/fixtures/session/sound\""
-#define UNTIL(condition) "for i in $(seq 1200); do " condition " && exit; sleep 0.05; done; exit 1"
+#define OP "twice" SOUND
 
 static GPid server;
 
@@ -21,22 +18,10 @@ static int free_port(void) {
     return ntohs(address.sin_port);
 }
 
-static void die_with_the_test(G_GNUC_UNUSED void *data) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-}
-
-static GPid start(const char *command) {
-    const char *argv[] = {"/bin/sh", "-c", command, NULL};
-    GPid pid;
-    cr_assert(g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, die_with_the_test,
-                            NULL, &pid, NULL));
-    return pid;
-}
-
 static void start_server(void) {
     write_file("sshd.log", "");
-    server = start("exec /usr/sbin/sshd -D -f \"$PWD/sshd_config\" -E \"$PWD/sshd.log\"");
-    shell_ok("%s", UNTIL("grep -q 'Server listening' sshd.log"));
+    server = shell_start("/usr/sbin/sshd -D -f \"$PWD/sshd_config\" -E \"$PWD/sshd.log\"");
+    shell_await("grep -q 'Server listening' sshd.log");
 }
 
 /* The sessions too, as a reboot would. */
@@ -71,13 +56,13 @@ TestSuite(remote, .init = enter, .fini = leave);
 
 Test(remote, a_run_waits_out_a_reboot_and_bakes) {
     write_file("stall-at", "6");
-    const GPid run = start("exec tune --target cpu " TWICE
-                           " --shape n=300 --shape n=500 --host board --db t.db >out 2>err");
-    shell_ok("%s", UNTIL("[ -e stalled ]"));
+    const GPid run = shell_start("tune --target cpu " OP
+                                 " --shape n=300 --shape n=500 --host board --db t.db >out 2>err");
+    shell_await("[ -e stalled ]");
     cr_assert_str_neq(shell_ok("tune sql --db t.db --csv 'select count(*) from results' | tail -1"),
                       "0");
     stop_server();
-    shell_ok("%s", UNTIL("grep -qs 'trying again' err t.db.log t.log"));
+    shell_await("grep -qs 'trying again' err t.db.log");
     start_server();
     int status;
     waitpid(run, &status, 0);
@@ -87,15 +72,15 @@ Test(remote, a_run_waits_out_a_reboot_and_bakes) {
         shell_ok("tune sql --db t.db --csv \"select (select count(*) from winners), "
                  "count(*) from results where status not in ('ok', 'slow')\" | tail -1"),
         "2,0");
-    shell_ok("tune bake --db t.db -o tuned.h " TWICE
+    shell_ok("tune bake --db t.db -o tuned.h " OP
              " && cc -fsyntax-only -DTUNED_IMPLEMENTATION -x c tuned.h");
-    shell_ok("%s", UNTIL("[ -z \"$(ls board-tmp)\" ]"));
+    shell_await("[ -z \"$(ls board-tmp)\" ]");
 }
 
 Test(remote, a_board_needs_no_compiler_of_its_own) {
     shell_ok("rm board-cc");
-    shell_fails(1, "cannot use the C compiler", "tune check --target cpu " TWICE " --host board");
-    shell_ok("tune check --target cpu " TWICE " --host board --cc cc");
+    shell_fails(1, "cannot use the C compiler", "tune check --target cpu " OP " --host board");
+    shell_ok("tune check --target cpu " OP " --host board --cc cc");
     cr_assert(strstr(shell_ok("tune targets --host board"), "cpu"));
     cr_assert(strstr(shell_ok("tune doctor --host board --cc cc"), "cpu is"));
 }

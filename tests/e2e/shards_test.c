@@ -1,6 +1,9 @@
 /* Workload files, whole and in shards. */
 #include "tests/support/session.h"
 
+#include <signal.h>
+#include <sys/wait.h>
+
 TestSuite(shards, .init = scratch_enter, .fini = scratch_leave);
 
 Test(shards, the_recipe_for_gnu_parallel_covers_each_shape_once) {
@@ -22,9 +25,14 @@ Test(shards, an_empty_shard_can_be_merged) {
     cr_expect_eq(count_results(), 0);
 }
 
+/* Each shape has a first turn whatever its weight, and the machine decides how many variants fit in
+ * it. So this counts from the light shape's first result; equal shares would then stay level. */
 Test(shards, the_most_used_shape_gets_the_most_variants) {
     write_file("work.txt", "twice n=4000 weight=1\ntwice n=4001 weight=1000\n");
-    shell_ok("tune --target cpu --workload work.txt --budget 10m" ENDLESS
-             "& " UNTIL_RESULTS(50) "kill $!; wait");
-    expect_answer("SELECT shape FROM results GROUP BY 1 ORDER BY count(*)", "n=4000\nn=4001");
+    const GPid run = shell_start("tune --target cpu --workload work.txt --budget 10m" ENDLESS
+                                 "--strategy exhaustive >/dev/null 2>&1");
+    shell_await(RESULTS_HAVE("sum(shape = 'n=4000') > 0 AND sum(shape = 'n=4001') > 0"));
+    g_setenv("BEFORE", ask("SELECT sum(shape = 'n=4001') FROM results"), TRUE);
+    shell_await(RESULTS_HAVE("sum(shape = 'n=4001') - $BEFORE > 3 * sum(shape = 'n=4000')"));
+    cr_assert(kill(run, SIGTERM) == 0 && waitpid(run, NULL, 0) == run);
 }

@@ -5,6 +5,9 @@
 #include "db/store.h"
 #include "generator/generator.h"
 
+/* The compiler options that a baked header must pass. */
+#define STRICT "-Wall -Wextra -Wpedantic -Wshadow -Werror -I. "
+
 /* The option that loads the op `affine`. */
 #define WITH_AFFINE "--templates \"$TUNE_SOURCE/tests/fixtures/header/affine\""
 

@@ -2,6 +2,8 @@
 
 #include <criterion/criterion.h>
 #include <glib/gstdio.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 static char *scratch;
@@ -47,6 +49,12 @@ void scratch_leave(void) {
     g_clear_pointer(&outputs, g_string_chunk_free);
 }
 
+void skip_under_sanitizers(void) {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("the plain build runs this, and sanitizers do not reach what it tests");
+#endif
+}
+
 Outcome *shell(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -72,6 +80,24 @@ void shell_fails(int status, const char *message, const char *command) {
                  outcome->err);
     cr_assert(strstr(outcome->err, message), "`%s` did not say \"%s\" but:\n%s", command, message,
               outcome->err);
+}
+
+void shell_says(const char *command, const char *words) {
+    const char *output = shell_ok("%s", command);
+    cr_assert(strstr(output, words), "`%s` did not say \"%s\" but:\n%s", command, words, output);
+}
+
+static void die_with_the_test(G_GNUC_UNUSED void *data) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+GPid shell_start(const char *command) {
+    g_autofree char *line = g_strconcat("exec ", command, NULL);
+    const char *argv[] = {"/bin/sh", "-c", line, NULL};
+    GPid pid;
+    cr_assert(g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, die_with_the_test,
+                            NULL, &pid, NULL));
+    return pid;
 }
 
 void write_file(const char *path, const char *text) {

@@ -18,6 +18,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
 void scratch_enter(void);
 void scratch_leave(void);
 
+/* For slow tests of code that the sanitizers do not instrument: kernels, and arm64 builds. */
+void skip_under_sanitizers(void);
+
 /* Runs a command line through sh. */
 Outcome *shell(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
@@ -27,6 +30,18 @@ const char *shell_ok(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Fails the test unless `command` exits with `status` and says `message` on stderr. */
 void shell_fails(int status, const char *message, const char *command);
+
+/* Fails the test unless `command` succeeds and says `words` on stdout. */
+void shell_says(const char *command, const char *words);
+
+/* Shell that waits, for a minute or more, until a command succeeds. */
+#define UNTIL(command) "for _ in $(seq 1200); do " command " && break; sleep 0.05; done; "
+
+/* Fails the test unless `command` comes to succeed. */
+#define shell_await(command) shell_ok("%s", UNTIL(command) command)
+
+/* Starts a program in the background. It dies with the test. */
+GPid shell_start(const char *command);
 
 /* Writes a file, and the folders above it. */
 void write_file(const char *path, const char *text);

@@ -137,12 +137,6 @@ char *sample_every_op(Worker *worker, json_t *facts, double flops) {
     return g_string_free(sampler.vocabularies, FALSE);
 }
 
-void skip_under_sanitizers(void) {
-#ifdef __SANITIZE_ADDRESS__
-    cr_skip_test("the plain build runs this, and sanitizers do not reach what it tests");
-#endif
-}
-
 json_t *fullest_mali(void) {
     g_autoptr(Generator) generator = generator_new(NULL, NULL);
     json_auto_t *profile = target_profile(generator, "mali-g610", NULL);

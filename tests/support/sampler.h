@@ -11,9 +11,6 @@
  * line each. */
 char *sample_every_op(Worker *worker, json_t *facts, double flops);
 
-/* For slow tests of code that the sanitizers do not instrument: kernels, and arm64 builds. */
-void skip_under_sanitizers(void);
-
 /* The facts that the profile mali-g610 has for the driver with the most features. */
 json_t *fullest_mali(void);
 

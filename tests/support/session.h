@@ -24,10 +24,8 @@
 
 #define expect_text(text, part) cr_expect(strstr(text, part), "no \"%s\" in:\n%s", part, text)
 
-/* Shell that waits, for up to a minute, until a command succeeds. */
-#define UNTIL(command) "for _ in $(seq 1200); do " command " && break; sleep 0.05; done; "
-#define UNTIL_RESULTS(count)                                                                       \
-    UNTIL("[ \"$(tune sql --csv 'SELECT count(*) >= " #count                                       \
-          " FROM results' 2>&1 | tail -n 1 | tr -d '\\r')\" = 1 ]")
+/* Shell that succeeds if an SQL condition holds over the results. */
+#define RESULTS_HAVE(condition)                                                                    \
+    "tune sql --csv \"SELECT " condition " FROM results\" 2>&1 | grep -q ^1"
 
 #endif

@@ -4,8 +4,7 @@
 
 #include "runtime/worker.h"
 
-/* Suite fixtures that include scratch_enter and scratch_leave, with ./tmp as the workers' TMPDIR.
- */
+/* Suite fixtures: scratch_enter and scratch_leave, with ./tmp as the workers' TMPDIR. */
 void toy_enter(void);
 void toy_leave(void);
 
@@ -33,8 +32,7 @@ WorkerVariant toy_opencl(const char *body, int group_size);
 WorkerVariant toy_opencl_after(const char *functions, const char *body, int group_size);
 #define TOY_KERNEL "if (i < n) y[i] = w[i] * x[i];"
 
-/* Measures on 100 elements, and fails the test unless the verdict is this and the log has `words`.
- */
+/* Measures on 100 elements, and fails the test unless it gets `verdict` and a log with `words`. */
 void toy_expect(Worker *worker, WorkerVariant variant, Verdict verdict, const char *words);
 
 /* The same for worker_check on 0, 1, 7, 64 and 1001 elements. */

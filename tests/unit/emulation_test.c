@@ -1,5 +1,4 @@
-/* Emulated extensions against their definitions. A kernel multiplies only if it finds them right.
- */
+/* Emulated extensions against their definitions. A kernel multiplies only if they are right. */
 #include "tests/support/toy.h"
 
 #include <criterion/criterion.h>

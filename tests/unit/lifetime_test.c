@@ -9,17 +9,13 @@
 
 TestSuite(lifetime, .init = toy_enter, .fini = toy_leave);
 
-#define UNTIL(condition) "for i in $(seq 600); do " condition " && exit; sleep 0.05; done; exit 1"
-
 /* Leaves its own and the worker's process ids in ./pids. */
 #define LEAVE_PIDS                                                                                 \
     "FILE *file = fopen(\"new\", \"w\"); fprintf(file, \"%d %d\", getpid(), getppid());"           \
     "fclose(file); rename(\"new\", \"pids\");"
 
 static void expect_no_processes(void) {
-    shell_ok(
-        "%s",
-        UNTIL("! (for p in $(cat pids); do grep -s State: /proc/$p/status; done | grep -qv Z)"));
+    shell_await("! (for p in $(cat pids); do grep -s State: /proc/$p/status; done | grep -qv Z)");
 }
 
 static void expect_setup_error(WorkerOptions options, const char *words) {
@@ -55,7 +51,7 @@ Test(lifetime, nothing_outlives_a_parent_that_is_killed) {
         toy_expect(worker, toy_simd(LEAVE_PIDS "for (;;) pause();"), VERDICT_TIMEOUT, "");
         _exit(1);
     }
-    shell_ok("%s", UNTIL("[ -e pids ]"));
+    shell_await("[ -e pids ]");
     cr_assert_str_neq(shell_ok("ls tmp"), "");
     kill(-parent, SIGKILL);
     waitpid(parent, NULL, 0);
