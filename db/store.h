@@ -225,9 +225,9 @@ json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProbl
  * What was not measured is null. The caller judges `support_version` and `signature`. */
 json_t *store_winners(Store *store, GError **error);
 
-/* Gives some of those rows, in their order, `times`: [[variant, time_ms, prepare_ms, write_ms,
- * kernel_ms, read_ms]]. These are the ok results, on the row's problem, of its default and of the
- * others of `winners` that have its target, model and op. */
+/* Gives some of those rows, in their order, `times`: the ok results, on the row's problem, of its
+ * default and of the others of `winners` that have its target, model and op. It is one flat list,
+ * fastest first, with each result's variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms. */
 gboolean store_add_times(Store *store, json_t *winners, GError **error);
 
 /* The times of the processors' defaults, on the shapes that devices were tuned on:

@@ -27,16 +27,13 @@ json_t *store_winners(Store *store, GError **error) {
     return with_facts(
         store,
         sql_rows(store, error,
-                 "SELECT w.target, w.backend, w.device, w.model, w.machine, w.driver, w.compiler, "
-                 "w.flags,"
-                 " w.threads, s.support_version, CAST(s.id AS TEXT) AS setup, w.op, p.signature, "
-                 "w.shape,"
-                 " w.fields, w.data, w.cache, w.residence, w.weight, w.flops, w.stale, w.variant, "
-                 "w.template,"
-                 " w.params, w.time_ms, w.spread, w.prepare_ms, w.write_ms, w.kernel_ms, w.read_ms,"
+                 "SELECT w.target, w.backend, w.device, w.model, w.machine, w.driver, w.compiler,"
+                 " w.flags, w.threads, s.support_version, CAST(s.id AS TEXT) AS setup, w.op,"
+                 " p.signature, w.shape, w.fields, w.data, w.cache, w.residence, w.weight, w.flops,"
+                 " w.stale, w.variant, w.template, w.params, w.time_ms, w.spread, w.prepare_ms,"
+                 " w.write_ms, w.kernel_ms, w.read_ms, w.problem_id, w.variant_id,"
                  " (SELECT d.time_ms FROM label l JOIN measurement d USING (problem, variant)"
-                 "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms, w.problem_id, "
-                 "w.variant_id"
+                 "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms"
                  " FROM winners w CROSS JOIN problem p ON p.id = w.problem_id"
                  " CROSS JOIN setup s ON s.id = p.setup CROSS JOIN variant v ON v.id = w.variant_id"
                  " WHERE v.source IS NOT NULL AND s.id IN (SELECT setup FROM run)"
@@ -51,9 +48,8 @@ json_t *store_baselines(Store *store, GError **error) {
         sql_rows(
             store, error,
             "SELECT CAST(setup AS TEXT) AS setup, backend, device, machine, op, shape, time_ms,"
-            " prepare_ms FROM (SELECT *, row_number() OVER (PARTITION BY s.target, s.model, p.op, "
-            "p.shape"
-            "   ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id) AS place"
+            " prepare_ms FROM (SELECT *, row_number() OVER (PARTITION BY s.target, s.model, p.op,"
+            "   p.shape ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id) AS place"
             "  FROM label l CROSS JOIN measurement m USING (problem, variant)"
             "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
             "  WHERE l.name = 'default' AND m.status = 'ok' AND s.backend = 'simd'"
@@ -91,7 +87,7 @@ static void hash_free(void *hash) {
     json_decref(hash);
 }
 
-/* There are shapes times winners of these, so they are lists, and share their hashes. */
+/* There are shapes times winners of these, so they share one list, and their hashes. */
 static gboolean add_time(sqlite3_stmt *row, void *data, GError **error) {
     const Times *times = data;
     const StoreId id = sqlite3_column_int64(row, 0);
@@ -104,11 +100,9 @@ static gboolean add_time(sqlite3_stmt *row, void *data, GError **error) {
         hash = json_incref(json_object_get(json_array_get(rows, 0), "hash"));
         g_hash_table_insert(times->hashes, g_memdup2(&id, sizeof id), hash);
     }
-    json_t *time = json_array();
-    json_array_append(time, hash);
+    json_array_append(times->times, hash);
     for (int column = 1; column < sqlite3_column_count(row); column++)
-        json_array_append_new(time, sql_value(row, column));
-    json_array_append_new(times->times, time);
+        json_array_append_new(times->times, sql_value(row, column));
     return TRUE;
 }
 
@@ -129,8 +123,8 @@ gboolean store_add_times(Store *store, json_t *winners, GError **error) {
                       "SELECT variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms FROM ("
                       "  SELECT value AS id FROM json_each(?2) UNION ALL SELECT variant FROM label"
                       "  WHERE problem = ?1 AND name = 'default' AND NOT instr(?2, variant)) rival"
-                      " CROSS JOIN measurement ON problem = ?1 AND variant = rival.id WHERE status "
-                      "= 'ok'",
+                      " CROSS JOIN measurement ON problem = ?1 AND variant = rival.id"
+                      " WHERE status = 'ok' ORDER BY time_ms, variant",
                       "is", row_integer(winner, "problem_id"), rivals))
             return FALSE;
     }

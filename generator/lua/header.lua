@@ -9,7 +9,7 @@ local util = require "util"
 
 local header = {}
 
-local FRAME = [[
+local OPENING = [[
 %s
 #ifndef TUNED_H
 #define TUNED_H
@@ -30,7 +30,6 @@ extern "C" {
 #define TUNED_IMPLEMENTED
 
 %s
-#endif /* TUNED_IMPLEMENTATION */
 ]]
 
 local WITHOUT_OPENCL = "#ifndef TUNED_NO_OPENCL\n#define TUNED_NO_OPENCL\n#endif\n\n"
@@ -42,12 +41,12 @@ local function assemble(contents)
         return planned.op
     end))
     local has_device = util.find(util.map(contents.targets, plan.is_device), true)
-    local implementation = table.concat({
-        (has_device and "" or WITHOUT_OPENCL) .. text.support(text.IMPLEMENTATION),
-        catalog.write(contents), definitions, text.support({ "epilogue.h" }),
-    }, "\n")
-    return FRAME:format(manual.write(contents), text.support({ "api.h" }), declarations,
-        implementation)
+    local pieces = catalog.write(contents)
+    table.insert(pieces, 1, OPENING:format(manual.write(contents), text.support({ "api.h" }),
+        declarations, (has_device and "" or WITHOUT_OPENCL) .. text.support(text.IMPLEMENTATION)))
+    util.append(pieces, "\n", definitions, "\n", text.support({ "epilogue.h" }),
+        "\n#endif /* TUNED_IMPLEMENTATION */\n")
+    return table.concat(pieces)
 end
 
 ---@param names string[] of the ops
@@ -82,7 +81,7 @@ function header.library(name, stored, occasion)
         code.text, code.layout_text = code.located or code.text,
             code.located_layout or code.layout_text
     end
-    return text.support({ "execute.h", "catalog.h" }) .. catalog.write(contents)
+    return text.support({ "execute.h", "catalog.h" }) .. table.concat(catalog.write(contents))
         .. "\nconst tuned_catalog *const tuned_library = &tuned_baked;\n"
 end
 

@@ -73,6 +73,12 @@ function util.map(list, change)
     return result
 end
 
+---@param list any[]
+---@param ... any
+function util.append(list, ...)
+    table.move({ ... }, 1, select("#", ...), #list + 1, list)
+end
+
 ---@param list {name: string}[]
 ---@return string[]
 function util.names(list)

@@ -57,10 +57,15 @@ static char *served(const double times[3][3], gboolean prepared, double default_
     const char *const names[] = {"a", "b", "c"};
     for (int shape = 0; shape < 3; shape++) {
         json_t *row = json_array();
-        for (int other = 0; other < 3; other++)
-            if (times[shape][other] > 0)
-                json_array_append_new(row, json_pack("{sssf}", "variant", names[other], "time_ms",
-                                                     times[shape][other]));
+        for (int other = 0; other < 3; other++) {
+            const double time = times[shape][other];
+            size_t place = 0;
+            for (int earlier = 0; earlier < other; earlier++)
+                place += times[shape][earlier] > 0 && times[shape][earlier] <= time;
+            if (time > 0)
+                json_array_insert_new(row, place,
+                                      json_pack("{sssf}", "variant", names[other], "time_ms", time));
+        }
         json_array_append_new(winners, json_pack("{sssfsfsos{si}}", "variant", names[shape],
                                                  "time_ms", times[shape][shape], "default_ms",
                                                  default_ms, "times", row, "fields", "n", 1));

@@ -38,12 +38,12 @@ end
 ---@param arch string?
 ---@param macro string
 ---@param prefix string
----@param text string
----@return string
-local function section(arch, macro, prefix, text)
-    text = ("#define %s(name) %s##name\n%s#undef %s\n"):format(macro, prefix, text, macro)
-    return ARCHITECTURES[arch] and ("#ifdef %s\n%s#endif\n"):format(ARCHITECTURES[arch], text)
-        or text
+---@return string opening
+---@return string closing
+local function section(arch, macro, prefix)
+    local name = ARCHITECTURES[arch]
+    return ("%s#define %s(name) %s##name\n"):format(name and "#ifdef " .. name .. "\n" or "", macro,
+        prefix), ("#undef %s\n%s"):format(macro, name and "#endif\n" or "")
 end
 
 ---The variants that read one layout, or all those of an op without prepare.
@@ -83,14 +83,16 @@ local function write_variants(tables, planned)
             kin.layout_text:find("TUNED_L(recover)", 1, true) and on(kin.arch, prefix .. "recover")
                 or "0",
         }) or -1
-        local texts = util.map(kin.codes, function(code)
+        local opening, closing = section(kin.arch, "TUNED_L", prefix)
+        util.append(tables.code, opening, kin.layout_text or "")
+        for _, code in ipairs(kin.codes) do
             count = count + 1
             local own = ("tuned_%s_variant%d_"):format(planned.op.name, count)
+            local before, after = section(code.arch ~= kin.arch and code.arch or nil, "TUNED_V", own)
             symbols[code.hash] = { prefix = own, layout = layout }
-            return section(code.arch ~= kin.arch and code.arch or nil, "TUNED_V", own, code.text)
-        end)
-        table.insert(texts, 1, kin.layout_text or "")
-        table.insert(tables.code, section(kin.arch, "TUNED_L", prefix, table.concat(texts, "\n")))
+            util.append(tables.code, "\n", before, code.text, after)
+        end
+        util.append(tables.code, closing, "\n")
     end
     return symbols
 end
@@ -181,11 +183,10 @@ local function write_op(tables, planned)
     for _, entry in ipairs(planned.entries) do
         checks_itself = checks_itself or entry.probe ~= nil
     end
-    table.insert(tables.code, ("/* ==== %s ==== */\n"):format(op.name))
-    table.insert(tables.code, ("#define TUNED_OP(name) %s##name\n%s%s"):format(
-        prefix, described.contract, checks_itself and "\n" .. described.reference or ""))
+    util.append(tables.code, ("/* ==== %s ==== */\n\n#define TUNED_OP(name) %s##name\n"):format(
+        op.name, prefix), described.contract, checks_itself and "\n" .. described.reference or "", "\n")
     local symbols = write_variants(tables, planned)
-    table.insert(tables.code, "#undef TUNED_OP\n")
+    util.append(tables.code, "#undef TUNED_OP\n\n")
 
     local row = describe_op(op, prefix, checks_itself)
     table.move({ #tables.variants, #planned.entries, #tables.points, #planned.points }, 1, 4,
@@ -238,7 +239,7 @@ local TABLES = { { "patterns", "identity" }, { "ops", "op" }, { "targets", "targ
     { "timings", "timing" } }
 
 ---@param contents Plan
----@return string text that ends by defining `tuned_baked`
+---@return string[] pieces of a text that may be many megabytes, and ends by defining `tuned_baked`
 function catalog.write(contents)
     local tables = { code = {} }
     for _, kind in ipairs(TABLES) do
@@ -252,16 +253,16 @@ function catalog.write(contents)
     end
 
     local parts, members = tables.code, {}
-    parts[#parts + 1] = "/* ==== What was tuned ==== */\n"
+    parts[#parts + 1] = "/* ==== What was tuned ==== */\n\n"
     for _, kind in ipairs(TABLES) do
         local rows, name = tables[kind[1]], "tuned_baked_" .. kind[1]
         members[#members + 1] = #rows > 0 and name or "NULL"
-        parts[#parts + 1] = #rows > 0 and ("static const tuned_%s %s[] = {\n%s\n};\n"):format(
+        parts[#parts + 1] = #rows > 0 and ("static const tuned_%s %s[] = {\n%s\n};\n\n"):format(
             kind[2], name, table.concat(rows, "\n")) or nil
     end
     parts[#parts + 1] = ("static const tuned_catalog tuned_baked = {\n    %s,\n    %d, %d, %d};\n")
         :format(table.concat(members, ", ", 2), #tables.targets, #tables.variants, #tables.points)
-    return table.concat(parts, "\n")
+    return parts
 end
 
 return catalog

@@ -320,12 +320,18 @@ local function plan_op(op, targets, winners, stored, occasion)
     return planned
 end
 
----@param row any[] as store_add_times gives it
----@return Measured
-local function named_time(row)
-    local time = { variant = row[1], time_ms = row[2], prepare_ms = row[3] }
-    time.write_ms, time.kernel_ms, time.read_ms = row[4], row[5], row[6]
-    return time
+---@param cells any[] as store_add_times gives them, with holes
+---@return Measured[]
+local function named_times(cells)
+    local times, at = {}, 1
+    while cells[at] do
+        times[#times + 1] = { variant = cells[at], time_ms = cells[at + 1] }
+        local time = times[#times]
+        time.prepare_ms, time.write_ms, time.kernel_ms, time.read_ms =
+            table.unpack(cells, at + 2, at + 5)
+        at = at + 6
+    end
+    return times
 end
 
 ---@param names string[] of the ops
@@ -345,7 +351,7 @@ function plan.make(names, stored, occasion)
     end
     for _, winner in ipairs(stored.winners) do
         local target = target_of(winner.target, winner.facts, winner)
-        winner.times = util.map(winner.times, named_time)
+        winner.times = named_times(winner.times)
         winners[winner.op] = winners[winner.op] or {}
         winners[winner.op][target] = winners[winner.op][target] or {}
         table.insert(winners[winner.op][target], winner)

@@ -16,7 +16,7 @@ local UNTIMED_FACTOR = 4
 ---@field op string
 ---@field shape string
 ---@field fields Values
----@field times Measured[]
+---@field times Measured[] the fastest first
 ---@field default_ms? number
 ---@field [string] any
 
@@ -34,14 +34,13 @@ local UNTIMED_FACTOR = 4
 ---@param crowned table<string, any> by hash
 ---@return Measured[]
 local function contenders(winner, crowned)
-    local others = util.map(winner.times or {}, function(time)
-        return crowned[time.variant] and time.variant ~= winner.variant and time or nil
-    end)
-    table.sort(others, function(a, b)
-        return a.time_ms < b.time_ms or a.time_ms == b.time_ms and a.variant < b.variant
-    end)
-    table.insert(others, 1, winner)
-    return others
+    local list = { winner }
+    for _, time in ipairs(winner.times) do
+        if crowned[time.variant] and time.variant ~= winner.variant then
+            list[#list + 1] = time
+        end
+    end
+    return list
 end
 
 ---@param list Measured[] as `contenders` gives it
@@ -131,13 +130,14 @@ function prune.choose(op, winners, variants)
     local kept = cover.smallest(needs_of(op, winners, lists, layouts))
 
     return util.map(lists, function(list)
-        local seen = {}
-        return util.map(list, function(time)
+        local seen, served = {}, {}
+        for _, time in ipairs(list) do
             if kept[time.variant] and not seen[layouts[time.variant]] then
                 seen[layouts[time.variant]] = true
-                return time
+                served[#served + 1] = time
             end
-        end)
+        end
+        return served
     end)
 end
 
