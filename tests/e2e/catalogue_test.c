@@ -4,7 +4,7 @@
 TestSuite(catalogue, .init = scratch_enter, .fini = scratch_leave);
 
 Test(catalogue, targets_and_ops_are_listed) {
-    const char *targets = shell_ok("tune targets --csv");
+    const char *targets = shell_ok(NO_BOARD "tune targets --csv");
     expect_text(targets, "\nopencl:0,");
     expect_text(targets, "\nmali-g610,,");
     expect_text(shell_ok("tune ops knn"), "metric=ip|l2|cosine");
@@ -33,11 +33,12 @@ Test(catalogue, check_names_a_wrong_variant_and_how_to_reproduce_it) {
 }
 
 Test(catalogue, check_stands_in_for_an_absent_board) {
-    const char *said = shell_ok("tune check --target mali-g610 twice --evals 3 --csv" SOUND "2>&1");
+    const char *said =
+        shell_ok(NO_BOARD "tune check --target mali-g610 twice --evals 3 --csv" SOUND "2>&1");
     expect_text(said, "mali-g610 is not here");
     expect_text(said, "no times were taken");
     expect_text(said, "mali-g610,twice,loop,portable,3,0,0,0");
-    shell_fails(1, "tune doctor", "tune check --target rk3588-cpu twice" SOUND);
+    shell_fails(1, "tune doctor", NO_BOARD "tune check --target rk3588-cpu twice" SOUND);
 }
 
 Test(catalogue, a_profile_of_the_users_gives_shapes_and_starts) {

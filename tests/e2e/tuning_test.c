@@ -86,6 +86,12 @@ Test(tuning, a_variant_that_is_far_ahead_wins_though_the_finals_ran_out_of_time)
     expect_answer("SELECT json_extract(params, '$.ms'), verified FROM winners", "6,1");
 }
 
+Test(tuning, a_first_batch_that_outlasts_the_budget_still_gives_a_winner) {
+    write_file("cc", "case \"$*\" in *-lgcc) sleep 1.5 ;; esac\nexec cc \"$@\"\n");
+    shell_ok(TWICE ENDLESS "--budget 1.5s --strategy random --cc \"sh $PWD/cc\"");
+    expect_answer("SELECT count(*) FROM winners", "1");
+}
+
 Test(tuning, load_during_the_finals_does_not_put_the_winner_behind_the_default) {
     shell_ok(TWICE LOADED "--params ms=6:15");
     shell_ok("touch load && " TWICE LOADED "--params ms=6 --finals 0.3s");
@@ -151,7 +157,7 @@ Test(tuning, bad_input_is_named_and_touches_no_database) {
                  {2, "give a --target", "tune --budget 1s"},
                  {2, "unknown target 'gpu'", "tune --target gpu"},
                  {2, "given twice", "tune --target cpu --target cpu"},
-                 {1, "tune doctor", "tune --target mali-g610 knn"},
+                 {1, "tune doctor", NO_BOARD "tune --target mali-g610 knn"},
                  {1, "opencl:0", "tune --target opencl:99 knn"},
                  {2, "unknown op 'nn'", "tune --target cpu nn"},
                  {2, "unknown field 'm'", TWICE SOUND "--shape m=1"},

@@ -22,7 +22,14 @@
 
 #define count_results() ((int)g_ascii_strtoll(ask("SELECT count(*) FROM results"), NULL, 10))
 
-#define expect_text(text, part) cr_expect(strstr(text, part), "no \"%s\" in:\n%s", part, text)
+#define expect_text(text, part)                                                                    \
+    do {                                                                                           \
+        const char *const whole = (text);                                                          \
+        cr_expect(strstr(whole, part), "no \"%s\" in:\n%s", part, whole);                          \
+    } while (0)
+
+/* For a command that needs a board to be absent, even where the tests run on one. */
+#define NO_BOARD "OCL_ICD_VENDORS=pocl.icd TUNE_SYSTEM_ROOT=$PWD "
 
 /* Shell that succeeds if an SQL condition holds over the results. */
 #define RESULTS_HAVE(condition)                                                                    \

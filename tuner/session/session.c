@@ -48,7 +48,8 @@ int session_tried(const Session *session) {
 }
 
 gboolean session_past(const Session *session, double deadline) {
-    const gboolean lenient = !session->has_winner && session_tried(session) < FIRST_WINNER_TRIES;
+    const int failures = session_tried(session) - session->verdicts[VERDICT_OK];
+    const gboolean lenient = !session->has_winner && failures < FIRST_WINNER_TRIES;
     const double grace = lenient ? FIRST_WINNER_GRACE : 0;
     return signals_stop_asked() || session_now(session) >= deadline + grace;
 }
