@@ -1,7 +1,6 @@
 /* The limits, quirks and faults of the test driver.
  *
- * A program has a fault if its source says FAULT(NAME), or if $MALI_TEST_FAULTS has NAME=PERCENT
- * and the source's hash falls in that share:
+ * A program has a fault if its source says FAULT(NAME):
  *   heavy          -5 at enqueue
  *   narrow         the kernel's work-group limit is 32
  *   hang           a launch never ends
@@ -10,7 +9,7 @@
  *   dead           from its launch on, builds fail with -9999 and launches do nothing
  *   wedge          likewise for every process, while the file $MALI_TEST_WEDGE exists
  *   crawl          each launch takes 0.3 s
- * These are named alone in $MALI_TEST_FAULTS:
+ * These are named in $MALI_TEST_FAULTS:
  *   exit           the process crashes at exit
  *   leak           each launch leaks 256 KiB
  *   listing        listing devices crashes
@@ -29,20 +28,10 @@ static GHashTable *faults; /* of each program and kernel; a reused address is en
 static gboolean dead;
 static int queued;
 
-/* The percentage after the name, 100 for a name alone, or 0. */
-static int fault_share(const char *name) {
-    const char *setting = g_getenv("MALI_TEST_FAULTS");
-    g_auto(GStrv) items = g_strsplit(setting ? setting : "", ",", -1);
-    for (char **item = items; *item; item++) {
-        const char *rest = g_str_has_prefix(*item, name) ? *item + strlen(name) : "-";
-        if (!*rest || *rest == '=')
-            return *rest ? (int)g_ascii_strtoll(rest + 1, NULL, 10) : 100;
-    }
-    return 0;
-}
-
 gboolean fault_is_on(const char *name) {
-    return fault_share(name) > 0;
+    const char *setting = g_getenv("MALI_TEST_FAULTS");
+    g_auto(GStrv) names = g_strsplit(setting ? setting : "", ",", -1);
+    return g_strv_contains((const char *const *)names, name);
 }
 
 static const char *fault_of_source(const char *source) {
@@ -50,13 +39,9 @@ static const char *fault_of_source(const char *source) {
                                         "compile-hang", "dead",   "wedge", "crawl"};
     if (g_regex_match_simple("\\bdouble\\d*\\b", source, 0, 0))
         return "fp64";
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_MD5, source, -1);
-    int draw = (int)(g_ascii_strtoull(hash + 24, NULL, 16) % 100);
-    /* The worker's own small kernels are what a healthy device always runs. */
-    const gboolean spared = strstr(source, "void known_") != NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *mark = g_strdup_printf("FAULT(%s)", names[i]);
-        if (strstr(source, mark) || (!spared && (draw -= fault_share(names[i])) < 0))
+        if (strstr(source, mark))
             return names[i];
     }
     return "";

@@ -2,7 +2,7 @@
  *
  *   OCL_ICD_VENDORS=build/libmali-test.so   makes it the only driver
  *   MALI_TEST_DRIVER=g6p0|g13p0|rusticl     whose answers it gives (default g6p0)
- *   MALI_TEST_FAULTS=NAME[=PERCENT],...     what goes wrong; see faults.c
+ *   MALI_TEST_FAULTS=NAME,...               what goes wrong; see faults.c
  *
  * Every PoCL object points to one dispatch table, so changing that table's entries is enough. */
 #include "runtime/emulation/emulation.h"

@@ -1,16 +1,13 @@
 /* The first night on a board, as far as a test driver and a mock system can show it. */
 #include "tests/support/board.h"
 #include "tests/support/process.h"
+#include "tests/support/sample_store.h"
 #include "tests/support/sampler.h"
 #include "tests/support/toy.h"
 
 #include <criterion/criterion.h>
 
 TestSuite(mali, .init = toy_enter, .fini = toy_leave);
-
-static const char *query(const char *sql) {
-    return shell_ok("tune sql --db t.db --csv \"%s\" | tail -n +2", sql);
-}
 
 Test(mali, every_kind_of_variant_passes_on_the_driver) {
     skip_under_sanitizers();
@@ -59,11 +56,11 @@ static void tune_and_bake(const char *driver, const char *device) {
                                    " --params template=faulty --run-timeout 3 --json");
     cr_assert_eq(winners[0], '[', "a banner reached stdout: %s", winners);
     cr_assert_str_eq(
-        query("select group_concat(outcome, ' ') from (select json_extract(params, '\\$.fault') || "
-              "':' || status "
-              "as outcome from results where template = 'faulty' order by 1)"),
+        sample_query("t.db", "select json_extract(params, '$.fault') || ':' || status from results "
+                             "where template = 'faulty' order by 1"),
         "compile-crash:crash dead:wrong hang:timeout heavy:launch narrow:launch none:ok");
-    cr_assert_str_eq(query("select device from winners where target = 'mali-g610'"), device);
+    cr_assert_str_eq(sample_query("t.db", "select device from winners where target = 'mali-g610'"),
+                     device);
 
     toy_use_mali(driver, "");
     write_file("main.c", program);

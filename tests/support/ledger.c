@@ -1,15 +1,12 @@
 #include "tests/support/ledger.h"
 
+#include "runtime/json.h"
 #include "runtime/support/fragment.h"
 #include "runtime/worker.h"
 
 #include <criterion/criterion.h>
 
 #define SUCCEEDS(call) cr_assert(call, "%s", error ? error->message : #call)
-
-static const char *text_of(json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
 
 json_t *ledger_local_device(const char *backend) {
     GError *error = NULL;
@@ -35,9 +32,9 @@ void ledger_open(Ledger *ledger, const char *target) {
     SUCCEEDS(ledger->store = store_open("results/tune.db", STORE_WRITE, &error));
     StoreSetup *setup = &ledger->setup;
     setup->target = target;
-    setup->backend = text_of(ledger->facts, "backend");
-    setup->device = text_of(ledger->facts, "name");
-    setup->driver = text_of(ledger->facts, "driver");
+    setup->backend = member_text(ledger->facts, "backend");
+    setup->device = member_text(ledger->facts, "name");
+    setup->driver = member_text(ledger->facts, "driver");
     setup->machine = g_strcmp0(setup->device, "Cortex-A76") == 0 ? "board" : "here";
     setup->threads = 2;
     if (!setup->support_version)

@@ -85,7 +85,7 @@ Test(pool, idle_helpers_go_to_sleep_and_wake_for_the_next_job) {
 static void lag(void *job, int64_t task, int thread) {
     meet(job, task, thread);
     if (task == 1)
-        g_usleep(20);
+        g_usleep(20000);
 }
 
 Test(pool, a_helper_that_keeps_the_caller_waiting_gets_less_of_a_brief_job) {

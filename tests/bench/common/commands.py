@@ -16,7 +16,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    result.add_argument("--tune", type=os.path.abspath, default=BUILD / "tune")
+    result.add_argument("--tune", type=lambda text: Path(text).absolute(), default=BUILD / "tune")
     return result
 
 

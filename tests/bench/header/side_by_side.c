@@ -3,7 +3,9 @@
  *
  *   header_side_by_side TARGET LIBRARY tuner SHAPE...   against the tuner's timing of that variant
  *   header_side_by_side TARGET LIBRARY OTHER SHAPE...   against another library */
+#include "runtime/statistics.h"
 #include "runtime/support/dispatch.h"
+#include "tuner/requests.h"
 #include "tuner/target.h"
 
 #include <dlfcn.h>
@@ -63,13 +65,8 @@ static GBytes *unit_vectors(int64_t count, int64_t dim, uint64_t seed) {
     return g_bytes_new_take(vectors, (gsize)(count * dim) * sizeof(float));
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, ascending);
-    return values[count / 2];
+    return statistics_quantile(values, count, 0.5);
 }
 
 /* The median of five samples, after a call that warms the caches. */
@@ -111,8 +108,7 @@ static Variant *named_variant(const Bench *bench, const Shape *shape, const char
 
 static double time_tuner(const Bench *bench, const WorkerProblem *problem, const Variant *variant,
                          gboolean retime) {
-    const WorkerVariant text = {variant->hash, variant->text, variant->layout_hash,
-                                variant->layout_text};
+    const WorkerVariant text = request_variant(variant);
     const WorkerEffort effort = {.budget_ms = ROUND_MS, .min_samples = 5, .retime = retime};
     g_auto(WorkerResult) result = {0};
     require(worker_measure(bench->worker, problem, &text, &effort, &result, &error), "");
@@ -132,13 +128,9 @@ static double compare(const Bench *bench, const Shape *shape) {
         tuned_matrix(g_bytes_get_data(queries, NULL), TUNED_F32, size[QUERIES], size[DIM]),
         tuned_matrix(scores, TUNED_F32, size[QUERIES], size[K]),
         tuned_matrix(ids, TUNED_I64, size[QUERIES], size[K])};
-    const Op *op = shape->op;
-    WorkerProblem problem = {
-        .op = {op->name, op->contract, op->reference, op->tensors, op->scalars},
-        .text = shape->text,
-        .flops = shape->flops,
-        .data = {db, queries}};
-    memcpy(problem.shape, size, sizeof problem.shape);
+    WorkerProblem problem = request_problem(shape, 0);
+    problem.data[0] = db;
+    problem.data[1] = queries;
 
     const Library *libraries = bench->libraries;
     void *indexes[2];
