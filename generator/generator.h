@@ -98,8 +98,6 @@ typedef struct {
     char **features;  /* the CPU features or OpenCL extensions that it needs */
 } Variant;
 
-/* Copies its arguments and works out the hashes. */
-Variant *variant_new(const Variant *fields);
 Variant *variant_ref(Variant *variant);
 void variant_unref(Variant *variant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variant, variant_unref)
@@ -113,9 +111,6 @@ Variant *generator_variant(Generator *generator, const Shape *shape, json_t *dev
 /* The untuned variant that the device gets for this shape. */
 Variant *generator_default_variant(Generator *generator, const Shape *shape, json_t *device,
                                    GError **error);
-
-/* The op's SIMD defaults (Variant *) for every vocabulary and choice: best first, portable last. */
-GPtrArray *generator_default_variants(Generator *generator, const Op *op, GError **error);
 
 /* ---- Spaces ---- */
 

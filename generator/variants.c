@@ -4,7 +4,8 @@ static char *sha256(const char *text) {
     return text ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1) : NULL;
 }
 
-Variant *variant_new(const Variant *fields) {
+/* Copies its arguments and works out the hashes. */
+static Variant *variant_new(const Variant *fields) {
     g_autofree char *whole =
         g_strconcat(fields->layout_text ? fields->layout_text : "", fields->text, NULL);
     Variant variant = {
@@ -87,10 +88,4 @@ Variant *generator_variant(Generator *generator, const Shape *shape, json_t *dev
 Variant *generator_default_variant(Generator *generator, const Shape *shape, json_t *device,
                                    GError **error) {
     return generator_variant(generator, shape, device, NULL, NULL, error);
-}
-
-GPtrArray *generator_default_variants(Generator *generator, const Op *op, GError **error) {
-    json_t *records =
-        generator_call(generator, "variants", "defaults", json_pack("[s]", op->name), error);
-    return interpreter_collect(records, read_variant, op, (GDestroyNotify)variant_unref);
 }

@@ -19,12 +19,19 @@ function Writer:add(format, ...)
     self.lines[#self.lines + 1] = format:format(...)
 end
 
+---Lua's // would begin a comment in C, where / does the same.
+---@param expression string|number
+---@return string
+function contract.divisions(expression)
+    return (tostring(expression):gsub("//", "/"))
+end
+
 ---Turns an expression of op.lua into C.
 ---@param expression string|integer
 ---@return string
 function Writer:c(expression)
     local op = self.op
-    local text = tostring(expression):gsub("([%a_][%w_]*)(%[?%d*%]?)", function(name, subscript)
+    local text = contract.divisions(expression):gsub("([%a_][%w_]*)(%[?%d*%]?)", function(name, subscript)
         local axis = subscript:match("^%[(%d)%]$")
         local tensor, index = fragments.tensor(op, name)
         if tensor and axis and tensor.flat then
@@ -107,7 +114,10 @@ function Writer:limits(at_prepare)
     for _, field in ipairs(self.op.fields) do
         local value, name = self:c(field.name), field.name
         if field.prepare == at_prepare and field.choices then
-            self:refuse("    ", ("%s < 0 || %s >= %d"):format(value, value, #field.choices),
+            local others = util.map(field.choices, function(choice)
+                return value .. " != " .. fragments.code(field, choice)
+            end)
+            self:refuse("    ", table.concat(others, " && "),
                 "ARGUMENT", name .. " must be one of " .. table.concat(field.choices, ", "))
         elseif field.prepare == at_prepare then
             local min, max = field.min or 0, field.max or contract.MAX_SIZE
@@ -150,7 +160,7 @@ end
 ---Settles each `field ? a : b` and `field == N ? a : b` for one choice of the field.
 ---@param expression string|integer
 ---@param name string
----@param choice integer its index, from 0
+---@param choice integer as C has it
 ---@return string
 local function settle(expression, name, choice)
     local text = tostring(expression):gsub("%b()", function(group)
@@ -172,7 +182,7 @@ function contract.dims(op, tensor)
     local field, cases = fragments.field(op, name), {}
     for index, choice in ipairs(field and field.choices or {}) do
         local case = "[" .. table.concat(util.map(tensor.dims, function(size)
-            return settle(size, name, index - 1)
+            return settle(size, name, assert(field and fragments.code(field, choice)))
         end), ", ") .. "]"
         if case ~= cases[1] then
             cases[#cases + 1] = index == 1 and case

@@ -11,6 +11,13 @@ local MAX_DEPTH = 32
 ---Names that every template has, beside Lua's own.
 local builtins = {}
 
+---@param pattern string|fun(index: integer): string
+---@param index integer
+---@return string
+local function term(pattern, index)
+    return type(pattern) == "string" and pattern:gsub("#", index) or pattern(index)
+end
+
 ---Joins the pattern for i = 0 to count - 1, with each # replaced by i.
 ---@param count integer
 ---@param pattern string|fun(index: integer): string
@@ -19,20 +26,23 @@ local builtins = {}
 function builtins.each(count, pattern, separator)
     local parts = {}
     for index = 0, count - 1 do
-        parts[index + 1] = type(pattern) == "string" and pattern:gsub("#", index) or pattern(index)
+        parts[index + 1] = term(pattern, index)
     end
     return table.concat(parts, separator or ", ")
 end
 
 ---Combines terms pairwise, for the shortest chain of dependent operations.
 ---@param count integer
----@param pattern string as for `each`
+---@param pattern string|fun(index: integer): string as for `each`
 ---@param combine fun(a: string, b: string): string
 ---@return string
 function builtins.tree(count, pattern, combine)
+    if count < 1 then
+        error("tree needs at least one term", 2)
+    end
     local function join(first, last)
         local middle = (first + last) // 2
-        return first == last and pattern:gsub("#", first)
+        return first == last and term(pattern, first)
             or combine(join(first, middle), join(middle + 1, last))
     end
     return join(0, count - 1)
@@ -43,7 +53,7 @@ end
 ---@param offset integer
 ---@return string
 function builtins.plus(base, offset)
-    return offset == 0 and base or base .. " + " .. offset
+    return offset == 0 and base or base .. " + " .. (math.tointeger(offset) or offset)
 end
 
 ---One line of Lua for each line of the template, so that errors give the template's line.

@@ -30,6 +30,24 @@ function fragments.tensor(op, name)
     return named(op.tensors, name)
 end
 
+---@param field Field
+---@return boolean whether its choices are names, and not numbers
+function fragments.is_named(field)
+    return field.choices ~= nil and type(field.choices[1]) == "string"
+end
+
+---A field's value as C has it: a number is itself, and a name is its index from 0.
+---@param field Field
+---@param value any
+---@return integer? code none if the field cannot have that value
+function fragments.code(field, value)
+    local place = util.find(field.choices, value)
+    if fragments.is_named(field) then
+        return place and place - 1
+    end
+    return (place or not field.choices) and math.tointeger(value) or nil
+end
+
 ---@param text string
 ---@return string literal a C string, free of trigraphs
 function fragments.quote(text)
@@ -94,11 +112,11 @@ local function call_names(op)
     ---The C condition that a field has this choice.
     function names.is(name, choice)
         local field = fragments.field(op, name)
-        local index = util.find(field and field.choices, choice)
-        if not index then
+        local code = field and field.choices and fragments.code(field, choice)
+        if not code then
             error(("%s has no choice %s=%s"):format(op.name, name, choice), 2)
         end
-        return ("%s == %d"):format(names.field(name), index - 1)
+        return ("%s == %d"):format(names.field(name), code)
     end
 
     ---The members of a tuned_cl_arg for each variable named.

@@ -10,7 +10,7 @@ local BACKENDS = { c = "simd", cl = "opencl", ocl = "opencl", opencl = "opencl" 
 local KEYS = [[arguments constraints default file group_size landmarks name options params starts
     suits work_items]]
 local OP_KEYS = [[bytes cache edges flops multiples probe ranges reference requires residence shapes
-    sizes summary tolerance]]
+    sizes stem summary tolerance]]
 
 ---@param spec Kernel
 local function check_launch(spec)

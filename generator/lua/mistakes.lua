@@ -14,12 +14,14 @@ local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }
 local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf probe ranges
     reference reference_arguments requires residence scalars shapes stem summary templates tensors
     tolerance]]
+local PARAMETERS = { "ctx", "handle", "hints" }
 local IDENTIFIER = "^[%a][%w_]*$"
 
 local COMPUTED = "table or function"
 local OP_KINDS = { summary = "string", fields = "table", tensors = "table", scalars = "table",
     probe = "table", flops = "function", bytes = "function", ranges = "table", edges = COMPUTED,
-    defaults = "table", gguf = "function" }
+    defaults = "table", gguf = "function", stem = "string", declarations = "string",
+    definitions = "string" }
 local MEMBER_KINDS = { choices = "table", min = "number", max = "number", from = "string",
     in_place = "table" }
 local TEMPLATE_KINDS = { params = COMPUTED, default = COMPUTED, starts = COMPUTED,
@@ -47,6 +49,19 @@ local function are_values(list)
         end
     end
     return true
+end
+
+---@param list table
+---@return boolean whether it holds only numbers that fit an int, or only names
+local function are_choices(list)
+    for _, choice in pairs(list) do
+        local fits = math.type(choice) == "integer" and math.abs(choice) < 1 << 31
+            or type(choice) == "string" and choice:find("^[%w_]+$")
+        if not fits or type(choice) ~= type(list[1]) then
+            return false
+        end
+    end
+    return #list > 0
 end
 
 ---@param map table
@@ -113,6 +128,7 @@ local function find_problem(op)
                 return ("%s[%d] needs a `name` that is a C identifier"):format(key, index)
             end
             local problem = named[item.name] and "the name is used twice"
+                or util.find(PARAMETERS, item.name) and "the header's functions use this name"
                 or util.unknown_key(item, MEMBER_KEYS[key]) or wrong_kind(item, MEMBER_KINDS)
             if problem then
                 return item.name .. ": " .. problem
@@ -121,8 +137,11 @@ local function find_problem(op)
         end
     end
     for _, field in ipairs(op.fields) do
-        if field.choices and (#field.choices == 0 or not are_values(field.choices)) then
-            return ("the choices of %s must be a list of numbers or text"):format(field.name)
+        if field.choices and not are_choices(field.choices) then
+            return ("the choices of %s must be a list of whole numbers, or of names made of "
+                .. "letters, digits and _"):format(field.name)
+        elseif field.choices and not util.find(field.choices, field.default or field.choices[1]) then
+            return ("the default of %s is not among its choices"):format(field.name)
         elseif not field.choices and math.type(field.default) ~= "integer" then
             return ("field %s needs `choices` or a whole number as `default`"):format(field.name)
         elseif field.multiple and (math.type(field.multiple) ~= "integer" or field.multiple < 1
@@ -187,6 +206,10 @@ end
 function mistakes.in_template(template)
     if not is_list_of(template.constraints or {}, "string") then
         return "`constraints` must be a list of Lua expressions, each in quotes"
+    elseif type(template.starts) == "table" and not is_list_of(template.starts, "table") then
+        return "`starts` must be a list of points, such as { { unroll = 4 } }"
+    elseif not util.is_table_of(template.landmarks or {}, "table") then
+        return "`landmarks` must name points, such as { plain = { unroll = 1 } }"
     end
     return wrong_kind(template, TEMPLATE_KINDS)
 end

@@ -19,10 +19,15 @@ local shapes = {}
 ---@return Shape
 local function complete(op, given)
     local fields, values, real = {}, {}, {}
+    local unknown = util.unknown_key(given, table.concat(util.names(op.fields), " ") .. " pattern")
+    if unknown then
+        util.fail("%s/op.lua: in `probe` or `edges`, %s", op.name, unknown)
+    end
     for index, field in ipairs(op.fields) do
         local value = given[field.name] or field.default
         fields[field.name] = value
-        values[index] = field.choices and util.find(field.choices, value) - 1 or value
+        values[index] = fragments.code(field, value)
+            or util.fail("%s/op.lua: %s cannot be %s", op.name, field.name, value)
         -- Products of sizes can pass 2^63, where integers would wrap.
         real[field.name] = field.choices and value or value + 0.0
     end
@@ -132,7 +137,11 @@ end
 ---@return Shape[]
 function shapes.edges(name, fields)
     local op = ops.get(name)
-    return util.map(util.resolve(op.edges, fields) or usual_edges(op), function(edge)
+    local edges = util.resolve(op.edges, fields) or usual_edges(op)
+    if not util.is_table_of(edges, "table") or #edges == 0 then
+        util.fail("%s/op.lua: `edges` must give a list such as { { n = 1 }, { n = 3 } }", name)
+    end
+    return util.map(edges, function(edge)
         return complete(op, util.merge(fields, op.probe, edge))
     end)
 end

@@ -42,7 +42,8 @@ local function gather(path, defines, reading)
         -- Timing is without OpenMP, so a project's -fopenmp must not change what ships.
         if dropping or directive == "define" and defines[rest:match("^" .. NAME)]
             or directive == "pragma" and rest:find("^omp%s") then
-            written, dropping = "", line:find("\\%s*$") ~= nil
+            local opens_comment = line:gsub("/%*.-%*/", ""):gsub("//.*", ""):find("/*", 1, true)
+            written, dropping = opens_comment and "/*" or "", line:find("\\%s*$") ~= nil
         elseif directive == "pragma" and rest:find("^once") then
             written, reading.once[path] = "", true
         elseif header and files.find(header) then
@@ -162,8 +163,9 @@ end
 ---defines is renamed, and each macro is put back as it was.
 ---@param source Source
 ---@param symbol fun(name: string): string makes the new names, of "own_" and the old
+---@param switches string[] macros that are 1 within it
 ---@return string
-function sources.embed(source, symbol)
+function sources.embed(source, symbol, switches)
     local text, code = read(source, true)
     if code:find("%f[%w_]omp_[%w_]+%s*%(") and not code:find("_OPENMP") then
         util.fail("%s: OpenMP's functions cannot be called, since a header needs only libc",
@@ -173,6 +175,9 @@ function sources.embed(source, symbol)
     local macros, renames = { restrict = true }, { restrict = "__restrict" }
     for name in code:gmatch("\n[ \t]*#[ \t]*define[ \t]+(" .. NAME .. ")") do
         macros[name] = true
+    end
+    for _, name in ipairs(switches) do
+        macros[name], renames[name] = true, "1"
     end
     local names = defined_names((code:gsub("\n[ \t]*#[^\n]*", "")))
     for name in code:gmatch("%f[%w_]M_[%u%d_]+") do

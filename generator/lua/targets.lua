@@ -4,18 +4,6 @@ local util = require "util"
 
 local targets = {}
 
----What a file in templates/targets/ returns.
----@class TargetProfile
----@field summary string
----@field backend Backend
----@field match? table<string, string>[] alternatives, each of facts and text that they must contain
----@field one_model? boolean whether all that it matches is the same hardware under other names
----@field shapes? table<string, string[]> by op, tuned when none is given; else the op's own
----@field starts? table<string, {template?: string, params: Values}[]> by op, points to try early
----@field stand_ins? Device[] the device's facts under each driver, for checks without it
----@field name? string set on loading: the file's
----@field index? integer set on loading: the N of opencl:N
-
 local KEYS = "backend match one_model shapes stand_ins starts summary"
 
 ---@param profile TargetProfile

@@ -1,5 +1,5 @@
 ---@meta
--- What the files under templates/ return, and what C provides. Editors read this; `tune` does not.
+-- What the files under templates/ return, and what C provides. It is for editors, and never runs.
 
 ---@alias Value integer|number|string
 ---@alias Values table<string, Value> a shape's fields or a variant's parameters
@@ -17,7 +17,7 @@
 ---@class Field
 ---@field name string
 ---@field default? Value a choice defaults to its first
----@field choices? Value[] without these the field is a size
+---@field choices? integer[]|string[] without these the field is a size
 ---@field min? integer 0 if not given
 ---@field max? integer
 ---@field multiple? integer other sizes are refused
@@ -123,6 +123,18 @@
 ---@field default? number
 ---@field role? string
 ---@field dims? string[]
+
+---What a file in templates/targets/ returns.
+---@class TargetProfile
+---@field summary string
+---@field backend Backend
+---@field match? table<string, string>[] alternatives, each of facts and text that they must contain
+---@field one_model? boolean whether all that it matches is the same hardware under other names
+---@field shapes? table<string, string[]> by op, tuned when none is given; else the op's own
+---@field starts? table<string, {template?: string, params: Values}[]> by op, points to try early
+---@field stand_ins? Device[] the device's facts under each driver, for checks without it
+---@field name? string set on loading: the file's
+---@field index? integer set on loading: the N of opencl:N
 
 ---@class Vocabulary
 ---@field name? string set on loading: the file's

@@ -11,6 +11,8 @@ local vocabularies = require "vocabularies"
 
 local variants = {}
 
+local MODEST_CACHES = { l1 = 32 << 10, l2 = 256 << 10, l3 = 2 << 20 }
+
 local ACCEPTS = [[
 
 TUNED_HELPER int TUNED_V(accepts)(const int64_t *shape) {
@@ -33,8 +35,7 @@ static int TUNED_V(run)(tuned_call *call) {
 local function accepts(op, choices)
     local tests = util.map(util.keys(choices), function(name)
         local field, index = fragments.field(op, name)
-        local choice = util.find(field and field.choices, choices[name]) - 1
-        return ("shape[%d] == %d"):format(index, choice)
+        return ("shape[%d] == %d"):format(index, fragments.code(assert(field), choices[name]))
     end)
     return ACCEPTS:format(#tests > 0 and table.concat(tests, " && ") or "1")
 end
@@ -107,14 +108,62 @@ function variants.generate(name, shape, device, template, params)
         device.name or "this device", reason) --[[@as table]]
 end
 
----Equal keys give equal text, as with shapes that differ only in what is not specialised on.
----@param family Family
----@param point Values
----@return string
-function variants.text_key(family, point)
+---The default of the first template that has a valid point.
+---@param op Op
+---@param shape Values
+---@param device Device
+---@return Family?, Values?
+local function find_default(op, shape, device)
+    for _, family in ipairs(families.select(op, shape, device, {})) do
+        local point = family:nearest()
+        if point then
+            return family, point
+        end
+    end
+end
+
+---A header's default runs on any processor with these instructions, so its caches are unknown.
+---Constraints that need them get modest ones.
+---@param op Op
+---@param shape Values
+---@param processor {arch: string?, features: string[]}
+---@return Family?, Values?
+local function find_portable_default(op, shape, processor)
+    local device = { backend = "simd", arch = processor.arch, features = processor.features,
+        name = "", vendor = "", memory = 1 << 30, threads = 1, l1 = 0, l2 = 0, l3 = 0 }
+    local family, point = find_default(op, shape, device)
+    if family then
+        return family, point
+    end
+    return find_default(op, shape, util.merge(device, MODEST_CACHES))
+end
+
+---@param written table<string, boolean> the variants not to write again
+---@param family Family?
+---@param point Values?
+---@return table?
+local function write_once(written, family, point)
+    if not family or not point then
+        return nil
+    end
+    -- Shapes that differ only in what is not specialised on give equal text.
     local template = family.template
-    return table.concat({ template.name, util.assignments(point),
+    local key = table.concat({ template.name, util.assignments(point),
         util.assignments(family.setting.shape, template.specialise --[[@as table]] or {}) }, " ")
+    local variant = not written[key] and host.watched(write, family, point) or nil
+    written[key] = true
+    return variant
+end
+
+---The default that a header has for a device.
+---@param op Op
+---@param shape Values
+---@param device Device
+---@param written table<string, boolean> the defaults not to write again
+---@return table? variant none where no template suits
+function variants.default(op, shape, device, written)
+    local find = device.backend == "simd" and find_portable_default or find_default
+    return write_once(written, find(op, shape, device))
 end
 
 ---@param name string of the op
@@ -122,16 +171,11 @@ end
 function variants.defaults(name)
     local op, defaults, seen = ops.get(name), {}, {}
     for _, isa in ipairs(vocabularies.all("simd")) do
-        local device = { backend = "simd", arch = isa.arch, features = isa.features, threads = 1,
-            l1 = 0, l2 = 0, l3 = 0 }
         for _, shape in ipairs(shapes.choices(name)) do
+            local family, point = find_portable_default(op, shape.fields, isa)
             -- A processor with a lesser vocabulary's default gets it in that vocabulary's turn.
-            local family = families.select(op, shape.fields, device, {})[1]
-            local point = family and family.setting.isa == isa and family:nearest()
-            local key = point and variants.text_key(family, point)
-            if key and not seen[key] then
-                seen[key] = true
-                defaults[#defaults + 1] = host.watched(write, family, point)
+            if family and family.setting.isa == isa then
+                defaults[#defaults + 1] = write_once(seen, family, point)
             end
         end
     end

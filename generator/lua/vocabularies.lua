@@ -19,6 +19,10 @@ function vocabularies.get(name)
                 vocabulary[key] = util.merge(base[key], group)
             end
         end
+        if not math.type(vocabulary.rank) or not vocabulary.backend then
+            util.fail("%s: needs a `rank` and a `backend`",
+                select(2, files.find("isa/" .. name .. ".lua")))
+        end
         vocabulary.features = vocabulary.features or {}
         vocabulary.capabilities = vocabulary.capabilities or {}
         vocabulary.improves = util.keys(own.capabilities or {})

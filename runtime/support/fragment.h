@@ -34,7 +34,7 @@
 #define TUNED_HELPER static inline __attribute__((unused))
 #define TUNED_INLINE static inline __attribute__((always_inline, unused))
 
-/* One call of an op. Arrays are in the order of op.lua, and a choice is its index in the list.
+/* One call of an op. Arrays are in the order of op.lua, and a named choice is its index.
  * `prepare` sees the prepared tensors, on the host, and the fields known at prepare. `run` sees
  * the other tensors: all on the host for a SIMD variant, all on the device for an OpenCL one.
  * It is not called when every output is empty. */

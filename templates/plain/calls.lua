@@ -78,7 +78,7 @@ end
 ---@param point? Values the parameters that it may name
 ---@return string
 function calls.expression(op, expression, field, point)
-    local text = tostring(expression):gsub("//", "/")
+    local text = require("contract").divisions(expression)
     return "(" .. text:gsub("%f[%w_.]([%a_][%w_]*)(%s*%(?)", function(name, after)
         if point and point[name] then
             return "(" .. point[name] .. ")" .. after

@@ -85,3 +85,11 @@ Test(bake, an_op_cannot_take_a_name_that_the_header_uses) {
     shell_ok("tune --target cpu copy --templates copy --evals 1");
     shell_fails(1, "give the op copy another name", "tune bake --templates copy");
 }
+
+Test(bake, a_function_that_another_op_has_takes_a_stem) {
+    ledger_one_winner("cpu", ledger_local_device("simd"), "geam", "", "{}", 1);
+    shell_ok("tune new add && tune --target cpu add --templates add --evals 1");
+    shell_fails(1, "geam has a tuned_add too; add stem", "tune bake --templates add");
+    shell_ok("sed -i 's/summary/stem = \"my_add\", &/' add/op.lua && tune bake --templates add");
+    shell_ok("grep -q 'int tuned_my_add(' tuned.h && cc -fsyntax-only -xc tuned.h");
+}

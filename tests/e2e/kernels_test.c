@@ -9,7 +9,8 @@ Test(kernels, variants_of_a_c_file_share_a_translation_unit) {
     write_file("add/factor.h", "#pragma once\nenum { ONE = 1, TWO = 2 };\n");
     write_file("add/add.c",
                "#include \"factor.h\"\n#include \"factor.h\"\n"
-               "#define STEP \\\n    99\n#define TWICE(x) (TWO * (x)) /* a { in a comment */\n"
+               "#define STEP \\\n    99 /* a comment\n of two lines */\n"
+               "#define TWICE(x) (TWO * (x)) /* a { in a comment */\n"
                "double fabs(double);\ntypedef struct pair { float a, b; } pair;\n"
                "typedef float (*unary)(float);\nstatic const char *label = \"}\\\"\", run = '{';\n"
                "float table[2] = {0, ONE}, unused;\n"
@@ -116,3 +117,18 @@ Test(kernels, a_c_kernel_takes_structs_and_the_constants_of_math_h) {
              "--params isa=scalar) | c++ -fsyntax-only -xc++ - "
              "-include \"$TUNE_SOURCE/runtime/support/fragment.h\"");
 }
+
+#ifdef __x86_64__
+Test(kernels, every_compiler_takes_the_branch_that_was_timed) {
+    write_file("one/one.c",
+               "#if !defined(__AVX2__) || !defined(__SSE4_1__)\n#error scalar\n#endif\n"
+               "void one(float *y) { *y = 1; }\n");
+    write_file("one/plain.c", "void reference(float *y) { *y = 1; }\n");
+    write_file("one/op.lua", "return require('kernel').op { file = 'one.c', name = 'one',"
+                             "reference = 'plain.c', arguments = { 'out float y[1]' } }");
+    shell_ok("(echo '#define TUNED_V(name) v_##name'; tune show --templates one one --params "
+             "isa=avx2; printf '#ifdef __AVX2__\\n#error leaked\\n#endif\\n') > v.c && "
+             "for cc in 'gcc -xc' 'g++ -xc++' 'clang -xc'; do $cc -fsyntax-only v.c "
+             "-include \"$TUNE_SOURCE/runtime/support/fragment.h\" || exit 1; done");
+}
+#endif

@@ -115,6 +115,12 @@ Test(own, mistakes_in_lua_are_named) {
         {"poly/simd/chunks.c.in", "s/TUNED_V(run)/run/", "chunks.c.in: defines no `static int"},
         {"poly/simd/chunks.c.in", "1s/.*/${include(\"simd\\/chunks.c.in\")}/",
          "chunks.c.in:1: stopped at 32 nested includes"},
+        {"poly/op.lua", "s/default = 100000/choices = { \"+\" }/", "choices of n must be"},
+        {"poly/op.lua", "s/default = 100000/choices = { 2, 4 }, &/", "not among its choices"},
+        {"poly/op.lua", "s/name = \"x\"/name = \"ctx\"/", "ctx: the header's functions use"},
+        {"poly/simd/chunks.lua", "s/default =/starts =/", "`starts` must be a list of points"},
+        {"poly/simd/chunks.lua", "s/default =/landmarks =/", "`landmarks` must name points"},
+        {"poly/simd/chunks.c.in", "1s/.*/${tree(0, \"a\")}/", "chunks.c.in:1: tree needs"},
         {"poly/op.lua", "s/1e-6/\"small\"/", "op.lua: `tolerance` must be"},
         {"poly/reference.c", "s/double alpha, //", "c:4: `reference` must take (n, alpha, x, y)"},
         {"poly/reference.c", "s/What/\\xe9/", "reference.c:1: not UTF-8"},
@@ -129,6 +135,49 @@ Test(own, mistakes_in_lua_are_named) {
                     g_str_has_prefix(cases[i][0], "poly") ? SHOW "poly" : SHOW "convolve");
         shell_ok("cp -r clean/* 'mes öps'");
     }
+}
+
+Test(own, a_slip_in_the_edges_does_not_turn_their_check_off) {
+    static const char *const cases[][2] = {
+        {"s/summary/edges = { n = 1 }, &/", "`edges` must give a list"},
+        {"s/summary/edges = { { N = 1 } }, &/", "unknown key `N`"},
+        {"s/summary/edges = { { n = 0.5 } }, &/", "n cannot be 0.5"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        shell_ok("rm -rf poly && tune new poly && sed -i '%s' poly/op.lua", cases[i][0]);
+        shell_fails(1, cases[i][1], "tune check --templates poly --target cpu poly");
+    }
+}
+
+Test(own, a_choice_of_numbers_reaches_c_as_the_number) {
+    write_file("spread/op.lua",
+               "return { summary = 'Each element, times over', reference = 'plain.c',\n"
+               "fields = { { name = 'n', default = 9 }, { name = 'times', choices = { 4, 2 } },\n"
+               "    { name = 'sign', choices = { 1, -1 } } },\n"
+               "tensors = { { name = 'x', role = 'in', type = 'f32', dims = { 'n' } },\n"
+               "    { name = 'y', role = 'out', type = 'f32', dims = { 'n * times // 1' } } } }");
+    write_file("spread/plain.c",
+               "void reference(long n, long times, long sign, const float *x, float *y) {\n"
+               "    for (long i = 0; i < n * times; i++) y[i] = sign * x[i / times];\n}\n");
+    shell_ok("tune --templates spread --target cpu spread --shape times=2,sign=-1 --evals 1");
+    shell_ok(WRITE_X);
+    shell_says("tune run --templates spread spread x.npy -o y.npy --shape times=2,sign=-1",
+               "n=3,times=2,sign=-1");
+    cr_assert_str_eq(shell_ok("tail -c 24 y.npy | od -An -f | xargs"), "-1 -1 -2 -2 -3 -3");
+    write_file("main.c",
+               "#define TUNED_IMPLEMENTATION\n#include \"tuned.h\"\n"
+               "int main(void) {\n    float in = 5, out[4];\n    tuned_ctx *ctx;\n"
+               "    const tuned_tensor x = tuned_vector(&in, TUNED_F32, 1),\n"
+               "                       y = tuned_vector(out, TUNED_F32, 4);\n"
+               "    return tuned_open(&ctx, NULL) || tuned_spread(ctx, 4, -1, &x, &y) ||\n"
+               "           out[3] != -5 ||\n"
+               "           tuned_spread(ctx, 0, 1, &x, &y) != TUNED_ERROR_ARGUMENT;\n}\n");
+    shell_ok("tune bake --templates spread && cc main.c -lm -pthread && ./a.out");
+}
+
+Test(own, a_constraint_on_the_caches_leaves_an_untuned_default) {
+    shell_ok("tune new poly && sed -i 's/constraints = {/& \"unroll < device.l2\", "
+             "\"device.memory > 0\",/' poly/simd/chunks.lua");
+    shell_ok(WRITE_X " && tune run --templates poly poly x.npy -o y.npy");
 }
 
 Test(own, a_parameter_written_as_a_power_is_a_whole_number) {

@@ -1,4 +1,5 @@
 #include "generator/generator.h"
+#include "runtime/json.h"
 #include "tests/support/process.h"
 
 #include <criterion/criterion.h>
@@ -182,8 +183,9 @@ Test(generator, ships_the_core_set_in_the_text) {
 
 Test(generator, has_a_default_for_each_vocabulary_and_choice) {
     write_file("my öps/demo/simd/loop.c.in", ENTRY);
-    g_autoptr(GPtrArray) defaults = generator_default_variants(generator, shape->op, &error);
-    cr_assert_eq(defaults->len, 8); /* scalar, NEON, AVX2 and AVX-512, in two modes */
-    cr_assert_str_eq(((Variant *)defaults->pdata[0])->arch, "x86_64");
-    cr_assert_null(((Variant *)defaults->pdata[7])->arch);
+    json_auto_t *defaults =
+        generator_call(generator, "variants", "defaults", json_pack("[s]", "demo"), &error);
+    cr_assert_eq(json_array_size(defaults), 8); /* scalar, NEON, AVX2 and AVX-512, in two modes */
+    cr_assert_str_eq(member_text(json_array_get(defaults, 0), "arch"), "x86_64");
+    cr_assert_null(json_object_get(json_array_get(defaults, 7), "arch"));
 }

@@ -5,7 +5,6 @@ local cover = {}
 local MAX_STEPS = 2000000
 
 ---@class CoverSearch
----@field needs string[][]
 ---@field meets table<string, table<string[], boolean>> by item, the needs that list it
 ---@field best string[]?
 ---@field steps integer
@@ -58,7 +57,7 @@ end
 ---@param needs string[][] each is met by any one of its items, and lists the preferred first
 ---@return table<string, boolean> chosen
 function cover.smallest(needs)
-    local search = { needs = needs, meets = {}, steps = 0 }
+    local search = { meets = {}, steps = 0 }
     for _, need in ipairs(needs) do
         for _, item in ipairs(need) do
             search.meets[item] = search.meets[item] or {}

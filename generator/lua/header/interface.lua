@@ -1,5 +1,6 @@
 -- Writes each op's public functions from its op.lua.
 local contract = require "contract"
+local fragments = require "fragments"
 local host = require "host" --[[@as Host]]
 local text = require "header.text"
 local util = require "util"
@@ -15,12 +16,6 @@ local interface = {}
 
 ---The C type of each argument that has named choices, by field.
 ---@alias Enums table<Field, string>
-
----@param field Field
----@return boolean
-local function is_named(field)
-    return field.choices ~= nil and math.type(field.choices[1]) ~= "integer"
-end
 
 ---Ops share an enum where their choices agree. Built-in ops keep the short names.
 ---@param list Op[]
@@ -46,25 +41,13 @@ local function write_enums(list)
         for _, op in ipairs(list) do
             local is_built_in = host.read(("%s/templates/%s/op.lua"):format(host.built_in, op.name))
             for _, field in ipairs((is_built_in ~= nil) == built_in and op.fields or {}) do
-                if field.argument and is_named(field) then
+                if field.argument and fragments.is_named(field) then
                     declare(op, field)
                 end
             end
         end
     end
     return types, declarations
-end
-
----A call's shape has the index of a choice, where the caller gives a number's value.
----@param field Field
----@return string
-local function argument_value(field)
-    if not field.choices or is_named(field) then
-        return field.name
-    end
-    return table.concat(util.map(field.choices, function(choice, index)
-        return ("%s == %d ? %d : "):format(field.name, choice, index - 1)
-    end)) .. "-1"
 end
 
 ---@param fn Function
@@ -84,8 +67,7 @@ local function pass_fields(fn, op, enums, at_prepare)
     for index, field in ipairs(op.fields) do
         if field.argument and field.prepare == at_prepare then
             local kind = enums[field] or field.choices and "int" or "int64_t"
-            pass(fn, kind .. " " .. field.name, ("shape[%d]"):format(index - 1),
-                argument_value(field))
+            pass(fn, kind .. " " .. field.name, ("shape[%d]"):format(index - 1), field.name)
         end
     end
 end
@@ -110,7 +92,7 @@ end
 ---@param op Op
 ---@return string
 local function stem(op)
-    return "tuned_" .. ((op --[[@as table]]).stem or op.name)
+    return "tuned_" .. (op.stem or op.name)
 end
 
 ---@param name string
@@ -224,12 +206,25 @@ int tuned_open(tuned_ctx **ctx, const tuned_options *options) {
 }
 ]]
 
+---@param list Op[]
+---@return table<string, string> owners of the functions that ops declare by hand
+local function declared_functions(list)
+    local owners = {}
+    for _, op in ipairs(list) do
+        for name in (op.declarations or ""):gmatch("TUNED_API[^;(]-(tuned_[%w_]+)%(") do
+            owners[name] = op.name
+        end
+    end
+    return owners
+end
+
 ---@param list Op[] in the catalog's order
 ---@return string declarations
 ---@return string definitions
 function interface.write(list)
     local enums, enum_declarations = write_enums(list)
     local declarations, definitions = { table.concat(enum_declarations, "\n") .. "\n" }, { OPEN }
+    local owners = declared_functions(list)
     for index, op in ipairs(list) do
         if text.is_taken("tuned_" .. op.name) then
             util.fail("the header has a tuned_%s of its own; give the op %s another name", op.name,
@@ -239,6 +234,11 @@ function interface.write(list)
         declarations[#declarations + 1] = ("/* ---- %s ---- */\n"):format(op.name)
         declarations[#declarations + 1] = types
         for _, fn in ipairs(functions) do
+            if owners[fn.name] or text.is_taken(fn.name) then
+                util.fail('%s has a %s too; add stem = "my_%s" to %s/op.lua, and bake again',
+                    owners[fn.name] or "the header", fn.name, op.name, op.name)
+            end
+            owners[fn.name] = op.name
             local opening = ("%s %s("):format(fn.result, fn.name)
             declarations[#declarations + 1] = text.comment(fn.comment)
                 .. text.list("TUNED_API " .. opening, fn.parameters, ");\n")

@@ -1,5 +1,5 @@
 -- Decides what a header holds: its targets, and for each op its variants and tuned shapes.
-local families = require "families"
+local fragments = require "fragments"
 local host = require "host" --[[@as Host]]
 local ops = require "ops"
 local prune = require "header.prune"
@@ -145,9 +145,7 @@ local function add_winners(planned, target, winners, stored)
             return { entry = entries[time.variant], time = time }
         end)
         local values = util.map(op.fields, function(field)
-            local value = winner.fields[field.name]
-            local place = field.choices and util.find(field.choices, value)
-            return place and place - 1 or math.tointeger(value)
+            return fragments.code(field, winner.fields[field.name])
                 or util.fail("the stored shape %s of %s has no valid %s", winner.shape, op.name,
                     field.name)
         end)
@@ -165,23 +163,6 @@ local function choices_of(op, fields)
     end))
 end
 
----@param op Op
----@param fields Values
----@param facts Device
----@param written table<string, boolean> the defaults not to write again
----@return Code? none where no template suits the device
-local function default_of(op, fields, facts, written)
-    for _, family in ipairs(families.select(op, fields, facts, {})) do
-        local point = family:nearest()
-        if point then
-            local key = variants.text_key(family, point)
-            local code = not written[key] and variants.generate(op.name, fields, facts) or nil
-            written[key] = true
-            return code
-        end
-    end
-end
-
 ---A device's defaults, for the choices that it was not tuned on and can run.
 ---@param op Op
 ---@param target PlannedTarget
@@ -195,7 +176,7 @@ local function device_defaults(op, target, winners, wanted)
     end
     return util.map(wanted, function(shape)
         local code = not seen[choices_of(op, shape.fields)]
-            and default_of(op, shape.fields, target.facts, written)
+            and variants.default(op, shape.fields, target.facts, written)
         return code and entry_for(target, op, hashed(code), shape.fields, true) or nil
     end)
 end
@@ -219,10 +200,9 @@ local function defaults_for(op, occasion)
     choices = util.map(choices, function(shape)
         return choices_of(op, shape.fields) == wanted and shape or nil
     end)
-    local any_such = util.merge(occasion.processor, { threads = 1, l1 = 0, l2 = 0, l3 = 0 })
-    any_such.core_sets, any_such.starts = nil, nil
     local needed = not (occasion.target and plan.is_device(occasion.target))
-    return { needed and default_of(op, choices[1].fields, any_such, {}) or nil }, choices
+    local default = needed and variants.default(op, choices[1].fields, occasion.processor, {})
+    return { default or nil }, choices
 end
 
 ---@param code Code
