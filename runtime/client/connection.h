@@ -2,6 +2,7 @@
 #ifndef RUNTIME_CLIENT_CONNECTION_H
 #define RUNTIME_CLIENT_CONNECTION_H
 
+#include "runtime/client/backoff.h"
 #include "runtime/protocol.h"
 
 typedef struct Connection Connection;
@@ -25,18 +26,6 @@ Message *connection_call(Connection *connection, const Message *request, gboolea
                          GError **error);
 
 void options_notice(const WorkerOptions *options, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-/* Waits that grow from a moment to half a minute, for as long as the user's patience lasts. */
-typedef struct {
-    const WorkerOptions *options;
-    gint64 started;
-    double seconds;
-} Backoff;
-
-gboolean backoff_exhausted(const Backoff *backoff);
-
-/* Fails if cancelled. */
-gboolean backoff_wait(Backoff *backoff, GError **error);
 
 /* The command line that starts a worker. */
 char **launch_command(const WorkerOptions *options, gboolean may_prompt, GError **error);

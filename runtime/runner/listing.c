@@ -14,10 +14,8 @@ enum {
 
 static tuned_cl_api api;
 
-/* Numbers of 32 and 64 bits alike, on a little-endian host; 0 where the driver has no answer. */
 static json_int_t ask_number(tuned_cl_device_id device, uint32_t name) {
-    json_int_t value = 0;
-    return api.GetDeviceInfo(device, name, sizeof value, &value, NULL) ? 0 : value;
+    return (json_int_t)tuned_cl_number(&api, device, name);
 }
 
 static json_t *ask_text(tuned_cl_device_id device, uint32_t name) {
@@ -28,9 +26,8 @@ static json_t *ask_text(tuned_cl_device_id device, uint32_t name) {
 }
 
 static json_t *ask_platform(tuned_cl_device_id device) {
-    char name[TUNED_TEXT_SIZE] = "";
-    api.GetPlatformInfo((tuned_cl_platform_id)ask_number(device, TUNED_CL_DEVICE_PLATFORM),
-                        TUNED_CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+    char name[TUNED_TEXT_SIZE];
+    tuned_cl_platform_name(&api, device, name);
     return text_to_json(g_strstrip(name));
 }
 

@@ -89,7 +89,7 @@ static const GPtrArray *get_operands(const Problem *problem, gboolean on_device,
         if (!operands)
             return NULL;
         g_ptr_array_add(copies, operands);
-        if (!operands_write(operands, problem, 1 << TUNED_ROLE_OUT | 1 << TUNED_ROLE_INOUT, error))
+        if (!operands_write(operands, problem, OUTPUT_ROLES, error))
             return NULL;
     }
     cache_add(key, copies, (GDestroyNotify)g_ptr_array_unref);
@@ -222,21 +222,18 @@ static gboolean time_parts(const Subject *subject, const Sampling *whole, json_t
            time_part(repeat_read, &on_device, sampling, "read", reply, error);
 }
 
-static gboolean changes_its_inputs(const Problem *problem) {
-    for (int i = 0; i < problem->count; i++)
-        if (problem->roles[i] == TUNED_ROLE_INOUT)
-            return TRUE;
-    return FALSE;
-}
-
-/* The last timed call ran on used scratch and with every thread awake, unlike the first. */
-static gboolean verify_again(const Subject *subject, GError **error) {
-    const GPtrArray *operands = subject->operands;
-    problem_announce(subject->problem, "after repeated calls");
-    return changes_its_inputs(subject->problem) ||
-           (operands_read(operands->pdata[subject->turn % operands->len], subject->problem,
-                          error) &&
-            problem_verify(subject->problem, error));
+/* One more call, on used scratch, unlike the first. The outputs are poisoned again, or work that
+ * it skipped would be hidden by an earlier call's. */
+static gboolean verify_again(Subject *subject, double seconds, GError **error) {
+    const GPtrArray *all = subject->operands;
+    const guint turns = MAX(subject->layout->copies->len, all->len);
+    const Operands *next = all->pdata[(subject->turn + 1) % turns % all->len];
+    Problem *problem = subject->problem;
+    problem_announce(problem, "after repeated calls");
+    enter_phase(PHASE_RUN, seconds);
+    problem_reset(problem);
+    return operands_write(next, problem, OUTPUT_ROLES, error) && repeat_call(subject, 1, error) &&
+           operands_read(next, problem, error) && problem_verify(problem, error);
 }
 
 gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **error) {
@@ -272,7 +269,7 @@ gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **erro
 
     const gboolean sampled = sample_calls(repeat_call, &subject, &sampling, samples, error);
     json_object_set_new(reply, "sensors", sensors_read(runner.device));
-    return sampled && (retime || (verify_again(&subject, error) &&
+    return sampled && (retime || (verify_again(&subject, sampling.seconds, error) &&
                                   (runner.place == TUNED_HOST ||
                                    time_parts(&subject, &sampling, reply, error))));
 }

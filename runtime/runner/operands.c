@@ -3,8 +3,6 @@
 #include "runtime/runner/device.h"
 #include "runtime/runner/guard.h"
 
-enum { OUTPUT_ROLES = 1 << TUNED_ROLE_OUT | 1 << TUNED_ROLE_INOUT };
-
 static gboolean place_on_host(tuned_tensor *tensor, Placement placement, const char *name,
                               GError **error) {
     const GuardPlacement guard = placement == PLACE_AT_END     ? GUARD_AT_END

@@ -4,6 +4,8 @@
 
 #include "runtime/runner/problem.h"
 
+enum { OUTPUT_ROLES = 1 << TUNED_ROLE_OUT | 1 << TUNED_ROLE_INOUT };
+
 typedef enum {
     PLACE_OWN,     /* the problem's own tensors */
     PLACE_ALIGNED, /* copies on the host */

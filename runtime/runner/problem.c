@@ -173,8 +173,9 @@ Problem *problem_get(json_t *spec, GError **error) {
         problem_free(problem);
         return NULL;
     }
-    problem->key = g_steal_pointer(&key);
-    cache_add(problem->key, problem, problem_free);
+    static guint64 fillings;
+    problem->key = g_strdup_printf("%s %" G_GUINT64_FORMAT, key, ++fillings);
+    cache_add(key, problem, problem_free);
     return problem;
 }
 

@@ -5,7 +5,7 @@
 #include "runtime/runner/runner.h"
 
 typedef struct {
-    char *key; /* the same for the same data */
+    char *key; /* of this filling alone, as what is cached under it points into its tensors */
     json_t *spec;
     const OpEntry *op;
     int count;

@@ -92,6 +92,10 @@ TUNED_PRIVATE int tuned_cl_require(tuned_ctx *ctx);
 /* Turns the error code of an OpenCL function into a status and a reason. */
 TUNED_PRIVATE int tuned_cl_status(tuned_ctx *ctx, const char *function, int code);
 
+/* Numbers of 32 and 64 bits alike, on a little-endian host; 0 where the driver has no answer. */
+TUNED_PRIVATE uint64_t tuned_cl_number(const tuned_cl_api *api, tuned_cl_device_id device,
+                                       uint32_t name);
+
 TUNED_PRIVATE int tuned_cl_is_processor(const tuned_cl_api *api, tuned_cl_device_id device);
 
 /* Both give "" where the driver has no answer. */

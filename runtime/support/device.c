@@ -68,8 +68,7 @@ int tuned_cl_status(tuned_ctx *ctx, const char *function, int code) {
                : TUNED_ERROR_LAUNCH;
 }
 
-/* Numbers of 32 and 64 bits alike, on a little-endian host; 0 where the driver has no answer. */
-static uint64_t tuned_cl_number(const tuned_cl_api *api, tuned_cl_device_id device, uint32_t name) {
+uint64_t tuned_cl_number(const tuned_cl_api *api, tuned_cl_device_id device, uint32_t name) {
     uint64_t value = 0;
     return api->GetDeviceInfo(device, name, sizeof value, &value, NULL) ? 0 : value;
 }

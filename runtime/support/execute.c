@@ -5,6 +5,19 @@ static int tuned_is_read(tuned_role role) {
     return role == TUNED_ROLE_IN || role == TUNED_ROLE_INOUT;
 }
 
+/* The first of the call's tensors that has the very bytes of tensor `index`. */
+static int tuned_first_alias(const tuned_call *call, const tuned_role *roles, int index) {
+    const tuned_tensor *tensor = call->tensors[index];
+    for (int other = 0; other < index; other++) {
+        const tuned_tensor *alias = call->tensors[other];
+        if (roles[other] >= TUNED_ROLE_IN && alias->data == tensor->data &&
+            alias->buffer == tensor->buffer && alias->offset == tensor->offset &&
+            tuned_size(alias) == tuned_size(tensor))
+            return other;
+    }
+    return index;
+}
+
 static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const tuned_role *roles) {
     tuned_ctx *ctx = call->ctx;
     tuned_call staged = *call;
@@ -15,9 +28,13 @@ static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const 
         const tuned_tensor *tensor = call->tensors[index];
         if (roles[index] < TUNED_ROLE_IN || tensor->buffer)
             continue;
-        tuned_cl_block *block = &ctx->cl.staging[index];
+        /* One input may be given twice, as by tuned_transpose. */
+        const int alias = tuned_first_alias(call, roles, index);
+        const int holder =
+            roles[index] == TUNED_ROLE_IN && roles[alias] == TUNED_ROLE_IN ? alias : index;
+        tuned_cl_block *block = &ctx->cl.staging[holder];
         status = tuned_cl_grow(ctx, block, tuned_size(tensor));
-        if (!status && tuned_is_read(roles[index]))
+        if (!status && holder == index && tuned_is_read(roles[index]))
             status = tuned_cl_write(ctx, block->buffer, 0, tensor->data, tuned_size(tensor));
         tuned_shape_tensor(&copies[index], tensor->type, tensor->rank, tensor->dims);
         copies[index].buffer = block->buffer;
@@ -36,18 +53,6 @@ static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const 
     }
     const int waited = reads_back ? tuned_cl_wait(ctx) : TUNED_OK;
     return status ? status : waited;
-}
-
-/* The first of the call's tensors that has the very bytes of tensor `index`. */
-static int tuned_first_alias(const tuned_call *call, const tuned_role *roles, int index) {
-    const tuned_tensor *tensor = call->tensors[index];
-    for (int other = 0; other < index; other++) {
-        const tuned_tensor *alias = call->tensors[other];
-        if (roles[other] >= TUNED_ROLE_IN && alias->buffer == tensor->buffer &&
-            alias->offset == tensor->offset && tuned_size(alias) == tuned_size(tensor))
-            return other;
-    }
-    return index;
 }
 
 /* An op that works in place gets one mapping, since OpenCL forbids two of bytes being written. */

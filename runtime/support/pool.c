@@ -38,6 +38,7 @@ typedef struct tuned_helper {
     uint64_t cores;
     sem_t alarm;
     pthread_t thread;
+    int process; /* that has the thread: a forked child does not */
     tuned_ctx *ctx;
 } tuned_helper;
 
@@ -222,6 +223,7 @@ static int tuned_grow_pool(tuned_ctx *ctx, int threads) {
         helper->ctx = ctx;
         helper->index = pool->size;
         helper->cores = UINT64_MAX; /* not yet placed */
+        helper->process = tuned_libc_getpid();
         sem_init(&helper->alarm, 0, 0);
         if (!tuned_start_helper(helper))
             return pool->size;
@@ -295,7 +297,8 @@ void tuned_stop_pool(tuned_ctx *ctx) {
         __atomic_store_n(&pool->helpers[index].state, TUNED_DISMISSED, __ATOMIC_SEQ_CST);
     tuned_wake(pool, pool->size);
     for (int index = 1; index < pool->size; index++)
-        pthread_join(pool->helpers[index].thread, NULL);
+        if (pool->helpers[index].process == tuned_libc_getpid())
+            pthread_join(pool->helpers[index].thread, NULL);
     for (int index = 1; index < pool->size; index++)
         sem_destroy(&pool->helpers[index].alarm);
     tuned_dealloc(ctx, pool);

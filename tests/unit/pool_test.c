@@ -104,12 +104,23 @@ Test(pool, a_helper_that_keeps_the_caller_waiting_gets_less_of_a_brief_job) {
     tuned_close(ctx);
 }
 
-Test(pool, a_forked_child_does_the_work_alone) {
+static void *wait_forever(void *unused) {
+    pause();
+    return unused;
+}
+
+Test(pool, a_forked_child_does_the_work_alone_and_can_close) {
     tuned_ctx *ctx = open_with((tuned_options){.threads = 3});
     cr_assert(runs_each_task_once(ctx, 3, 40));
     const pid_t child = fork();
-    if (child == 0)
-        _exit(!runs_each_task_once(ctx, 3, 40));
+    if (child == 0) {
+        /* A thread of the child's may get the identity that a helper had in the parent. */
+        alarm(30);
+        g_thread_unref(g_thread_new(NULL, wait_forever, NULL));
+        const gboolean right = runs_each_task_once(ctx, 3, 40);
+        tuned_close(ctx);
+        _exit(!right);
+    }
     int status;
     cr_assert(waitpid(child, &status, 0) == child && status == 0);
     tuned_close(ctx);

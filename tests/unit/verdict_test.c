@@ -23,6 +23,7 @@ Test(verdict, faults_are_told_apart_and_do_not_stop_the_worker) {
         {TOY_LOOP "y[-1] = 0;", VERDICT_WRONG, "before the start of y"},
         {TOY_LOOP "((char *)tuned_scratch(call->ctx, 5))[5] = 0;", VERDICT_WRONG, "past the end"},
         {"static int calls;" TOY_LOOP "y[0] += calls++;", VERDICT_WRONG, "after repeated calls"},
+        {"static int calls; if (calls++) return 0;" TOY_LOOP, VERDICT_WRONG, "y[0] is nan"},
         {TOY_LOOP "x[0] = 0;", VERDICT_CRASH, "a write to x, which is an input"},
         {"*(volatile int *)0 = 1;", VERDICT_CRASH, "Segmentation fault while running (toy n=100)"},
         {"fputs(\"last words\", stderr); abort();", VERDICT_CRASH, "last words"},
