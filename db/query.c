@@ -167,10 +167,10 @@ json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboole
 
 json_t *query_problems(Store *store, const StoreFilter *filter, GError **error) {
     return sql_rows(store, error,
-                    "SELECT p.id AS problem_id, target, device, op, shape"
+                    "SELECT p.id AS problem_id, target, device, op, shape, max(p.stamp) AS stamp"
                     " FROM problem p JOIN setup s ON s.id = p.setup WHERE NOT stale AND " FILTER_SQL
                     " AND EXISTS (SELECT 1 FROM measurement WHERE problem = p.id AND NOT outdated)"
-                    " ORDER BY target, device, op, shape, p.stamp",
+                    " GROUP BY target, device, op, shape",
                     FILTER_TYPES, FILTER_VALUES(filter));
 }
 

@@ -28,7 +28,8 @@ json_t *query_runs(Store *store, const StoreFilter *filter, GError **error);
 json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboolean then,
                    GError **error);
 
-/* The problems with results that are not stale: [{problem_id, target, device, op, shape}]. */
+/* The problems with results that are not stale: [{problem_id, target, device, op, shape}]. Of a
+ * shape that was tuned in several ways, only the last. */
 json_t *query_problems(Store *store, const StoreFilter *filter, GError **error);
 
 /* A fair sample of up to `limit` (-1: all) of a problem's results: {template: [{params, time_ms}]},

@@ -31,7 +31,7 @@ typedef enum {
 
 Store *store_open(const char *path, StoreMode mode, GError **error);
 
-/* A store in memory that holds the exports built in from results/, for store_neighbours. */
+/* A temporary store that holds the exports built in from results/, for store_neighbours. */
 Store *store_open_seeds(GError **error);
 
 void store_close(Store *store);
@@ -185,7 +185,7 @@ gboolean store_attempt(Store *store, StoreId run, StoreId problem, const StoreVa
 /* Ends the run's open attempts and holds nothing against their variants. */
 gboolean store_withdraw(Store *store, StoreId run, GError **error);
 
-/* Settles the open attempts of the run's setup; call it holding the machine's lock. Each counts as
+/* Settles the open attempts of the run's setup. Each counts as
  * an interruption. A variant gets the status `crash` at its second if it has no result yet, or at
  * once if `boot_id` differs from that of its attempt; NULL forgives a reboot. One that has won is
  * never blamed. Returns how many got that status, or -1. */

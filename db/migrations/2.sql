@@ -53,6 +53,23 @@ JOIN problem p ON p.id = m.problem
 JOIN setup s ON s.id = p.setup
 JOIN variant v ON v.id = m.variant;
 
+-- A champion that came without its text cannot be baked, so it displaces none that can.
+DROP VIEW winners;
+CREATE VIEW winners AS
+SELECT r.*, w.ties
+FROM (
+    SELECT c.problem_id, c.variant_id, c.ties, row_number() OVER (
+               PARTITION BY s.target, s.model, p.op, p.shape
+               ORDER BY v.source IS NULL, p.stale OR m.outdated, p.data IS NULL, c.stamp DESC,
+                        p.id) AS place
+    FROM champions c
+    CROSS JOIN problem p ON p.id = c.problem_id
+    CROSS JOIN setup s ON s.id = p.setup
+    CROSS JOIN measurement m ON m.problem = c.problem_id AND m.variant = c.variant_id
+    CROSS JOIN variant v ON v.id = c.variant_id
+) w CROSS JOIN results r USING (problem_id, variant_id)
+WHERE w.place = 1;
+
 -- The LIMIT has the base unpacked once, and not for every piece.
 CREATE VIEW source_text AS
 SELECT t.id, iif(t.base IS NULL, CAST(sqlar_uncompress(t.data, t.size) AS TEXT), (

@@ -85,6 +85,15 @@ Test(exchange, devices_never_mix_even_when_only_a_name_was_edited) {
     cr_expect_str_eq(contents("edited-first.db"), contents("all.db"));
 }
 
+Test(exchange, a_later_winner_without_text_does_not_displace_one_that_can_be_baked) {
+    fill("a.db");
+    Sample run = sample_start("b.db", (StoreSetup){0});
+    sample_win(&run, 9, 0.01);
+    sample_stop(&run);
+    shell_ok("tune export --db b.db --source none --anonymous | tune import - --db a.db");
+    cr_expect_str_eq(sample_query("a.db", "SELECT variant FROM winners"), "hash8");
+}
+
 Test(exchange, a_copy_has_only_results_and_refuses_rows_that_lost_their_variant) {
     fill("a.db");
     shell_ok(
