@@ -195,7 +195,8 @@ static void start_with(Task *task, const char *template_name, json_t *params) {
 static gboolean start_search(Task *task, GError **error) {
     Session *session = task->session;
     const SessionOptions *options = session->options;
-    if (!session->seeds && !(session->seeds = store_open_seeds(error)))
+    if (!task_list_spaces(task, error) ||
+        (!session->seeds && !(session->seeds = store_open_seeds(error))))
         return FALSE;
     task->search = search_new(task->spaces, options->strategy,
                               (guint32)options->seed ^ g_str_hash(task->title));

@@ -2,6 +2,7 @@
 #include "tuner/session/state.h"
 
 #include "runtime/json.h"
+#include "tuner/signals.h"
 
 static gboolean keep_waiting(void *session) {
     return session_tick(session, NULL);
@@ -81,8 +82,7 @@ static gboolean has_tasks(const Session *session, const Bench *bench) {
     return FALSE;
 }
 
-/* A shape may be left out of a target, as long as neither ends up unused against the user's wish.
- */
+/* A shape may be left out of a target, unless one that the user named then goes unused. */
 static gboolean judge_refusals(Session *session, GArray *refusals, GError **error) {
     for (guint i = 0; i < refusals->len; i++) {
         Refusal *refusal = &g_array_index(refusals, Refusal, i);
@@ -131,6 +131,8 @@ gboolean session_plan(Session *session, char *const *targets, const GPtrArray *w
     for (guint i = 0; i < workloads->len; i++) {
         const GPtrArray *workload = workloads->pdata[i];
         for (guint at = 0; at < workload->len; at++) {
+            if (signals_stop_asked())
+                return cli_failure(error, "interrupted");
             Bench *bench = session->benches->pdata[i];
             Refusal refusal = {bench, workload->pdata[at], NULL};
             if (add_task(session, bench, workload->pdata[at], TASK_SEARCH, &refusal.cause))

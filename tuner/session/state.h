@@ -63,7 +63,7 @@ typedef struct {
     Shape *probe_shape; /* equal for shapes with the same choices, which share their edges too */
     StoreId id;         /* 0 until the task is open */
 
-    GPtrArray *spaces;
+    GPtrArray *spaces;   /* NULL until task_list_spaces */
     Search *search;      /* made when its first turn comes, to learn from those before it */
     GHashTable *known;   /* Known * for every current result */
     GPtrArray *entries;  /* Entry * */
@@ -136,6 +136,7 @@ typedef struct {
 
 Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GError **error);
 void task_free(Task *task);
+gboolean task_list_spaces(Task *task, GError **error);
 
 /* Whether two tasks have the same op and target. */
 gboolean task_is_sibling(const Task *a, const Task *b);

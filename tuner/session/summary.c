@@ -28,7 +28,9 @@ gboolean session_print_plan(Session *session, OutputFormat format, GError **erro
         {"sampled", "sampled", CELL_PLAIN}, {0}};
     json_auto_t *rows = json_array();
     for (guint i = 0; i < session->tasks->len; i++) {
-        const Task *task = session->tasks->pdata[i];
+        Task *task = session->tasks->pdata[i];
+        if (task->kind == TASK_SEARCH && !task_list_spaces(task, error))
+            return FALSE;
         for (guint at = 0; task->spaces && at < task->spaces->len; at++) {
             const Space *space = task->spaces->pdata[at];
             const double weight = task->item->weight;
@@ -41,6 +43,7 @@ gboolean session_print_plan(Session *session, OutputFormat format, GError **erro
                                              space->complete ? NULL : json_true()));
             json_array_append_new(rows, row);
         }
+        g_clear_pointer(&task->spaces, g_ptr_array_unref);
     }
     return table_print(format, columns, rows, error);
 }

@@ -26,7 +26,9 @@ void task_free(Task *task) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 
-static gboolean list_spaces(Task *task, GError **error) {
+gboolean task_list_spaces(Task *task, GError **error) {
+    if (task->spaces)
+        return TRUE;
     char *const *narrow = task->session->options->narrow;
     task->spaces = g_ptr_array_new_with_free_func((GDestroyNotify)space_free);
     do {
@@ -38,6 +40,16 @@ static gboolean list_spaces(Task *task, GError **error) {
         g_ptr_array_extend_and_steal(task->spaces, spaces);
     } while (narrow && *++narrow);
     return TRUE;
+}
+
+/* A large space takes long to list, so most wait for their search. An op's first shape brings out
+ * the mistakes in its templates before anything is stored. */
+static gboolean needs_spaces_now(const Task *task) {
+    const GPtrArray *tasks = task->session->tasks;
+    gboolean is_first = TRUE;
+    for (guint i = 0; i < tasks->len && is_first; i++)
+        is_first = !task_is_sibling(task, tasks->pdata[i]);
+    return is_first || task->session->options->narrow;
 }
 
 Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GError **error) {
@@ -71,10 +83,10 @@ Task *task_new(Session *session, Bench *bench, WorkItem *item, TaskKind kind, GE
         return NULL;
     task->probe = request_problem(task->probe_shape, options->seed);
 
-    if (kind == TASK_SEARCH) {
-        if (!list_spaces(task, error))
+    if (kind == TASK_SEARCH && needs_spaces_now(task)) {
+        if (!task_list_spaces(task, error))
             return NULL;
-    } else if (kind == TASK_BASELINE) {
+    } else if (kind != TASK_EARLIER) {
         g_autoptr(Variant) fallback =
             generator_default_variant(session->generator, shape, device, error);
         if (!fallback)
