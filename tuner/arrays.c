@@ -48,6 +48,7 @@ tuned_dtype array_type_named(const char *name) {
 
 void array_free(Array *array) {
     g_bytes_unref(array->bytes);
+    g_bytes_unref(array->contents);
     g_free(array);
 }
 
@@ -298,6 +299,7 @@ Array *array_parse(GBytes *contents, const char *path, tuned_dtype type, GError 
     }
     Array *array = g_new(Array, 1);
     array->bytes = data;
+    array->contents = g_bytes_ref(contents);
     array->tensor = tuned_borrow(elements.count ? g_bytes_get_data(data, NULL) : NULL, type,
                                  elements.rank, elements.dims);
     array->tensor.flags = TUNED_READ_ONLY;

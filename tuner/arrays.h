@@ -9,6 +9,7 @@
 typedef struct {
     tuned_tensor tensor; /* borrows `bytes`: row-major, in this machine's byte order, read-only */
     GBytes *bytes;
+    GBytes *contents; /* of the file, which a pipe gives only once */
 } Array;
 
 void array_free(Array *array);

@@ -3,13 +3,9 @@
 #include "runtime/support/fragment.h"
 #include "tuner/cli.h"
 
-const char *winner_text(json_t *row, const char *key) {
-    return json_string_value(json_object_get(row, key));
-}
-
 static gboolean check_usable(Generator *generator, json_t *winner, GError **error) {
-    const char *name = winner_text(winner, "op"), *target = winner_text(winner, "target");
-    const char *shape = winner_text(winner, "shape");
+    const char *name = row_text(winner, "op"), *target = row_text(winner, "target");
+    const char *shape = row_text(winner, "shape");
     g_autoptr(GError) unknown = NULL;
     const Op *op = generator_op(generator, name, &unknown);
     if (!op)
@@ -19,7 +15,7 @@ static gboolean check_usable(Generator *generator, json_t *winner, GError **erro
                            name, unknown->message);
     const gboolean same_support =
         json_integer_value(json_object_get(winner, "support_version")) == TUNED_SUPPORT_VERSION;
-    if (same_support && g_strcmp0(winner_text(winner, "signature"), op->signature) == 0)
+    if (same_support && g_strcmp0(row_text(winner, "signature"), op->signature) == 0)
         return TRUE;
     return cli_failure(error,
                        "the winner of %s %s on %s can no longer be used: %s\n"
@@ -47,10 +43,10 @@ static gboolean gather(Store *store, Generator *generator, WinnerFilter filter, 
         if (!filter(row, data))
             continue;
         if (!check_usable(generator, row, error) ||
-            !add_variant(store, json_object_get(stored, "variants"), winner_text(row, "variant"),
+            !add_variant(store, json_object_get(stored, "variants"), row_text(row, "variant"),
                          error))
             return FALSE;
-        has_device |= g_strcmp0(winner_text(row, "backend"), "simd") != 0;
+        has_device |= g_strcmp0(row_text(row, "backend"), "simd") != 0;
         json_array_append(winners, row);
     }
     return rows && store_add_times(store, winners, error) &&

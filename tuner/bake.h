@@ -2,13 +2,11 @@
 #ifndef TUNER_BAKE_H
 #define TUNER_BAKE_H
 
+#include "db/row.h"
 #include "db/store.h"
 #include "generator/generator.h"
 
-/* A column of a row of store_winners. */
-const char *winner_text(json_t *row, const char *key);
-
-/* Whether to use such a row. */
+/* Whether to use a row of store_winners. */
 typedef gboolean (*WinnerFilter)(json_t *winner, gconstpointer data);
 
 /* What generator/lua/header.lua needs of `store`, which may be NULL: {winners, baselines,

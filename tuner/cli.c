@@ -41,6 +41,7 @@ gboolean cli_parse(const Command *command, int argc, char **argv, const GOptionE
         return cli_usage_error(error, "give --json or --csv, not both");
 
     options->format = json ? FORMAT_JSON : csv ? FORMAT_CSV : FORMAT_TABLE;
+    options->db_is_given = options->db != NULL;
     if (!options->db) {
         const char *named = g_getenv("TUNE_DB");
         options->db = g_strdup(named && *named ? named : "results/tune.db");
@@ -66,4 +67,33 @@ gboolean cli_failure(GError **error, const char *format, ...) {
     g_propagate_error(error, g_error_new_valist(G_IO_ERROR, G_IO_ERROR_FAILED, format, values));
     va_end(values);
     return FALSE;
+}
+
+gboolean cli_seed(const char *text, guint64 *seed, GError **error) {
+    *seed = g_random_int();
+    return !text || g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT64, seed, NULL) ||
+           cli_usage_error(error, "--seed %s: not a whole number from 0 to 2^63 - 1", text);
+}
+
+char *cli_shell_word(const char *word) {
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=,.:/@+";
+    return *word && !word[strspn(word, plain)] ? g_strdup(word) : g_shell_quote(word);
+}
+
+gboolean cli_count(const char *option, const char *text, int most, int *count, GError **error) {
+    gint64 value = 0;
+    if (text && !g_ascii_string_to_signed(text, 10, 1, most, &value, NULL))
+        return cli_usage_error(error, "%s %s: give a whole number from 1 to %d", option, text,
+                               most);
+    *count = (int)value;
+    return TRUE;
+}
+
+char *cli_command_line(int argc, char **argv) {
+    g_autoptr(GString) line = g_string_new("tune");
+    for (int i = 1; i < argc; i++) {
+        g_autofree char *word = cli_shell_word(argv[i]);
+        g_string_append_printf(line, " %s", word);
+    }
+    return g_utf8_make_valid(line->str, -1);
 }

@@ -1,6 +1,7 @@
 #include "tuner/failures.h"
 
-#include "tuner/table.h"
+#include "tuner/cli.h"
+#include "tuner/requests.h"
 
 /* Past MAX_GROUPS, causes are no longer told apart. */
 enum { MAX_GROUPS = 200, MAX_CAUSE_CHARACTERS = 100 };
@@ -17,9 +18,7 @@ static char *cause_of(const char *log) {
 }
 
 static void append_word(GString *command, const char *word) {
-    const char *harmless = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@";
-    const gboolean plain = *word && !word[strspn(word, harmless)];
-    g_autofree char *quoted = plain ? g_strdup(word) : g_shell_quote(word);
+    g_autofree char *quoted = cli_shell_word(word);
     g_string_append_printf(command, " %s", quoted);
 }
 
@@ -40,23 +39,30 @@ static void append_surroundings(GString *command, const char *run_command) {
     }
 }
 
+char *failure_command(const char *target, const char *op, const char *shape, const char *params,
+                      const char *seed, const char *run_command) {
+    GString *command = g_string_new("tune check");
+    append_option(command, "--target", target);
+    append_word(command, op);
+    append_option(command, "--shape", shape);
+    append_option(command, "--params", params);
+    append_option(command, "--seed", seed);
+    append_surroundings(command, run_command);
+    return g_string_free(command, FALSE);
+}
+
 void failure_explain(json_t *row) {
     g_autofree char *cause = cause_of(row_text(row, "log"));
     json_object_set_new(row, "cause", json_string(cause));
     if (g_str_equal(row_text(row, "target"), "t4"))
         return;
 
-    json_auto_t *params = json_pack("{ss}", "template", row_text(row, "template"));
-    json_object_update(params, json_object_get(row, "params"));
-    g_autofree char *assignments = table_cell(params, CELL_PLAIN);
-    g_autoptr(GString) command = g_string_new("tune check");
-    append_option(command, "--target", row_text(row, "target"));
-    append_word(command, row_text(row, "op"));
-    append_option(command, "--shape", row_text(row, "shape"));
-    append_option(command, "--params", assignments);
-    append_option(command, "--seed", row_text(row, "seed"));
-    append_surroundings(command, row_text(row, "run_command"));
-    json_object_set_new(row, "reproduce", json_string(command->str));
+    g_autofree char *params =
+        request_params_text(row_text(row, "template"), json_object_get(row, "params"));
+    g_autofree char *command =
+        failure_command(row_text(row, "target"), row_text(row, "op"), row_text(row, "shape"),
+                        params, row_text(row, "seed"), row_text(row, "run_command"));
+    json_object_set_new(row, "reproduce", json_string(command));
 }
 
 /* Causes that differ only in their numbers are of one kind. */

@@ -4,6 +4,10 @@
 
 #include "db/query.h"
 
+/* The `tune check` that tries a variant again, where and how `run_command` did. */
+char *failure_command(const char *target, const char *op, const char *shape, const char *params,
+                      const char *seed, const char *run_command);
+
 /* Adds `cause`, the telling line of the log, and `reproduce`, a shell command, to a row of
  * query_failures. */
 void failure_explain(json_t *row);

@@ -82,7 +82,9 @@ static gboolean read_inputs(Job *job, const char **paths, json_t *fields, GError
         if (job->inputs[index] && job->inputs[index]->tensor.type == type)
             continue;
         g_autoptr(Array) own = g_steal_pointer(&job->inputs[index]);
-        if (!(job->inputs[index] = array_read(paths[index], type, error)))
+        job->inputs[index] = own ? array_parse(own->contents, paths[index], type, error)
+                                 : array_read(paths[index], type, error);
+        if (!job->inputs[index])
             return FALSE;
     }
     return TRUE;

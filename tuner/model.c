@@ -5,7 +5,7 @@
 #include "tuner/table.h"
 #include "tuner/workload.h"
 
-enum { MAX_SHAPES = 2000, MAX_NAMES = 24 };
+enum { MAX_NAMES = 24 };
 
 /* Names that differ only in their layer are given once, as blk.*.ffn_down.weight. */
 static void name_skipped(const char *path, json_t *skipped, double model_bytes) {
@@ -48,8 +48,9 @@ static json_t *describe(Generator *generator, const GPtrArray *ops, const char *
     const size_t count = json_array_size(json_object_get(model, "calls"));
     if (count == 0)
         cli_failure(error, "%s has no matrix in a format that can be tuned", path);
-    else if (count > MAX_SHAPES)
-        cli_failure(error, "%s: a workload may have %d different shapes", path, MAX_SHAPES);
+    else if (count > WORKLOAD_MAX_SHAPES)
+        cli_failure(error, "%s: a workload may have %d different shapes", path,
+                    WORKLOAD_MAX_SHAPES);
     else
         return json_incref(model);
     return NULL;

@@ -19,8 +19,23 @@ static gboolean fail(const char *path, GError **error) {
     return cli_failure(error, "cannot write %s: %s", path, g_strerror(errno));
 }
 
+static gboolean is_database(const char *path) {
+    char start[16] = {0};
+    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
+    const gboolean read = file && fread(start, sizeof start - 1, 1, file) == 1;
+    if (file)
+        fclose(file);
+    return read && g_str_equal(start, "SQLite format 3");
+}
+
+static gboolean refuse_database(const char *path, GError **error) {
+    return cli_usage_error(error, "%s is a database; give -o another file", path);
+}
+
 static gboolean draft_open(Draft *draft, const char *path, GError **error) {
     *draft = (Draft){.path = path};
+    if (is_database(path))
+        return refuse_database(path, error);
     if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         char *linked = realpath(path, NULL);
         draft->target = linked ? linked : g_strdup(path);
@@ -63,21 +78,12 @@ gboolean output_replace(const char *path, const void *head, size_t head_size, co
     return draft_close(&draft, ok, error);
 }
 
-static gboolean is_database(const char *path) {
-    char start[16] = {0};
-    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
-    const gboolean read = file && fread(start, sizeof start - 1, 1, file) == 1;
-    if (file)
-        fclose(file);
-    return read && g_str_equal(start, "SQLite format 3");
-}
-
 gboolean output_print(const char *path, const char *db,
                       gboolean (*print)(void *data, GError **error), void *data, GError **error) {
     if (!path || g_str_equal(path, "-"))
         return print(data, error) && table_flush(error);
-    if (output_is_same_file(path, db) || is_database(path))
-        return cli_usage_error(error, "%s is a database; give -o another file", path);
+    if (output_is_same_file(path, db))
+        return refuse_database(path, error);
     Draft draft;
     if (!draft_open(&draft, path, error))
         return draft_close(&draft, FALSE, error);

@@ -28,6 +28,8 @@ static gboolean parse_fields(const char *shape, json_t *fields, GError **error) 
         g_auto(GStrv) parts = g_strsplit(*pair, "=", 2);
         if (!parts[1] || !*g_strstrip(parts[0]) || !*g_strstrip(parts[1]))
             return cli_usage_error(error, "--shape takes FIELD=VALUE,..., not '%s'", *pair);
+        if (json_object_get(fields, parts[0]))
+            return cli_usage_error(error, "--shape gives %s twice", parts[0]);
         json_object_set_new(fields, parts[0], field_value(parts[1]));
     }
     return TRUE;
@@ -35,11 +37,12 @@ static gboolean parse_fields(const char *shape, json_t *fields, GError **error) 
 
 gboolean question_parse(const Command *command, int argc, char **argv, const GOptionEntry *entries,
                         CliGroups groups, Question *question, GError **error) {
-    g_autofree char *shape = NULL;
-    const GOptionEntry filters[] = {
-        {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &question->filter.targets,
-         "Only this target; may repeat", "TARGET"},
-        {"shape", 0, 0, G_OPTION_ARG_STRING, &shape, "Only shapes with these fields", "F=V,..."}};
+    g_auto(GStrv) shapes = NULL;
+    const GOptionEntry filters[] = {{"target", 0, 0, G_OPTION_ARG_STRING_ARRAY,
+                                     &question->filter.targets, "Only this target; may repeat",
+                                     "TARGET"},
+                                    {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &shapes,
+                                     "Only shapes with these fields", "F=V,..."}};
     g_autoptr(GArray) all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     g_array_append_vals(all, filters, G_N_ELEMENTS(filters));
     for (; entries && entries->long_name; entries++)
@@ -47,6 +50,7 @@ gboolean question_parse(const Command *command, int argc, char **argv, const GOp
     if (!cli_parse(command, argc, argv, (GOptionEntry *)(void *)all->data, groups | CLI_DB,
                    &question->options, error))
         return FALSE;
+    g_autofree char *shape = shapes ? g_strjoinv(",", shapes) : NULL;
     question->filter.fields = shape ? json_object() : NULL;
     return !shape || parse_fields(shape, question->filter.fields, error);
 }

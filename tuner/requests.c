@@ -48,17 +48,6 @@ gboolean request_check(Worker *worker, const GPtrArray *shapes, guint64 seed,
     return TRUE;
 }
 
-gboolean request_seed(const char *text, guint64 *seed, GError **error) {
-    *seed = g_random_int();
-    return !text || g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT64, seed, NULL) ||
-           cli_usage_error(error, "--seed %s: not a whole number from 0 to 2^63 - 1", text);
-}
-
-char *request_shell_word(const char *word) {
-    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=,.:/@+";
-    return *word && !word[strspn(word, plain)] ? g_strdup(word) : g_shell_quote(word);
-}
-
 char *request_params_text(const char *template_name, json_t *params) {
     GString *text = g_string_new("template=");
     g_string_append(text, template_name);
@@ -69,22 +58,4 @@ char *request_params_text(const char *template_name, json_t *params) {
         g_string_append_printf(text, ",%s=%s", name, cell);
     }
     return g_string_free(text, FALSE);
-}
-
-gboolean request_count(const char *option, const char *text, int most, int *count, GError **error) {
-    gint64 value = 0;
-    if (text && !g_ascii_string_to_signed(text, 10, 1, most, &value, NULL))
-        return cli_usage_error(error, "%s %s: give a whole number from 1 to %d", option, text,
-                               most);
-    *count = (int)value;
-    return TRUE;
-}
-
-char *request_command(int argc, char **argv) {
-    g_autoptr(GString) line = g_string_new("tune");
-    for (int i = 1; i < argc; i++) {
-        g_autofree char *word = request_shell_word(argv[i]);
-        g_string_append_printf(line, " %s", word);
-    }
-    return g_utf8_make_valid(line->str, -1);
 }

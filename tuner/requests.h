@@ -15,18 +15,6 @@ gboolean request_compile(Worker *worker, const GPtrArray *variants, gboolean alo
 gboolean request_check(Worker *worker, const GPtrArray *shapes, guint64 seed,
                        const Variant *variant, WorkerResult *result, GError **error);
 
-/* Parses --seed. Without `text` the seed is new each time. */
-gboolean request_seed(const char *text, guint64 *seed, GError **error);
-
-/* Parses an option that is a whole number from 1 to `most`. Without `text` the count is 0. */
-gboolean request_count(const char *option, const char *text, int most, int *count, GError **error);
-
-/* The command line, as a user could paste it. */
-char *request_command(int argc, char **argv);
-
-/* A word of a command line that a user can paste, quoted if need be. */
-char *request_shell_word(const char *word);
-
 /* The text of --params that selects just this variant. */
 char *request_params_text(const char *template_name, json_t *params);
 

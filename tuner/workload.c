@@ -5,7 +5,7 @@
 #include <gio/gio.h>
 #include <math.h>
 
-enum { MAX_FILE_BYTES = 16 << 20, MAX_LINE_BYTES = 4096, MAX_SHAPES = 2000 };
+enum { MAX_FILE_BYTES = 16 << 20, MAX_LINE_BYTES = 4096 };
 
 static void item_clear(void *data) {
     WorkItem *item = data;
@@ -99,7 +99,7 @@ gboolean workload_add_shapes(GPtrArray *workload, Generator *generator, const GP
 /* ---- Plain text: lines of OP [FIELD=VALUE,...] [weight=CALLS] [# comment] ---- */
 
 static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
-                         const char *line, GError **error) {
+                         const char *line, gboolean *added, GError **error) {
     g_autofree char *content = g_strndup(line, strcspn(line, "#"));
     g_auto(GStrv) sides = g_strsplit(content, "=", -1);
     for (char **side = sides; *side; side++)
@@ -130,9 +130,9 @@ static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrAr
     if (!shape)
         return FALSE;
     if (g_ptr_array_find((GPtrArray *)ops, op, NULL))
-        workload_add(workload, shape, weight);
-    return workload->len <= MAX_SHAPES ||
-           cli_usage_error(error, "a workload may have %d different shapes", MAX_SHAPES);
+        *added = workload_add(workload, shape, weight) != NULL;
+    return workload->len <= WORKLOAD_MAX_SHAPES ||
+           cli_usage_error(error, "a workload may have %d different shapes", WORKLOAD_MAX_SHAPES);
 }
 
 gboolean workload_add_text(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
@@ -147,22 +147,22 @@ gboolean workload_add_text(GPtrArray *workload, Generator *generator, const GPtr
     if (g_str_has_prefix(at, "\xef\xbb\xbf"))
         at += 3;
 
-    const guint before = workload->len;
+    gboolean added = FALSE;
     for (int number = 1; *at; number++) {
         const size_t width = strcspn(at, "\r\n");
         if (width > MAX_LINE_BYTES)
             return cli_failure(error, "%s:%d: a line may have %d bytes", path, number,
                                MAX_LINE_BYTES);
         g_autofree char *line = g_strndup(at, width);
-        if (!add_line(workload, generator, ops, line, error)) {
+        if (!add_line(workload, generator, ops, line, &added, error)) {
             g_prefix_error(error, "%s:%d: ", path, number);
             return FALSE;
         }
         at += width;
         at += at[0] == '\r' && at[1] == '\n' ? 2 : *at != '\0';
     }
-    return workload->len > before ||
-           cli_failure(error, "%s has no new shape to tune; a line reads like `knn n=5000,dim=32`",
+    return added ||
+           cli_failure(error, "%s has no shape to tune; a line reads like `knn n=5000,dim=32`",
                        path);
 }
 

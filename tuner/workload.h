@@ -5,6 +5,8 @@
 #include "generator/generator.h"
 #include "runtime/worker.h"
 
+enum { WORKLOAD_MAX_SHAPES = 2000 };
+
 typedef struct {
     Shape *shape;
     double weight;     /* how often the call is made, or 0 when nobody said */

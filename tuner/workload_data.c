@@ -9,12 +9,19 @@
 typedef struct {
     int index; /* among the op's tensors */
     json_t *tensor;
+    json_t *dims;
     const char *path; /* NULL if no file is given */
-    Array *array;
+    const Array *array;
 } Input;
 
-static void input_clear(void *input) {
-    g_clear_pointer(&((Input *)input)->array, array_free);
+/* Converting a file copies it, so all shapes share what was read. */
+static const Array *read_once(GHashTable *arrays, const char *path, tuned_dtype type,
+                              GError **error) {
+    g_autofree char *key = g_strdup_printf("%d %s", type, path);
+    Array *array = g_hash_table_lookup(arrays, key);
+    if (!array && (array = array_read(path, type, error)))
+        g_hash_table_insert(arrays, g_steal_pointer(&key), array);
+    return array;
 }
 
 static gboolean is_field(const Op *op, const char *name) {
@@ -27,11 +34,11 @@ static gboolean is_field(const Op *op, const char *name) {
 }
 
 static const char *dim_name(const Input *input, size_t axis) {
-    return json_string_value(json_array_get(json_object_get(input->tensor, "dims"), axis));
+    return json_string_value(json_array_get(input->dims, axis));
 }
 
 static size_t rank_of(const Input *input) {
-    return json_array_size(json_object_get(input->tensor, "dims"));
+    return json_array_size(input->dims);
 }
 
 /* The file's size along an axis of the tensor. A flat tensor takes any rank. */
@@ -43,11 +50,12 @@ static gint64 file_dim(const Input *input, size_t axis) {
 }
 
 /* Reads an input's file, and sets the fields that it settles and the user has not. */
-static gboolean read_input(const Op *op, Input *input, json_t *fields, GError **error) {
+static gboolean read_input(const Op *op, Input *input, GHashTable *arrays, json_t *fields,
+                           GError **error) {
     const char *type = member_text(input->tensor, "type");
     const tuned_dtype fixed = array_type_named(type);
-    input->array =
-        array_read(input->path, fixed ? fixed : array_type_named(member_text(fields, type)), error);
+    input->array = read_once(arrays, input->path,
+                             fixed ? fixed : array_type_named(member_text(fields, type)), error);
     if (!input->array)
         return FALSE;
     const tuned_tensor *file = &input->array->tensor;
@@ -131,23 +139,27 @@ static gboolean attach_inputs(WorkItem *item, const GArray *inputs, GError **err
 }
 
 static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *op,
-                          char *const *paths, const char *text, GError **error) {
+                          char *const *paths, GHashTable *arrays, const char *text,
+                          GError **error) {
     json_auto_t *written = generator_call(generator, "util", "parse_assignments",
                                           json_pack("[ss]", text, "shape"), error);
-    if (!written)
+    json_auto_t *dims = written ? generator_call(generator, "shapes", "dims",
+                                                 json_pack("[ss]", op->name, text), error)
+                                : NULL;
+    if (!dims)
         return FALSE;
     json_auto_t *fields = json_is_object(written) ? json_incref(written) : json_object();
     g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(Input));
-    g_array_set_clear_func(inputs, input_clear);
     size_t index;
     json_t *member;
     json_array_foreach (op->tensors, index, member) {
         if (g_str_equal(member_text(member, "role"), "out"))
             continue;
-        const Input input = {(int)index, member, *paths ? *paths++ : NULL, NULL};
+        const Input input = {(int)index, member, json_array_get(dims, index),
+                             *paths ? *paths++ : NULL, NULL};
         g_array_append_val(inputs, input);
         if (input.path &&
-            !read_input(op, &g_array_index(inputs, Input, inputs->len - 1), fields, error))
+            !read_input(op, &g_array_index(inputs, Input, inputs->len - 1), arrays, fields, error))
             return FALSE;
     }
     if (*paths)
@@ -166,10 +178,12 @@ static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *o
 
 gboolean workload_add_data(GPtrArray *workload, Generator *generator, const Op *op,
                            char *const *paths, char *const *shapes, GError **error) {
+    g_autoptr(GHashTable) arrays =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)array_free);
     if (!shapes)
-        return add_shape(workload, generator, op, paths, "", error);
+        return add_shape(workload, generator, op, paths, arrays, "", error);
     for (; *shapes; shapes++)
-        if (!add_shape(workload, generator, op, paths, *shapes, error))
+        if (!add_shape(workload, generator, op, paths, arrays, *shapes, error))
             return FALSE;
     return TRUE;
 }

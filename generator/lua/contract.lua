@@ -172,6 +172,21 @@ local function settle(expression, name, choice)
     return not test and text or holds and yes or settle(no, name, choice)
 end
 
+---Each tensor's dims, with what depends on a choice settled.
+---@param op Op
+---@param codes table<string, integer> the choices as C has them, by field
+---@return string[][]
+function contract.settled_dims(op, codes)
+    return util.map(op.tensors, function(tensor)
+        return util.map(tensor.dims, function(size)
+            for _, name in ipairs(util.keys(codes)) do
+                size = settle(size, name, codes[name])
+            end
+            return tostring(size)
+        end)
+    end)
+end
+
 ---A tensor's dims for people, such as "[k, n], or [n, k] when tb is 1".
 ---@param op Op
 ---@param tensor Tensor

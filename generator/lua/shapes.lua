@@ -94,6 +94,17 @@ function shapes.parse(name, text)
     return shape
 end
 
+---@param name string of the op
+---@param text string some of its fields
+---@return string[][] dims of each tensor, with these choices and the defaults of the others
+function shapes.dims(name, text)
+    local op, fields, codes = ops.get(name), shapes.parse(name, text).fields, {}
+    for _, field in ipairs(op.fields) do
+        codes[field.name] = field.choices and fragments.code(field, fields[field.name])
+    end
+    return contract.settled_dims(op, codes)
+end
+
 ---@param name string
 ---@return Shape[]
 function shapes.defaults(name)

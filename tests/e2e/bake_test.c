@@ -55,6 +55,7 @@ Test(bake, failures_name_the_cure_and_leave_the_old_header) {
     shell_fails(2, "unknown op", BAKE " nothing");
     shell_fails(2, "--prefix", BAKE " --prefix 'a b'");
     shell_fails(2, "is the database", BAKE " -o ./results/tune.db");
+    shell_fails(2, "is a database", "cp results/tune.db other.db && " BAKE " -o other.db");
     shell_fails(1, "cannot write absent/tuned.h", BAKE " -o absent/tuned.h");
 
     Ledger changed = {.facts = ledger_board(), .signature = "earlier"};

@@ -84,6 +84,7 @@ Test(questions, a_question_with_no_answer_says_what_there_is) {
     shell_fails(1, "the target npu; it has\n  cpu\n  gpu", "tune failures --target npu");
     shell_fails(1, "gpu scale n=1000,type=f32", "tune best --shape size=5");
     shell_fails(2, "FIELD=VALUE", "tune best --shape 1000");
+    shell_fails(2, "gives n twice", "tune best --shape n=1000 --shape n=5");
     shell_fails(2, "--top", "tune best --top 0");
     shell_fails(2, "--status takes", "tune failures --status bad");
     shell_fails(1, "cannot write", "tune best >/dev/full");

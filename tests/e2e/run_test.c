@@ -62,6 +62,11 @@ Test(run, types_follow_the_files_and_scalars_come_with_the_shape) {
     shell_ok(AFFINE " -o y.npy x.npy y.npy");
     expect_file("y.npy", tuned_vector((double[]){11, 22}, TUNED_F64, 2));
     shell_fails(1, "tb is 0, unless --shape gives it", "tune run geam x.npy tall.npy -o out.npy");
+    shell_ok("cat y.npy | " AFFINE " /dev/stdin -o out.npy --shape type=f32");
+    expect_file("out.npy", tuned_vector((float[]){11, 22}, TUNED_F32, 2));
+    shell_fails(1, "typo.db: no such database", AFFINE " x.npy -o out.npy --db typo.db");
+    shell_fails(2, "is a database",
+                "sqlite3 a.db 'CREATE TABLE t (x)' && " AFFINE " x.npy -o a.db");
     shell_fails(2, "alpha=much", AFFINE " x.npy -o out.npy --shape alpha=much");
 }
 

@@ -20,6 +20,13 @@ Test(shards, the_recipe_for_gnu_parallel_covers_each_shape_once) {
     expect_answer("SELECT count(*) FROM results", "5");
 }
 
+Test(shards, the_weights_of_several_files_add_up) {
+    write_file("a.txt", "twice n=100 weight=3\n");
+    write_file("b.txt", "twice n=100 weight=5\n");
+    shell_says("tune --target cpu --workload a.txt --workload b.txt --dry-run --json" SOUND,
+               "\"weight\": 8");
+}
+
 Test(shards, an_empty_shard_can_be_merged) {
     shell_ok(TWICE SOUND "--shard 2/2 --db empty.db && tune merge empty.db");
     cr_expect_eq(count_results(), 0);

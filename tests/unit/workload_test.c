@@ -60,7 +60,7 @@ Test(workload, a_bad_line_is_named) {
                                     {"knn weight=nan", "above 0"},
                                     {"knn weight=1 weight=2", "one weight"},
                                     {"\xff\xfek", "not UTF-8"},
-                                    {"# nothing\n", "no new shape"}};
+                                    {"# nothing\n", "no shape"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         cr_expect(strstr(parse(cases[i][0]), cases[i][1]), "%s", parse(cases[i][0]));
 }
@@ -133,6 +133,8 @@ Test(workload, files_give_the_sizes_and_the_shape_the_rest) {
     cr_expect_str_eq(add_data("db.npy wide.npy", NULL), "wide.npy has dim=5, where 4 is needed");
     cr_expect_str_eq(add_data("db.npy", "n=51"), "db.npy has n=50, where 51 is needed");
     cr_expect(strstr(add_data("db.npy q.npy q.npy", NULL), "one too many"));
+    shell_says("tune --target cpu gemm --data db.npy --data q.npy --shape tb=1 --dry-run",
+               "m=50,n=9,k=4,ta=0,tb=1,type=f64");
 }
 
 Test(workload, tuning_on_a_file_stores_its_hash) {

@@ -20,15 +20,15 @@ static gboolean is_named(char **names, const char *name) {
 
 static gboolean is_selected(json_t *winner, gconstpointer data) {
     const Selection *selection = data;
-    return is_named(selection->targets, winner_text(winner, "target")) &&
-           is_named(selection->ops, winner_text(winner, "op"));
+    return is_named(selection->targets, row_text(winner, "target")) &&
+           is_named(selection->ops, row_text(winner, "op"));
 }
 
 static gboolean has_winner(json_t *winners, const char *key, const char *name) {
     size_t index;
     json_t *winner;
     json_array_foreach (winners, index, winner)
-        if (g_str_equal(winner_text(winner, key), name))
+        if (g_str_equal(row_text(winner, key), name))
             return TRUE;
     return FALSE;
 }
@@ -60,8 +60,8 @@ static json_t *distinct(json_t *rows, const char *key) {
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row)
-        if (!g_list_find_custom(names, winner_text(row, key), compare_names))
-            names = g_list_insert_sorted(names, (char *)winner_text(row, key), compare_names);
+        if (!g_list_find_custom(names, row_text(row, key), compare_names))
+            names = g_list_insert_sorted(names, (char *)row_text(row, key), compare_names);
     json_t *list = json_array();
     for (GList *name = names; name; name = name->next)
         json_array_append_new(list, json_string(name->data));
@@ -72,15 +72,14 @@ static void warn_of_stale(json_t *winners) {
     size_t index, count = 0;
     json_t *winner, *first = NULL;
     json_array_foreach (winners, index, winner) {
-        json_t *stale = json_object_get(winner, "stale");
-        if ((json_is_true(stale) || json_integer_value(stale)) && !count++)
+        if (row_flag(winner, "stale") && !count++)
             first = winner;
     }
     if (first)
         g_printerr("warning: %zu of the winners predate a change of template, compiler or driver; "
                    "`tune --target %s %s --shape %s` renews one\n",
-                   count, winner_text(first, "target"), winner_text(first, "op"),
-                   winner_text(first, "shape"));
+                   count, row_text(first, "target"), row_text(first, "op"),
+                   row_text(first, "shape"));
 }
 
 static gboolean write_header(const char *path, json_t *text, GError **error) {

@@ -1,5 +1,6 @@
 /* Verifies variants on the edge shapes, and takes no times. */
 #include "runtime/json.h"
+#include "tuner/failures.h"
 #include "tuner/progress.h"
 #include "tuner/requests.h"
 #include "tuner/table.h"
@@ -15,12 +16,12 @@ typedef struct {
     Worker *worker;
     Progress *progress;
     const CliOptions *options;
+    const char *command; /* this one */
     const char *narrow;
     int sample;
     guint64 seed;
     GRand *random;
-    GHashTable
-        *seen; /* the spaces and variants, each with a shape, that this target has been through */
+    GHashTable *seen; /* the spaces and variants, each with a shape, done on this target */
     json_t *rows;
     int passed, failed;
 
@@ -68,18 +69,12 @@ static const char *how_it_runs(const Check *check, const Variant *variant) {
 static void report_failure(Check *check, const Shape *shape, const Variant *variant,
                            const WorkerResult *result) {
     g_autofree char *params = request_params_text(variant->template_name, variant->params);
-    g_autofree char *quoted = request_shell_word(params);
-    g_autoptr(GString) folders = g_string_new(NULL);
-    for (char **folder = check->options->templates; folder && *folder; folder++) {
-        g_autofree char *word = request_shell_word(*folder);
-        g_string_append_printf(folders, " --templates %s", word);
-    }
+    g_autofree char *seed = g_strdup_printf("%" G_GUINT64_FORMAT, check->seed);
+    g_autofree char *command =
+        failure_command(check->target, variant->op, shape->text, params, seed, check->command);
     progress_say(check->progress, "%s: %s %s: %s", verdict_name(result->verdict), variant->op,
                  params, result->log ? result->log : "");
-    progress_say(check->progress,
-                 "  to reproduce: tune check --target %s %s --shape %s --params %s --seed "
-                 "%" G_GUINT64_FORMAT "%s",
-                 check->target, variant->op, shape->text, quoted, check->seed, folders->str);
+    progress_say(check->progress, "  to reproduce: %s", command);
     count(check, variant, "failed");
     check->failed++;
 }
@@ -294,14 +289,17 @@ static void print_notice(const char *message, void *progress) {
 static gboolean run(int argc, char **argv, GError **error) {
     g_auto(GStrv) targets = NULL;
     g_auto(GStrv) shapes = NULL;
-    g_autofree char *narrow = NULL, *seed = NULL;
+    g_auto(GStrv) narrow = NULL;
+    g_autofree char *seed = NULL;
     g_auto(CliOptions) options = {0};
-    Check check = {.options = &options, .sample = DEFAULT_SAMPLE};
+    g_autofree char *command = cli_command_line(argc, argv);
+    Check check = {.options = &options, .command = command, .sample = DEFAULT_SAMPLE};
     const GOptionEntry own[] = {
         {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &targets, "Whose variants; repeats", "TARGET"},
         {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &shapes,
          "Check this shape and its edges (default: the edges of every choice)", "F=V,..."},
-        {"params", 0, 0, G_OPTION_ARG_STRING, &narrow, "Check only these values", "P=V:V,..."},
+        {"params", 0, 0, G_OPTION_ARG_STRING_ARRAY, &narrow, "Check only these values",
+         "P=V:V,..."},
         {"evals", 0, 0, G_OPTION_ARG_INT, &check.sample,
          "Variants of each template, vocabulary and choice (default: 2)", "N"},
         {"seed", 0, 0, G_OPTION_ARG_STRING, &seed,
@@ -311,10 +309,12 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autofree GOptionEntry *entries = worker_option_entries(&remote, own);
     if (!cli_parse(&command_check, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options,
                    error) ||
-        !request_seed(seed, &check.seed, error))
+        !cli_seed(seed, &check.seed, error))
         return FALSE;
     if (!targets)
         return cli_usage_error(error, "give a --target, such as cpu; `tune targets` lists them");
+    if (narrow && narrow[1])
+        return cli_usage_error(error, "give --params once, as in unroll=2:4,isa=avx2");
     if (check.sample < 1)
         return cli_usage_error(error, "--evals must be at least 1");
 
@@ -331,7 +331,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autoptr(GHashTable) seen = check.seen =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     json_auto_t *rows = check.rows = json_array();
-    check.narrow = narrow;
+    check.narrow = narrow ? narrow[0] : NULL;
     for (char **target = targets; *target; target++) {
         check.target = *target;
         const gboolean ok = check_target(&check, workload, error);

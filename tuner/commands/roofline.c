@@ -5,7 +5,7 @@
 
 extern const Command command_roofline;
 
-enum { MAX_THREADS = 1024, DEFAULT_MIB = 512, MAX_MIB = 1 << 16 };
+enum { DEFAULT_MIB = 512, MAX_MIB = 1 << 16 };
 
 static gboolean print_ceilings(OutputFormat format, json_t *ceilings, GError **error) {
     static const Column columns[] = {
@@ -75,7 +75,7 @@ static void say(const char *message, void *progress) {
 }
 
 static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *command = request_command(argc, argv);
+    g_autofree char *command = cli_command_line(argc, argv);
     g_autofree char *name = NULL, *threads_text = NULL, *size_text = NULL;
     gboolean sweeps = TRUE;
     const GOptionEntry own[] = {
@@ -94,8 +94,8 @@ static gboolean run(int argc, char **argv, GError **error) {
     int threads, mib;
     if (!cli_parse(&command_roofline, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
                    &options, error) ||
-        !request_count("--threads", threads_text, MAX_THREADS, &threads, error) ||
-        !request_count("--size", size_text, MAX_MIB, &mib, error))
+        !cli_count("--threads", threads_text, CLI_MAX_THREADS, &threads, error) ||
+        !cli_count("--size", size_text, MAX_MIB, &mib, error))
         return FALSE;
     if (options.argument_count)
         return cli_usage_error(error, "unexpected '%s'; name a target with --target",

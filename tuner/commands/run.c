@@ -46,18 +46,18 @@ static gboolean is_wanted(json_t *winner, gconstpointer data) {
     const Wanted *wanted = data;
     const Target *target = wanted->target;
     json_t *facts = json_object_get(winner, "facts");
-    if (!g_str_equal(winner_text(winner, "op"), wanted->op))
+    if (!g_str_equal(row_text(winner, "op"), wanted->op))
         return FALSE;
-    if (!target || g_str_equal(winner_text(winner, "target"), target->name))
+    if (!target || g_str_equal(row_text(winner, "target"), target->name))
         return TRUE;
     return target_is_opencl(facts) == target_is_opencl(target->device) &&
            json_equal(json_object_get(facts, "name"), json_object_get(target->device, "name"));
 }
 
-static json_t *write_source(Generator *generator, const Job *job, const char *db,
+static json_t *write_source(Generator *generator, const Job *job, const CliOptions *options,
                             const Target *target, const Target *processor, GError **error) {
-    const gboolean has_db = g_file_test(db, G_FILE_TEST_EXISTS);
-    g_autoptr(Store) store = has_db ? store_open(db, STORE_READ, error) : NULL;
+    const gboolean has_db = options->db_is_given || g_file_test(options->db, G_FILE_TEST_EXISTS);
+    g_autoptr(Store) store = has_db ? store_open(options->db, STORE_READ, error) : NULL;
     if (has_db && !store)
         return NULL;
     const Wanted wanted = {job->op->name, target};
@@ -73,8 +73,7 @@ static json_t *write_source(Generator *generator, const Job *job, const char *db
                           json_pack("[sOo]", job->op->name, stored, occasion), error);
 }
 
-/* ---- Running it, in a process of its own so that a driver can neither print nor crash here ----
- */
+/* ---- Running it, in another process, so that a driver can neither print nor crash here ---- */
 
 typedef struct {
     gboolean finished, ok, is_usage_error;
@@ -190,8 +189,7 @@ static gboolean apply(Generator *generator, const Job *job, const Options *optio
         return FALSE;
     g_clear_pointer(&worker, worker_free);
 
-    json_auto_t *source =
-        write_source(generator, job, options->common.db, target, processor, error);
+    json_auto_t *source = write_source(generator, job, &options->common, target, processor, error);
     const tuned_catalog *const *catalog =
         source ? library_cache_load(options->cc, json_string_value(source), "tuned_library", error)
                : NULL;

@@ -53,11 +53,13 @@ static gboolean print_variant(OutputFormat format, const Variant *variant, GErro
 }
 
 static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *target = NULL, *shape_text = NULL, *narrow = NULL;
+    g_autofree char *target = NULL;
+    g_auto(GStrv) fields = NULL;
+    g_auto(GStrv) params = NULL;
     const GOptionEntry own[] = {
         {"target", 0, 0, G_OPTION_ARG_STRING, &target, "Whose variant (default: cpu)", "TARGET"},
-        {"shape", 0, 0, G_OPTION_ARG_STRING, &shape_text, "The shape that it is for", "F=V,..."},
-        {"params", 0, 0, G_OPTION_ARG_STRING, &narrow,
+        {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &fields, "The shape that it is for", "F=V,..."},
+        {"params", 0, 0, G_OPTION_ARG_STRING_ARRAY, &params,
          "Its template and parameters; the rest are as in the default", "P=V,..."},
         {0}};
     g_auto(WorkerOptions) remote = {0};
@@ -68,6 +70,8 @@ static gboolean run(int argc, char **argv, GError **error) {
     if (options.argument_count != 1)
         return cli_usage_error(error, "name one op; `tune ops` lists them");
 
+    g_autofree char *shape_text = fields ? g_strjoinv(",", fields) : NULL;
+    g_autofree char *narrow = params ? g_strjoinv(",", params) : NULL;
     g_autoptr(Generator) generator = generator_new(options.templates, error);
     const Op *op = generator ? generator_op(generator, options.arguments[0], error) : NULL;
     g_autoptr(Shape) shape =

@@ -8,7 +8,7 @@
 
 extern const Command command_tune;
 
-enum { MAX_THREADS = 1024, MAX_SHARDS = 100000 };
+enum { MAX_SHARDS = 100000 };
 #define MAX_BUDGET (365 * 86400.0)
 
 /* The options as typed. */
@@ -140,12 +140,12 @@ static gboolean read_options(const Request *request, SessionOptions *options, GE
             return FALSE;
     return parse_time("--budget", request->budget, &options->budget, error) &&
            parse_time("--finals", request->finals, &options->finals, error) &&
-           request_count("--evals", request->evaluations, G_MAXINT, &options->evaluations, error) &&
-           request_count("--threads", request->threads, MAX_THREADS, &options->threads, error) &&
+           cli_count("--evals", request->evaluations, G_MAXINT, &options->evaluations, error) &&
+           cli_count("--threads", request->threads, CLI_MAX_THREADS, &options->threads, error) &&
            check_word("--cache", request->cache, "hot, cold", error) &&
            check_word("--residence", request->residence, "host, device", error) &&
            search_parse_strategy(request->strategy, &options->strategy, error) &&
-           request_seed(request->seed, &options->seed, error);
+           cli_seed(request->seed, &options->seed, error);
 }
 
 /* What the user asked for, which is the same on every target. */
@@ -226,7 +226,7 @@ static GPtrArray *list_work(const Request *request, Generator *generator, json_t
 }
 
 static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *command = request_command(argc, argv);
+    g_autofree char *command = cli_command_line(argc, argv);
     g_auto(Request) request = {0};
     SessionOptions options;
     if (!parse_request(argc, argv, &request, error) || !read_options(&request, &options, error))

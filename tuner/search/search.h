@@ -9,7 +9,7 @@
 typedef enum {
     SEARCH_AUTO,       /* exhaustive when the spaces are small, else the model */
     SEARCH_MODEL,      /* by expected improvement under a Gaussian process */
-    SEARCH_EXHAUSTIVE, /* every point, in the order listed */
+    SEARCH_EXHAUSTIVE, /* every point, in random order */
     SEARCH_RANDOM,
 } SearchStrategy;
 
