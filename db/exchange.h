@@ -28,8 +28,7 @@ typedef struct {
     gboolean anonymous; /* leaves out command lines, boot ids and logs, and hides machine names */
 } ExportOptions;
 
-/* JSON Lines, in an order that depends on the contents alone. The caller checks `out` for errors.
- */
+/* JSON Lines, in an order set by the contents alone. The caller checks `out` for errors. */
 gboolean exchange_write(Store *store, const ExportOptions *options, FILE *out, GError **error);
 
 /* Merges what exchange_write wrote. Messages call the stream `name`. */

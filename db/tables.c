@@ -84,8 +84,7 @@ static char *values_of(const Transfer *table, char **columns) {
     return g_strjoinv(", ", values);
 }
 
-/* Of two rows the greater stays: by rank, then by their text. So order and repeats do not matter.
- */
+/* Of two rows the greater stays: by rank, then by their text. So order and repeats never count. */
 static char *insert_sql(const Transfer *table) {
     g_auto(GStrv) columns = g_strsplit(table->columns, " ", -1);
     g_autofree char *ours = g_strjoinv(", ", columns), *values = values_of(table, columns);
@@ -103,8 +102,7 @@ static char *insert_sql(const Transfer *table) {
 }
 
 Intake *intake_new(Store *store, GError **error) {
-    /* Under a savepoint SQLite would journal every row to disk, so an open transaction is joined.
-     */
+    /* Under a savepoint SQLite journals every row to disk, so an open transaction is joined. */
     const gboolean joined = store->depth > 0;
     if (!sql_script(store, INTAKE_CACHE, error) || (!joined && !store_begin(store, error)))
         return NULL;

@@ -66,8 +66,7 @@ static void examine_listing(Examination *examination, const json_t *problems) {
     }
 }
 
-/* The loader reads $OCL_ICD_VENDORS in place of its folder: a folder, a vendor file or a library.
- */
+/* The loader reads $OCL_ICD_VENDORS for its own: a folder, a vendor file or a library. */
 static void read_vendors(Examination *examination) {
     const char *override = g_getenv("OCL_ICD_VENDORS");
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);

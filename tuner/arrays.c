@@ -230,8 +230,7 @@ static size_t row_offset(const Elements *elements, size_t row) {
     return offset + row * elements->strides[0];
 }
 
-/* Fortran order goes a strip of columns at a time, so that each line of the file is fetched once.
- */
+/* Fortran order goes a strip of columns at a time, so each line of the file is fetched once. */
 static gboolean convert_all(const Elements *elements, const guint8 *from, tuned_dtype type,
                             void *to, GError **error) {
     const int last = MAX(elements->rank - 1, 0);

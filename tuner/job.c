@@ -174,8 +174,7 @@ static void describe_outputs(Run *run) {
     }
 }
 
-/* Binding takes the sizes from the files before it judges them, which the call itself does later.
- */
+/* Binding takes the sizes from the files before it judges them, which the call does later. */
 static gboolean find_shape(Run *run, GError **error) {
     const Job *job = run->job;
     const char *reason;

@@ -31,7 +31,8 @@ end
 ---@return string
 function Writer:c(expression)
     local op = self.op
-    local text = contract.divisions(expression):gsub("([%a_][%w_]*)(%[?%d*%]?)", function(name, subscript)
+    local text = contract.divisions(expression)
+    text = text:gsub("([%a_][%w_]*)(%[?%d*%]?)", function(name, subscript)
         local axis = subscript:match("^%[(%d)%]$")
         local tensor, index = fragments.tensor(op, name)
         if tensor and axis and tensor.flat then

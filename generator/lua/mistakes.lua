@@ -140,7 +140,7 @@ local function find_problem(op)
         if field.choices and not are_choices(field.choices) then
             return ("the choices of %s must be a list of whole numbers, or of names made of "
                 .. "letters, digits and _"):format(field.name)
-        elseif field.choices and not util.find(field.choices, field.default or field.choices[1]) then
+        elseif field.choices and field.default and not util.find(field.choices, field.default) then
             return ("the default of %s is not among its choices"):format(field.name)
         elseif not field.choices and math.type(field.default) ~= "integer" then
             return ("field %s needs `choices` or a whole number as `default`"):format(field.name)

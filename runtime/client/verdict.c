@@ -279,8 +279,7 @@ gboolean worker_prebuild(Worker *worker, const WorkerProblem *problem, const Wor
         return TRUE;
     if (!worker_compile(worker, variants, count, FALSE, error))
         return FALSE;
-    /* PoCL generates code at a launch, so there the calls really run, and only the probe is cheap.
-     */
+    /* PoCL generates code at a launch, so the calls really run, and only the probe is cheap. */
     const WorkerProblem problems[] = {*probe, *problem};
     const Task task = {"prebuild", problems, is_gpu(device) ? 2 : 1, NULL, NULL};
     json_auto_t *body = stage(worker, &task, error);

@@ -15,8 +15,7 @@ gboolean server_abandoned(void);
 /* Passes a line to the client's log; `printed` marks what a driver or variant wrote. */
 void server_notice(const char *line, gboolean printed);
 
-/* ---- lock.c: runs on one machine take turns. Compiling and checking share; timing does not ----
- */
+/* ---- lock.c: runs on a machine take turns. Compiling and checking share; timing does not ---- */
 
 gboolean machine_lock(gboolean exclusive, GError **error);
 void machine_unlock(void);

@@ -15,8 +15,7 @@ typedef struct tuned_search {
     double nearest;
 } tuned_search;
 
-/* Grows more slowly than a logarithm: 1 and 8 are further apart, to a kernel, than 1024 and 8192.
- */
+/* Grows slower than a logarithm: 1 and 8 are further apart, to a kernel, than 1024 and 8192. */
 float tuned_coordinate(int64_t size) {
     return sqrtf(log2f((float)tuned_max(size, 0) + 1));
 }
@@ -180,8 +179,7 @@ static double tuned_relative_size(const tuned_request *request, const tuned_poin
     return (asked + 1) / measured;
 }
 
-/* The processor's cost on a device's point, with the transfers of tensors that are on the device.
- */
+/* The processor's cost on a device's point, with the transfers of the tensors on the device. */
 static double tuned_processor_cost(const tuned_search *search, const tuned_point *point) {
     const double transfer_ms = search->router->catalog->timings[point->first_timing].transfer_ms;
     return tuned_call_cost(search->request,

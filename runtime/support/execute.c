@@ -28,7 +28,7 @@ static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const 
         const tuned_tensor *tensor = call->tensors[index];
         if (roles[index] < TUNED_ROLE_IN || tensor->buffer)
             continue;
-        /* One input may be given twice, as by tuned_transpose. */
+        /* One input may be given twice, as for a plain transpose. */
         const int alias = tuned_first_alias(call, roles, index);
         const int holder =
             roles[index] == TUNED_ROLE_IN && roles[alias] == TUNED_ROLE_IN ? alias : index;

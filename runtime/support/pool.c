@@ -339,8 +339,7 @@ int64_t tuned_helpers_share(tuned_ctx *ctx, int *threads, int64_t work) {
         return 0;
     tuned_pool *pool = ctx->pool;
     tuned_adjust_lead(pool);
-    /* Inviting a helper and hearing from it also stall the caller, for about as long as the lead.
-     */
+    /* Inviting a helper and hearing from it also stall the caller, about as long as the lead. */
     const int64_t shared = work - pool->lead;
     const int count = shared > most * pool->lead ? most : (int)(shared / (pool->lead + 1));
     if (count < 2 || !(tuned_are_awake(ctx, count) || tuned_is_worth_waking(pool)))

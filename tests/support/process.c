@@ -87,6 +87,10 @@ void shell_says(const char *command, const char *words) {
     cr_assert(strstr(output, words), "`%s` did not say \"%s\" but:\n%s", command, words, output);
 }
 
+void shell_await(const char *command) {
+    shell_ok(UNTIL("%s") "%s", command, command);
+}
+
 static void die_with_the_test(G_GNUC_UNUSED void *data) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }

@@ -38,7 +38,7 @@ void shell_says(const char *command, const char *words);
 #define UNTIL(command) "for _ in $(seq 1200); do " command " && break; sleep 0.05; done; "
 
 /* Fails the test unless `command` comes to succeed. */
-#define shell_await(command) shell_ok("%s", UNTIL(command) command)
+void shell_await(const char *command);
 
 /* Starts a program in the background. It dies with the test. */
 GPid shell_start(const char *command);

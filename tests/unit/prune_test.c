@@ -63,8 +63,8 @@ static char *served(const double times[3][3], gboolean prepared, double default_
             for (int earlier = 0; earlier < other; earlier++)
                 place += times[shape][earlier] > 0 && times[shape][earlier] <= time;
             if (time > 0)
-                json_array_insert_new(row, place,
-                                      json_pack("{sssf}", "variant", names[other], "time_ms", time));
+                json_array_insert_new(
+                    row, place, json_pack("{sssf}", "variant", names[other], "time_ms", time));
         }
         json_array_append_new(winners, json_pack("{sssfsfsos{si}}", "variant", names[shape],
                                                  "time_ms", times[shape][shape], "default_ms",

@@ -53,8 +53,7 @@ static float *odd_factor_handicaps(json_t *values) {
     return handicaps;
 }
 
-/* People list sizes on both sides of the one that they expect to win. A 0 is a switch, not a size.
- */
+/* People list sizes on both sides of the one they expect to win. A 0 is a switch, not a size. */
 static float *end_handicaps(json_t *values) {
     for (size_t i = 0; i < json_array_size(values); i++)
         if (json_number_value(json_array_get(values, i)) <= 0)

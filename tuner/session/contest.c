@@ -65,8 +65,7 @@ static gboolean try_walkover(Task *task, Entry *rival, GError **error) {
         return FALSE;
     if (!task_can_win(task, rival) || RACE_WIDE_LEAD * rival->time_ms >= holder->time_ms)
         return TRUE;
-    /* The champion's stored time may have been taken under load. If so, a race will put it right.
-     */
+    /* The champion's stored time may have been taken under load. If so, a race puts it right. */
     g_auto(WorkerResult) beside = {0};
     if (!trial_retime(task, holder, &beside, error))
         return FALSE;

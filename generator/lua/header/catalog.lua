@@ -88,7 +88,8 @@ local function write_variants(tables, planned)
         for _, code in ipairs(kin.codes) do
             count = count + 1
             local own = ("tuned_%s_variant%d_"):format(planned.op.name, count)
-            local before, after = section(code.arch ~= kin.arch and code.arch or nil, "TUNED_V", own)
+            local arch = code.arch ~= kin.arch and code.arch or nil
+            local before, after = section(arch, "TUNED_V", own)
             symbols[code.hash] = { prefix = own, layout = layout }
             util.append(tables.code, "\n", before, code.text, after)
         end
@@ -184,7 +185,8 @@ local function write_op(tables, planned)
         checks_itself = checks_itself or entry.probe ~= nil
     end
     util.append(tables.code, ("/* ==== %s ==== */\n\n#define TUNED_OP(name) %s##name\n"):format(
-        op.name, prefix), described.contract, checks_itself and "\n" .. described.reference or "", "\n")
+        op.name, prefix), described.contract)
+    util.append(tables.code, checks_itself and "\n" .. described.reference or "", "\n")
     local symbols = write_variants(tables, planned)
     util.append(tables.code, "#undef TUNED_OP\n\n")
 

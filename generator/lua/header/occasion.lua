@@ -38,7 +38,8 @@ end
 function occasion.spell(name, values)
     return table.concat(util.map(ops.get(name).fields, function(field, index)
         local value = values[index]
-        return field.name .. "=" .. (fragments.is_named(field) and field.choices[value + 1] or value)
+        return ("%s=%s"):format(field.name,
+            fragments.is_named(field) and field.choices[value + 1] or value)
     end), ",")
 end
 

@@ -34,7 +34,7 @@ local UNTIMED_FACTOR = 4
 ---@param crowned table<string, any> by hash
 ---@return Measured[]
 local function contenders(winner, crowned)
-    local list = { winner }
+    local list = { winner } ---@type Measured[]
     for _, time in ipairs(winner.times) do
         if crowned[time.variant] and time.variant ~= winner.variant then
             list[#list + 1] = time
