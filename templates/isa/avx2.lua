@@ -56,7 +56,7 @@ end
 return x86.vocabulary({ "avx2", "fma", "f16c" }, {
     rank = 20,
     registers = 16,
-    capabilities = { dot_i8 = true },
+    capabilities = { dot_i8 = true, transpose_small = true },
     f32 = real("float"),
     f64 = real("double"),
     i32 = x86.i32(256, {

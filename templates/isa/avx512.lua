@@ -51,7 +51,7 @@ end
 return x86.vocabulary({ "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl" }, {
     rank = 30,
     registers = 32,
-    capabilities = { dot_i8 = true, free_tails = true },
+    capabilities = { dot_i8 = true, free_tails = true, transpose_small = true },
     f32 = real("float"),
     f64 = real("double"),
     i32 = x86.i32(512, { mask_gt = "(unsigned)_mm512_cmpgt_epi32_mask($1, $2)" }),

@@ -33,6 +33,20 @@ local function spell(words, names)
     return spelled
 end
 
+local SMALL_SQUARES = {
+    float = [[
+    __m128 a = _mm_loadu_ps(from), b = _mm_loadu_ps(from + from_stride);
+    __m128 c = _mm_loadu_ps(from + 2 * from_stride), d = _mm_loadu_ps(from + 3 * from_stride);
+    _MM_TRANSPOSE4_PS(a, b, c, d);
+    _mm_storeu_ps(to, a), _mm_storeu_ps(to + to_stride, b);
+    _mm_storeu_ps(to + 2 * to_stride, c), _mm_storeu_ps(to + 3 * to_stride, d);
+]],
+    double = [[
+    const __m128d a = _mm_loadu_pd(from), b = _mm_loadu_pd(from + from_stride);
+    _mm_storeu_pd(to, _mm_unpacklo_pd(a, b)), _mm_storeu_pd(to + to_stride, _mm_unpackhi_pd(a, b));
+]],
+}
+
 ---@param bits integer
 ---@param scalar "float"|"double"
 ---@param own table<string, any> words in which <mm>, <p>, <vector> and <scalar> are filled in
@@ -58,6 +72,8 @@ function x86.real(bits, scalar, own)
         sqrt = "<mm>_sqrt_<p>($1)",
         min = "<mm>_min_<p>($1, $2)",
         max = "<mm>_max_<p>($1, $2)",
+        transpose_small = { body = SMALL_SQUARES[scalar], signature =
+            "void @(<scalar> *to, int64_t to_stride, const <scalar> *from, int64_t from_stride)" },
     }, own), { mm = "_mm" .. bits, p = single and "ps" or "pd", scalar = scalar,
         vector = "__m" .. bits .. (single and "" or "d") })
 end
