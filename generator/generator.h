@@ -129,9 +129,15 @@ typedef struct {
     gboolean complete; /* FALSE when the points are a sample */
     json_t *starts;    /* [params]: points worth trying first, the template's default foremost */
     json_t *landmarks; /* {label: params}: points to report the gain over, such as "textbook" */
+    guint32 *slots;    /* the search's index of the points, or NULL until it makes one */
+    int other_owners;
 } Space;
 
+/* Frees it once every owner has called this. */
 void space_free(Space *space);
+
+/* `space` with one more owner if it equals `other`, and else NULL. */
+Space *space_share(Space *space, const Space *other);
 
 /* The parameters of one point, as a new object. */
 json_t *space_params(const Space *space, size_t point);

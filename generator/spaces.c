@@ -1,6 +1,8 @@
 #include "generator/interpreter.h"
 
 void space_free(Space *space) {
+    if (space->other_owners-- > 0)
+        return;
     for (size_t i = 0; i < space->param_count; i++) {
         g_free(space->params[i].name);
         json_decref(space->params[i].values);
@@ -8,9 +10,25 @@ void space_free(Space *space) {
     g_free(space->template_name);
     g_free(space->params);
     g_free(space->points);
+    g_free(space->slots);
     json_decref(space->starts);
     json_decref(space->landmarks);
     g_free(space);
+}
+
+Space *space_share(Space *space, const Space *other) {
+    gboolean same =
+        g_str_equal(space->template_name, other->template_name) &&
+        space->param_count == other->param_count && space->point_count == other->point_count &&
+        space->complete == other->complete && json_equal(space->starts, other->starts) &&
+        json_equal(space->landmarks, other->landmarks);
+    for (size_t i = 0; same && i < space->param_count; i++)
+        same = g_str_equal(space->params[i].name, other->params[i].name) &&
+               json_equal(space->params[i].values, other->params[i].values);
+    if (!same || memcmp(space->points, other->points, space->point_count * space->param_count) != 0)
+        return NULL;
+    space->other_owners++;
+    return space;
 }
 
 json_t *space_params(const Space *space, size_t point) {

@@ -4,6 +4,11 @@ static char *sha256(const char *text) {
     return text ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1) : NULL;
 }
 
+/* A run holds many variants, and most of their texts more than once. */
+static char *shared_text(const char *text) {
+    return text ? g_ref_string_new_intern(text) : NULL;
+}
+
 /* Copies its arguments and works out the hashes. */
 static Variant *variant_new(const Variant *fields) {
     g_autofree char *whole =
@@ -13,14 +18,14 @@ static Variant *variant_new(const Variant *fields) {
         .template_name = g_strdup(fields->template_name),
         .backend = g_strdup(fields->backend),
         .params = json_incref(fields->params),
-        .text = g_strdup(fields->text),
+        .text = shared_text(fields->text),
         .hash = sha256(whole),
         .layout_name = g_strdup(fields->layout_name),
-        .layout_text = g_strdup(fields->layout_text),
+        .layout_text = shared_text(fields->layout_text),
         .layout_hash = sha256(fields->layout_text),
-        .located = g_strdup(fields->located ? fields->located : fields->text),
+        .located = shared_text(fields->located ? fields->located : fields->text),
         .located_layout =
-            g_strdup(fields->located_layout ? fields->located_layout : fields->layout_text),
+            shared_text(fields->located_layout ? fields->located_layout : fields->layout_text),
         .arithmetic = g_strdup(fields->arithmetic),
         .traffic = fields->traffic,
         .arch = g_strdup(fields->arch),
@@ -39,13 +44,13 @@ static void variant_clear(void *data) {
     g_free(variant->template_name);
     g_free(variant->backend);
     json_decref(variant->params);
-    g_free(variant->text);
+    g_clear_pointer(&variant->text, g_ref_string_release);
     g_free(variant->hash);
     g_free(variant->layout_name);
-    g_free(variant->layout_text);
+    g_clear_pointer(&variant->layout_text, g_ref_string_release);
     g_free(variant->layout_hash);
-    g_free(variant->located);
-    g_free(variant->located_layout);
+    g_clear_pointer(&variant->located, g_ref_string_release);
+    g_clear_pointer(&variant->located_layout, g_ref_string_release);
     g_free(variant->arithmetic);
     g_free(variant->arch);
     g_strfreev(variant->features);

@@ -160,6 +160,19 @@ Test(generator, lists_valid_points_and_moves_the_default_onto_one) {
     cr_assert_geq(space_find(space, json_object_get(space->landmarks, "textbook")), 0);
 }
 
+Test(generator, only_equal_spaces_are_shared) {
+    const char *const narrow[] = {"a=1:2", "a=1:2", "a=2:4"};
+    GPtrArray *lists[3];
+    for (int i = 0; i < 3; i++)
+        lists[i] = generator_spaces(generator, shape, device, narrow[i], FALSE, &error);
+    cr_assert_null(space_share(lists[0]->pdata[0], lists[2]->pdata[0]));
+    Space *shared = space_share(lists[0]->pdata[0], lists[1]->pdata[0]);
+    for (int i = 0; i < 3; i++)
+        g_ptr_array_unref(lists[i]);
+    cr_assert_eq(shared->point_count, 6);
+    space_free(shared);
+}
+
 Test(generator, narrows_spaces_or_says_why_it_cannot) {
     g_autoptr(GPtrArray) spaces =
         generator_spaces(generator, shape, device, "a=4:8,isa=avx2:scalar", FALSE, &error);

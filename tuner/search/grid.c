@@ -13,26 +13,28 @@ guint64 grid_hash(const Grid *grid, const guint8 *row) {
 /* The slot that holds this row, or the empty one where it belongs. */
 static guint32 *find_slot(const Grid *grid, const guint8 *row) {
     for (size_t slot = grid_hash(grid, row);; slot++) {
-        guint32 *entry = &grid->slots[slot & grid->slot_mask];
+        guint32 *entry = &grid->space->slots[slot & grid->slot_mask];
         if (!*entry || memcmp(grid_row(grid, *entry - 1), row, grid->space->param_count) == 0)
             return entry;
     }
 }
 
-void grid_init(Grid *grid, const Space *space) {
+void grid_init(Grid *grid, Space *space) {
     size_t slot_count = (size_t)1 << g_bit_storage(space->point_count * 3 / 2);
     *grid = (Grid){.space = space,
                    .flags = g_new0(guint8, space->point_count),
                    .free_count = space->point_count,
-                   .slots = g_new0(guint32, slot_count),
                    .slot_mask = slot_count - 1};
+    if (space->slots)
+        return;
+    /* A hash table of point + 1 by row, at a third of GHashTable's size. */
+    space->slots = g_new0(guint32, slot_count);
     for (size_t point = 0; point < space->point_count; point++)
         *find_slot(grid, grid_row(grid, point)) = (guint32)point + 1;
 }
 
 void grid_clear(Grid *grid) {
     g_free(grid->flags);
-    g_free(grid->slots);
 }
 
 gssize grid_find(const Grid *grid, const guint8 *row) {

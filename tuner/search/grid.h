@@ -17,11 +17,10 @@ typedef struct {
     const Space *space;
     guint8 *flags; /* for each point */
     size_t free_count;
-    guint32 *slots; /* a hash table of point + 1 by row; a third of GHashTable's size */
     size_t slot_mask;
 } Grid;
 
-void grid_init(Grid *grid, const Space *space);
+void grid_init(Grid *grid, Space *space);
 void grid_clear(Grid *grid);
 
 static inline const guint8 *grid_row(const Grid *grid, size_t point) {

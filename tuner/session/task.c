@@ -26,6 +26,18 @@ void task_free(Task *task) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 
+/* Most shapes of an op have the same spaces, which can take many megabytes. */
+static Space *find_equal_space(const Task *task, const Space *space) {
+    const GPtrArray *tasks = task->session->tasks;
+    Space *found = NULL;
+    for (guint i = 0; i < tasks->len && !found; i++) {
+        const Task *other = tasks->pdata[i];
+        for (guint at = 0; other->spaces && at < other->spaces->len && !found; at++)
+            found = space_share(other->spaces->pdata[at], space);
+    }
+    return found;
+}
+
 gboolean task_list_spaces(Task *task, GError **error) {
     if (task->spaces)
         return TRUE;
@@ -37,6 +49,13 @@ gboolean task_list_spaces(Task *task, GError **error) {
                              task->bench->target->device, narrow ? *narrow : NULL, FALSE, error);
         if (!spaces)
             return FALSE;
+        for (guint i = 0; i < spaces->len; i++) {
+            Space *equal = find_equal_space(task, spaces->pdata[i]);
+            if (equal) {
+                space_free(spaces->pdata[i]);
+                spaces->pdata[i] = equal;
+            }
+        }
         g_ptr_array_extend_and_steal(task->spaces, spaces);
     } while (narrow && *++narrow);
     return TRUE;
