@@ -185,10 +185,10 @@ gboolean store_attempt(Store *store, StoreId run, StoreId problem, const StoreVa
 /* Ends the run's open attempts and holds nothing against their variants. */
 gboolean store_withdraw(Store *store, StoreId run, GError **error);
 
-/* Settles the open attempts of the run's setup. Each counts as
- * an interruption. A variant gets the status `crash` at its second if it has no result yet, or at
- * once if `boot_id` differs from that of its attempt; NULL forgives a reboot. One that has won is
- * never blamed. Returns how many got that status, or -1. */
+/* Settles the open attempts of the run's setup. Each counts as an interruption. A variant gets the
+ * status `crash` at its second if it has no result yet, or at once if `boot_id` differs from that
+ * of its attempt; NULL forgives a reboot. One that has won is never blamed. Returns how many got
+ * that status, or -1. */
 int store_settle(Store *store, StoreId run, const char *boot_id, GError **error);
 
 /* Forgets the problem's results with this status, and its interruptions. Returns how many results

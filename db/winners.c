@@ -49,9 +49,8 @@ json_t *store_baselines(Store *store, GError **error) {
             store, error,
             "SELECT CAST(setup AS TEXT) AS setup, backend, device, machine, op, shape, time_ms,"
             " prepare_ms FROM (SELECT *, row_number() OVER (PARTITION BY s.target, s.model, p.op,"
-            "   p.shape ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id) AS "
-            "place"
-            "  FROM label l CROSS JOIN measurement m USING (problem, variant)"
+            "   p.shape ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id)"
+            "  AS place FROM label l CROSS JOIN measurement m USING (problem, variant)"
             "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
             "  WHERE l.name = 'default' AND m.status = 'ok' AND s.backend = 'simd'"
             "  AND s.id IN (SELECT setup FROM run) AND (p.op, p.shape) IN (SELECT op, shape"

@@ -72,11 +72,8 @@ static int make_call(lua_State *lua) {
     lua_call(lua, 1, 1);
     lua_getfield(lua, -1, call->function);
     const size_t count = json_array_size(call->arguments);
-    /* None of the arguments is garbage, and bake's are tens of megabytes. */
-    lua_gc(lua, LUA_GCSTOP);
     for (size_t i = 0; i < count; i++)
         bridge_push(lua, json_array_get(call->arguments, i));
-    lua_gc(lua, LUA_GCRESTART);
     lua_call(lua, (int)count, 1);
     call->result = bridge_read(lua, -1);
     return 0;

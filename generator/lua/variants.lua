@@ -85,6 +85,24 @@ local function write(family, params)
     return variant
 end
 
+---The point nearest to its default, of the first template that has a valid one.
+---@param op Op
+---@param shape Values
+---@param device Device
+---@param wanted? table<string, Value[]> as for families.select
+---@return Family?, Values?, string? reason why there is none
+local function find_default(op, shape, device, wanted)
+    local reason = "no template suits the device and shape"
+    for _, family in ipairs(families.select(op, shape, device, wanted or {})) do
+        local point, constraint = family:nearest()
+        if point then
+            return family, point
+        end
+        reason = ("in template %s, no point meets `%s`"):format(family.template.name, constraint)
+    end
+    return nil, nil, reason
+end
+
 ---@param name string of the op
 ---@param shape Values
 ---@param device Device
@@ -96,30 +114,12 @@ function variants.generate(name, shape, device, template, params)
     for key, value in pairs(params or {}) do
         wanted[key] = { value }
     end
-    local reason = "no template suits the device and shape"
-    for _, family in ipairs(families.select(ops.get(name), shape, device, wanted)) do
-        local point, constraint = family:nearest()
-        if point then
-            return host.watched(write, family, point)
-        end
-        reason = ("in template %s, no point meets `%s`"):format(family.template.name, constraint)
+    local family, point, reason = find_default(ops.get(name), shape, device, wanted)
+    if family then
+        return host.watched(write, family, point)
     end
     return (params and util.usage or util.fail)("%s has no such variant for %s: %s", name,
         device.name or "this device", reason) --[[@as table]]
-end
-
----The default of the first template that has a valid point.
----@param op Op
----@param shape Values
----@param device Device
----@return Family?, Values?
-local function find_default(op, shape, device)
-    for _, family in ipairs(families.select(op, shape, device, {})) do
-        local point = family:nearest()
-        if point then
-            return family, point
-        end
-    end
 end
 
 ---A header's default runs on any processor with these instructions, so its caches are unknown.
@@ -132,10 +132,10 @@ local function find_portable_default(op, shape, processor)
     local device = { backend = "simd", arch = processor.arch, features = processor.features,
         name = "", vendor = "", memory = 1 << 30, threads = 1, l1 = 0, l2 = 0, l3 = 0 }
     local family, point = find_default(op, shape, device)
-    if family then
-        return family, point
+    if not family then
+        family, point = find_default(op, shape, util.merge(device, MODEST_CACHES))
     end
-    return find_default(op, shape, util.merge(device, MODEST_CACHES))
+    return family, point
 end
 
 ---@param written table<string, boolean> the variants not to write again
@@ -163,7 +163,8 @@ end
 ---@return table? variant none where no template suits
 function variants.default(op, shape, device, written)
     local find = device.backend == "simd" and find_portable_default or find_default
-    return write_once(written, find(op, shape, device))
+    local family, point = find(op, shape, device)
+    return write_once(written, family, point)
 end
 
 ---@param name string of the op
