@@ -21,8 +21,19 @@ return {
                  : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3)
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
     return (int4)(s0, s1, s2, s3);]] },
+        half_mma = { signature = "int4 @(int4 sum, uint2 a, uint b)", body = [[
+    int s0 = sum.x, s1 = sum.y, s2 = sum.z, s3 = sum.w;
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 "
+                 "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                 : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3)
+                 : "r"(a.x), "r"(a.y), "r"(b));
+    return (int4)(s0, s1, s2, s3);]] },
     },
     bf16 = {
+        round = { signature = "uint @(float2 pair)", body = [[
+    uint bits;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
+    return bits;]] },
         mma = { signature = "float4 @(float4 sum, uint4 a, uint2 b)", body = [[
     float s0 = sum.x, s1 = sum.y, s2 = sum.z, s3 = sum.w;
     asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
@@ -31,6 +42,8 @@ return {
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
     return (float4)(s0, s1, s2, s3);]] },
     },
+    -- The limit has no effect on a kernel with reqd_work_group_size.
+    register_limit = " -cl-nv-maxrregcount=",
     memory = {
         prefetch = { signature = "void @(global const void *line)", body = [[
     asm volatile("prefetch.global.L2 [%0];" : : "l"(line));]] },

@@ -2,7 +2,7 @@ local formats = require("files").load("qgemv/shared/formats.lua")
 local util = require "util"
 
 -- The kinds of data that reference.c.in makes.
-local EXTREMES, SCALES, OUTLIERS, NOT_FINITE, EQUAL_ROWS = 1, 2, 3, 4, 5
+local EXTREMES, SCALES, OUTLIERS, NOT_FINITE, EQUAL_ROWS, ZERO_COLUMNS = 1, 2, 3, 4, 5, 6
 
 local values, bytes = formats.fact("values", "format"), formats.fact("bytes", "format")
 
@@ -66,6 +66,7 @@ return {
             { rows = 9, cols = 4096 + block, batch = 5, pattern = SCALES },
             { rows = 97, batch = 4, pattern = SCALES },
             { rows = 97, batch = 4, pattern = OUTLIERS },
+            { rows = 33, cols = 3 * block, batch = 3, pattern = ZERO_COLUMNS },
             { rows = 80, cols = 256, batch = 70, pattern = EQUAL_ROWS },
             { rows = 70, batch = 6, pattern = NOT_FINITE },
         }

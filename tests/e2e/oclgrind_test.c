@@ -8,15 +8,7 @@
 TestSuite(oclgrind, .init = toy_enter, .fini = toy_leave);
 
 static Worker *simulated_worker(json_t *imitate) {
-    g_autofree char *program = g_find_program_in_path("oclgrind");
-    if (!program)
-        cr_skip_test("Oclgrind is not installed; Debian 13 has no package of it");
-    /* ASan would refuse to start behind the library that Oclgrind preloads. */
-    Worker *worker = toy_worker(
-        (WorkerOptions){.command =
-                            "env ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 oclgrind "
-                            "--data-races --check-api --max-errors 3 tune"},
-        NULL);
+    Worker *worker = toy_oclgrind("--data-races");
     cr_assert(worker_select(worker, toy_device(worker, "opencl"), 0, imitate, NULL));
     return worker;
 }

@@ -121,6 +121,18 @@ Worker *toy_worker(WorkerOptions options, const char *backend) {
     return worker;
 }
 
+Worker *toy_oclgrind(const char *options) {
+    g_autofree char *program = g_find_program_in_path("oclgrind");
+    if (!program)
+        cr_skip_test("Oclgrind is not installed; Debian 13 has no package of it");
+    /* ASan would refuse to start behind the library that Oclgrind preloads. */
+    const char *command =
+        keep(g_strdup_printf("env ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 oclgrind "
+                             "--check-api --max-errors 3 %s tune",
+                             options));
+    return toy_worker((WorkerOptions){.command = (char *)command}, NULL);
+}
+
 WorkerProblem toy_problem(gint64 n) {
     return (WorkerProblem){.op = {"toy", contract, reference, tensors, NULL},
                            .text = keep(g_strdup_printf("n=%" G_GINT64_FORMAT, n)),

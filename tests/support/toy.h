@@ -11,6 +11,9 @@ void toy_leave(void);
 /* A worker of the `tune` under test, with the processor or the first OpenCL device selected. */
 Worker *toy_worker(WorkerOptions options, const char *backend);
 
+/* A worker under Oclgrind with these options, and no device selected. Skips the test without it. */
+Worker *toy_oclgrind(const char *options);
+
 /* The facts of the back end's first device, which live until toy_leave. */
 json_t *toy_device(Worker *worker, const char *backend);
 

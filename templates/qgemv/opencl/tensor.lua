@@ -1,5 +1,5 @@
--- For prompts: int8 tensor cores. A warp multiplies tile_rows by tile_batch, and `lanes_per_row`
--- warps share out the columns.
+-- For prompts: int8 tensor cores. A warp multiplies tile_rows by tile_batch. A work-group has
+-- block_rows by block_batch such tiles, and `lanes_per_row` warps share out the columns of each.
 local formats = require("files").load("qgemv/shared/formats.lua")
 local lanes = require("files").load("qgemv/shared/lanes.lua")
 
@@ -12,29 +12,32 @@ return {
     suits = function(setting)
         return setting.shape.batch >= 8
     end,
-    helpers = { formats = formats, integer = true, in_octets = true, fused = 0, prefetch = 0,
-        registers = 0, panel_rows = lanes.PANEL_ROWS },
+    helpers = { formats = formats, integer = true, in_warps = true, fused = 0,
+        panel_rows = lanes.PANEL_ROWS },
     params = {
-        block_size = { 128, 256, 512 },
-        lanes_per_row = { 1, 2, 4, 8 },
         tile_rows = { 16, 32, 64 },
-        tile_batch = { 8, 16, 32, 64 },
-        unroll = { 2, 4 },
+        tile_batch = { 16, 32, 64 },
+        block_rows = { 1, 2, 4, 8 },
+        block_batch = { 1, 2, 4 },
+        lanes_per_row = { 1, 2, 4, 8 },
+        unroll = { 1, 2, 4 },
+        prefetch = { 0, 16 },
+        registers = { 0, 80, 128, 168 },
     },
     constraints = {
-        "32 * lanes_per_row <= block_size",
-        "tile_rows * tile_batch <= 2048",
-        "tile_batch < 2 * shape.batch",
-        -- The staged activations, at 40 bytes each, pass through registers into local memory.
-        "lanes_per_row * unroll * tile_batch * (shape.act == 'q8' and 1 or 3) <= "
-            .. "math.min(1024, 3 * block_size)",
+        "block_rows * block_batch * lanes_per_row >= 4",
+        "lanes_per_row * unroll >= 2",
+        "tile_batch * block_batch < 2 * math.max(shape.batch, 16)",
+        -- Sums and a margin, against the registers of a multiprocessor.
+        "tile_rows * tile_batch / 32 + 64 <= 2048 / (block_rows * block_batch * lanes_per_row)",
+        -- A group of a row, or of a token's plane, takes 40 bytes, which pass through registers.
+        "lanes_per_row * unroll * (tile_rows * block_rows + tile_batch * block_batch"
+            .. " * (shape.act == 'q8' and 1 or 3)) <= math.min(device.local_memory / 40,"
+            .. " 192 * block_rows * block_batch * lanes_per_row)",
+        "64 * tile_rows * block_rows * block_batch * lanes_per_row <= device.local_memory",
     },
-    default = { block_size = 256, lanes_per_row = 2, tile_rows = 16, tile_batch = 64, unroll = 2 },
-    starts = {
-        { block_size = 512, lanes_per_row = 4, tile_rows = 32 },
-        { block_size = 512, unroll = 4 },
-        { tile_rows = 32, tile_batch = 32 },
-        { lanes_per_row = 4, tile_rows = 32 },
-    },
+    default = { tile_rows = 32, tile_batch = 32, block_rows = 2, block_batch = 2, lanes_per_row = 2,
+        unroll = 2, prefetch = 0, registers = 0 },
+    starts = {},
     layout = lanes.layout,
 }

@@ -90,6 +90,19 @@ for (int g = 0; g < 8; g++) {
 
 local shared = { list = formats }
 
+---@param operator string
+---@return fun(a: string, b: string|integer): string
+local function infix(operator)
+    return function(a, b)
+        return ("(%s %s (%s))"):format(a, operator, b)
+    end
+end
+
+---The words of a Decoder for one row, in C or OpenCL C.
+shared.plain_f32 = { mul = infix("*"), splat = tostring }
+shared.plain_bits = { mask = infix("&"), merge = infix("|"), left = infix("<<"),
+    right = infix(">>"), to_f32 = function(word) return "(float)(int)" .. word end }
+
 ---@param name string
 ---@return Format
 function shared.get(name)

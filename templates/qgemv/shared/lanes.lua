@@ -24,7 +24,7 @@ function lanes.template(integer)
         arithmetic = integer and "int8" or nil,
         uses = { "shuffle", "prefetch" },
         specialise = integer and { "format", "act" } or { "format" },
-        helpers = { formats = formats, integer = integer, in_octets = false,
+        helpers = { formats = formats, integer = integer, in_warps = false,
             panel_rows = lanes.PANEL_ROWS },
         params = function(setting)
             local is_arm = util.find(setting.device.features, "cl_arm_scheduling_controls")
