@@ -63,6 +63,10 @@ const char *worker_compiler(Worker *worker, GError **error);
  * (docs/internals.md). A driver that is broken, crashes or hangs is a problem, not an error. */
 json_t *worker_devices(Worker *worker, gboolean opencl, GError **error);
 
+/* The same with OpenCL, but trying extensions, which can take seconds, only on the device with this
+ * index, or with -1 on none. The others have the features that they claim. */
+json_t *worker_devices_trying(Worker *worker, int index, GError **error);
+
 /* Chooses one of those devices for the calls below. `threads` is 0 for all. `imitate` (or NULL)
  * has the facts of another OpenCL device, whose lower limits then apply and whose features are
  * emulated where worker_emulates says so; times then mean nothing. Switching costs the caches. */

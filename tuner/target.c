@@ -40,14 +40,29 @@ static void report_absence(const char *name, json_t *profile, json_t *found, GEr
     g_set_error_literal(error, G_IO_ERROR, G_IO_ERROR_NOT_FOUND, message->str);
 }
 
+static json_t *choose(Generator *generator, const char *name, json_t *found, GError **error) {
+    return generator_call(generator, "targets", "resolve",
+                          json_pack("[sO]", name, json_object_get(found, "devices")), error);
+}
+
+/* Spares the devices that the target does not name the trials of their extensions. */
+static json_t *list_opencl(Generator *generator, Worker *worker, const char *name, GError **error) {
+    json_auto_t *claimed = worker_devices_trying(worker, -1, error);
+    json_auto_t *device = claimed ? choose(generator, name, claimed, error) : NULL;
+    if (!device)
+        return NULL;
+    return json_is_null(device)
+               ? g_steal_pointer(&claimed)
+               : worker_devices_trying(worker, (int)member_integer(device, "index"), error);
+}
+
 Target *target_resolve(Generator *generator, Worker *worker, const char *name, GError **error) {
     json_auto_t *profile = target_profile(generator, name, error);
-    json_auto_t *found = profile ? worker_devices(worker, target_is_opencl(profile), error) : NULL;
-    if (!found)
+    if (!profile)
         return NULL;
-    json_auto_t *device =
-        generator_call(generator, "targets", "resolve",
-                       json_pack("[sO]", name, json_object_get(found, "devices")), error);
+    json_auto_t *found = target_is_opencl(profile) ? list_opencl(generator, worker, name, error)
+                                                   : worker_devices(worker, FALSE, error);
+    json_auto_t *device = found ? choose(generator, name, found, error) : NULL;
     if (!device)
         return NULL;
     if (json_is_null(device)) {

@@ -58,6 +58,11 @@ json_t *worker_devices(Worker *worker, gboolean opencl, GError **error) {
     return ask(worker, json_pack("{ss sb}", "do", "devices", "opencl", opencl), error);
 }
 
+json_t *worker_devices_trying(Worker *worker, int index, GError **error) {
+    return ask(worker, json_pack("{ss sb si}", "do", "devices", "opencl", TRUE, "trying", index),
+               error);
+}
+
 json_t *worker_diagnose(Worker *worker, GError **error) {
     json_t *listing = worker_devices(worker, TRUE, error);
     json_auto_t *reply =

@@ -77,7 +77,9 @@ static json_t *describe(tuned_cl_device_id device, int index, json_t *problems) 
                                      ask_number(device, TUNED_CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
                                      "fp64", ask_number(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0));
     add_features(device, facts);
-    confirm_features(device, facts, !member_flag(runner.request, "no_trials"), problems);
+    const json_t *trying = json_object_get(runner.request, "trying");
+    if (!trying || json_integer_value(trying) == index)
+        confirm_features(device, facts, !member_flag(runner.request, "no_trials"), problems);
     return facts;
 }
 

@@ -1,5 +1,16 @@
 -- NVIDIA's OpenCL takes inline PTX. The int8 tensor core shape used here came with Ampere.
 
+---Through L1, and with the rest of 256 bytes fetched to L2: both were faster for short rows.
+---@param bytes integer
+---@return {signature: string, body: string}
+local function copy(bytes)
+    return { signature = "void @(local void *to, global const void *from, bool exists)", body = ([[
+    asm volatile("{ .reg .pred zeros; setp.eq.s32 zeros, %%2, 0;"
+                 "cp.async.ca.shared.global.L2::256B [%%0], [%%1], %d, zeros; }"
+                 : : "r"((uint)(size_t)to), "l"(from), "r"((int)exists) : "memory");]]
+    ):format(bytes) }
+end
+
 ---@type Vocabulary
 return {
     extends = "portable",
@@ -9,7 +20,7 @@ return {
         return (device.compute_capability or 0) >= 80
     end,
     capabilities = { dot_i8 = true, mma_i8 = true, mma_bf16 = true, shuffle = true,
-        prefetch = true },
+        prefetch = true, async_copy = true },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[
     asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
@@ -42,11 +53,15 @@ return {
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
     return (float4)(s0, s1, s2, s3);]] },
     },
-    -- The limit has no effect on a kernel with reqd_work_group_size.
-    register_limit = " -cl-nv-maxrregcount=",
     memory = {
         prefetch = { signature = "void @(global const void *line)", body = [[
     asm volatile("prefetch.global.L2 [%0];" : : "l"(line));]] },
+        copy4 = copy(4),
+        copy8 = copy(8),
+        copy16 = copy(16),
+        commit = { signature = "void @(void)",
+            body = '    asm volatile("cp.async.commit_group;" : : : "memory");' },
+        await = 'asm volatile("cp.async.wait_group $1;" : : : "memory")',
     },
     subgroup = {
         size = 32,

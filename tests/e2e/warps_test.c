@@ -45,24 +45,26 @@ static void expect_right(const char *op, const char *choices, const char *params
 enum { SCALED = 1, NO_PRODUCT = 2, WIDEST = 4, NOT_FINITE = 5 };
 
 /* Aligned and not, cut along k, and with values that cannot be split. */
-static const Case products[] = {
-    {"m=36,n=20,k=20", SCALED}, {"m=7,n=35,k=37", 0},         {"m=2,n=4,k=132", 0},
-    {"m=5,n=6,k=3", NO_PRODUCT},    {"m=9,n=8,k=12", NOT_FINITE}, {"m=8,n=9,k=16", WIDEST},
-    {0}};
+static const Case products[] = {{"m=36,n=20,k=20", SCALED},
+                                {"m=7,n=35,k=37", 0},
+                                {"m=2,n=4,k=132", 0},
+                                {"m=5,n=6,k=3", NO_PRODUCT},
+                                {"m=9,n=8,k=12", NOT_FINITE},
+                                {"m=8,n=9,k=16", WIDEST},
+                                {0}};
 
 #define TILE "tile_rows=32,tile_cols=16,block_rows=1,block_cols=2,"
 
 Test(warps, float32_products) {
-    expect_right("gemm", "type=f32", "template=split," TILE "packed=0,unroll=2", products);
-    expect_right("gemm", "ta=1,tb=1", "template=split," TILE "packed=1,prefetch=b", products);
+    expect_right("gemm", "type=f32", "template=split," TILE "packed=0,unroll=2,stages=3", products);
+    expect_right("gemm", "ta=1,tb=1", "template=split," TILE "packed=0", products);
+    expect_right("gemm", "tb=1", "template=split," TILE "packed=1,prefetch=b", products);
 }
 
 Test(warps, float64_products) {
     expect_right("gemm", "type=f64,ta=1",
-                 "template=tensor,tile_rows=32,tile_cols=32,block_rows=1,block_cols=4,packed=0",
-                 products);
-    expect_right("gemm", "type=f64,tb=1", "template=tensor," TILE "packed=1,prefetch=both",
-                 products);
+                 "template=tensor,tile_rows=32,tile_cols=32,block_rows=1,block_cols=4", products);
+    expect_right("gemm", "type=f64,tb=1", "template=tensor," TILE "unroll=2", products);
 }
 
 enum { EXTREMES = 1, NOT_FINITE_TOKENS = 4, ZERO_COLUMNS = 6 };
@@ -73,7 +75,8 @@ Test(warps, blocks_of_32_weights) {
                           {"rows=9,cols=32,batch=4", NOT_FINITE_TOKENS},
                           {"rows=9,cols=64,batch=2", ZERO_COLUMNS},
                           {0}};
-    expect_right("qgemv", "format=q4_0,act=q8", "template=tensor,tile_batch=32,block_rows=2", cases);
+    expect_right("qgemv", "format=q4_0,act=q8", "template=tensor,tile_batch=32,block_rows=2",
+                 cases);
     expect_right("qgemv", "format=q8_0,act=f32", "template=tensor,block_batch=2,unroll=2", cases);
 }
 

@@ -14,7 +14,7 @@ return real.template({
             unroll = { 1, 2, 4, 8, 16 },
             -- Whether each trip's operands pass through local memory.
             staged = { 0, 1 },
-            -- Whether a launch for each operand packs it first, which only a large product repays.
+            -- Whether a first launch packs the operands, which only a large product repays.
             packed = { 0, 1 },
             -- The fewest steps along k that a work-group takes.
             slice_depth = { 64, 128, 256 },

@@ -12,7 +12,7 @@ return {
     suits = function(setting)
         return setting.shape.batch >= 8
     end,
-    helpers = { formats = formats, integer = true, in_warps = true, fused = 0,
+    helpers = { formats = formats, integer = true, in_warps = true, fused = 0, registers = 0,
         panel_rows = lanes.PANEL_ROWS },
     params = {
         tile_rows = { 16, 32, 64 },
@@ -22,7 +22,6 @@ return {
         lanes_per_row = { 1, 2, 4, 8 },
         unroll = { 1, 2, 4 },
         prefetch = { 0, 16 },
-        registers = { 0, 80, 128, 168 },
     },
     constraints = {
         "block_rows * block_batch * lanes_per_row >= 4",
@@ -32,12 +31,23 @@ return {
         "tile_rows * tile_batch / 32 + 64 <= 2048 / (block_rows * block_batch * lanes_per_row)",
         -- A group of a row, or of a token's plane, takes 40 bytes, which pass through registers.
         "lanes_per_row * unroll * (tile_rows * block_rows + tile_batch * block_batch"
-            .. " * (shape.act == 'q8' and 1 or 3)) <= math.min(device.local_memory / 40,"
+            .. " * (shape.act == 'q8' and 1 or 3)) <= math.min(device.local_memory // 41,"
             .. " 192 * block_rows * block_batch * lanes_per_row)",
         "64 * tile_rows * block_rows * block_batch * lanes_per_row <= device.local_memory",
     },
-    default = { tile_rows = 32, tile_batch = 32, block_rows = 2, block_batch = 2, lanes_per_row = 2,
-        unroll = 2, prefetch = 0, registers = 0 },
-    starts = {},
+    default = function(setting)
+        local shape = setting.shape
+        local few = { tile_rows = 16, tile_batch = shape.batch > 16 and 32 or 16, block_rows = 2,
+            block_batch = 1, lanes_per_row = 4, unroll = shape.act == "q8" and 4 or 2,
+            prefetch = 0 }
+        return shape.batch <= 64 and few or { tile_rows = 32, tile_batch = 32, block_rows = 2,
+            block_batch = 2, lanes_per_row = 1, unroll = 4, prefetch = 0 }
+    end,
+    starts = {
+        { tile_batch = 64, block_rows = 4, block_batch = 1 },
+        { tile_batch = 64, block_rows = 4, block_batch = 1, unroll = 2 },
+        { tile_rows = 32, unroll = 2 },
+        { prefetch = 16 },
+    },
     layout = lanes.layout,
 }

@@ -3,46 +3,59 @@ local real = require("files").load("linalg/real.lua")
 local util = require "util"
 
 ---@param type "f32"|"f64" the only one that it suits
----@param piece_words integer the registers that a step of 16 rows or columns takes
 ---@param own Template
 ---@return Template
-local function template(type, piece_words, own)
+local function template(type, own)
+    local splits = type == "f32"
     return real.template(util.merge(own, {
         source = "../gemm/opencl/tensor.c.in",
         suits = function(setting)
             return setting.shape.type == type
         end,
-        helpers = { piece_words = piece_words },
+        -- The registers that a step of 16 rows or columns takes.
+        helpers = { piece_words = splits and 12 or 8 },
         params = {
             -- What one warp computes, and the warps of a work-group along each axis.
             tile_rows = { 32, 48, 64 },
             tile_cols = { 16, 32, 48, 64 },
             block_rows = { 1, 2, 4 },
             block_cols = { 1, 2, 4 },
-            -- Whether a launch for each operand packs it first, or work-groups stage what they need.
-            packed = { 0, 1 },
-            -- Which packed operands are loaded a step ahead.
-            prefetch = { "none", "b", "both" },
+            -- Whether a first launch splits the operands, and which are then loaded a step ahead.
+            packed = splits and { 0, 1 } or { 0 },
+            prefetch = splits and { "none", "b", "both" } or { "none" },
+            -- Otherwise local memory has `stages` trips of `unroll` steps.
+            stages = { 2, 3, 4 },
             unroll = { 1, 2 },
             -- A small c is cut along k until a compute unit has `occupancy` work-items.
             occupancy = { 256, 512 },
-            slice_depth = { 64, 128, 256 },
-            registers = { 0, 128, 168 },
+            slice_depth = { 128, 256 },
         },
         constraints = {
             "block_rows * block_cols >= 2",
-            "packed == 0 or unroll == 1 and occupancy == 512 and slice_depth == 256",
-            "packed == 1 or prefetch == 'none' and 16 * piece_words * unroll"
-                .. " * (tile_rows * block_rows + tile_cols * block_cols) <= device.local_memory",
+            "packed == 0 or stages == 2 and unroll == 1 and slice_depth == 256",
+            -- The driver keeps 16 bytes for itself.
+            "packed == 1 or prefetch == 'none' and 64 * stages * unroll"
+                .. " * (tile_rows * block_rows + tile_cols * block_cols) < device.local_memory",
             -- Sums, pieces and a margin, against the registers of a thread and of a multiprocessor.
             "tile_rows * tile_cols * bytes_of[shape.type] / 128"
                 .. " + (tile_rows * (prefetch == 'both' and 2 or 1)"
                 .. " + tile_cols * (prefetch == 'none' and 1 or 2)) * piece_words / 16 + 30"
-                .. " + (1 - packed) * unroll * (tile_rows / block_cols + tile_cols / block_rows) / 2"
                 .. " <= math.min(255, 2048 / (block_rows * block_cols))",
         },
-        default = { tile_rows = 64, tile_cols = 32, block_rows = 2, block_cols = 2, packed = 0,
-            prefetch = "none", unroll = 1, occupancy = 256, slice_depth = 128, registers = 0 },
+        default = function(setting)
+            local m, n = setting.shape.m, setting.shape.n
+            local packs = splits and math.min(m, n) > 512
+            return { tile_rows = m * n > 1 << 21 and 64 or 32, tile_cols = 32, block_rows = 2,
+                block_cols = 2, packed = packs and 1 or 0, prefetch = "none",
+                stages = packs and 2 or 3, unroll = 1, occupancy = packs and 512 or 256,
+                slice_depth = packs and 256 or 128 }
+        end,
+        starts = {
+            { tile_rows = 64 },
+            { tile_rows = 64, block_rows = 1, block_cols = 4 },
+            { tile_rows = 32, stages = 2, unroll = 2 },
+            { tile_rows = 32, packed = 1, stages = 2, occupancy = 512, slice_depth = 256 },
+        },
     }))
 end
 
