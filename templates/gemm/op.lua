@@ -17,8 +17,9 @@ return files.load("gemm/product.lua").complete({
     },
     shapes = {
         "m=2048,n=2048,k=2048",
-        "m=1024,n=1024,k=1024",
-        "m=512,n=512,k=512",
+        -- Ragged, as at round sizes a variant can win that is slow at all those near them.
+        "m=1111,n=1111,k=1111",
+        "m=511,n=511,k=511",
         "m=64,n=64,k=64",
         "m=64,n=2048,k=2048",
         "m=2048,n=64,k=2048",

@@ -8,7 +8,7 @@ local values, bytes = formats.fact("values", "format"), formats.fact("bytes", "f
 
 -- Decoding and prompts want different kernels, and a variant serves one format.
 local uses = {}
-for _, use in ipairs({ "act=f32", "act=q8,batch=128", "act=q8", "act=f32,batch=128",
+for _, use in ipairs({ "act=f32", "act=q8,batch=256", "act=q8", "act=f32,batch=256",
     "act=q8,batch=32", "act=f32,batch=32" }) do
     for _, format in ipairs(formats.list) do
         uses[#uses + 1] = ("format=%s,%s"):format(format.name, use)

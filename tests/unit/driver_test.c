@@ -43,6 +43,16 @@ Test(driver, an_extension_that_is_only_listed_is_not_a_feature) {
     cr_assert_not(has_feature(toy_device(worker, "opencl"), "cl_khr_integer_dot_product"));
 }
 
+Test(driver, extensions_are_tried_only_on_the_device_that_is_named) {
+    toy_use_mali("rusticl", "no-dot");
+    g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, NULL);
+    for (int index = -1; index <= 1; index++) {
+        json_auto_t *listing = worker_devices_trying(worker, index, NULL);
+        json_t *device = json_array_get(json_object_get(listing, "devices"), 1);
+        cr_assert_eq(has_feature(device, "cl_khr_integer_dot_product"), index != 0);
+    }
+}
+
 Test(driver, each_fault_costs_only_its_variant) {
     toy_use_mali("g6p0", "exit");
     g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");

@@ -40,12 +40,12 @@ return {
         local few = { tile_rows = 16, tile_batch = shape.batch > 16 and 32 or 16, block_rows = 2,
             block_batch = 1, lanes_per_row = 4, unroll = shape.act == "q8" and 4 or 2,
             prefetch = 0 }
-        return shape.batch <= 64 and few or { tile_rows = 32, tile_batch = 32, block_rows = 2,
-            block_batch = 2, lanes_per_row = 1, unroll = 4, prefetch = 0 }
+        return shape.batch <= 64 and few or { tile_rows = 32, tile_batch = 64, block_rows = 4,
+            block_batch = 1, lanes_per_row = 1, unroll = shape.act == "q8" and 4 or 2,
+            prefetch = 0 }
     end,
     starts = {
-        { tile_batch = 64, block_rows = 4, block_batch = 1 },
-        { tile_batch = 64, block_rows = 4, block_batch = 1, unroll = 2 },
+        { tile_rows = 32, tile_batch = 32, block_rows = 2, block_batch = 2, unroll = 4 },
         { tile_rows = 32, unroll = 2 },
         { prefetch = 16 },
     },
