@@ -224,8 +224,9 @@ end
 ---@param spec SpaceSpec
 ---@param levels SpaceLevel[]
 ---@param limit integer
+---@param only_counts? boolean leaves the list empty, so `levels` may lack the last ones
 ---@return string[]?
-local function enumerate(spec, levels, limit)
+local function enumerate(spec, levels, limit, only_counts)
     local program = new_program(spec)
     program:add("local _points, _count = {}, 0")
     program:require(levels[1].checks, "return _points")
@@ -238,12 +239,30 @@ local function enumerate(spec, levels, limit)
         program:require(levels[depth].checks, skip)
     end
     program:add("if _count >= _limit then return nil end")
-    program:add("_count = _count + 1 _points[_count] = %s", program:point())
+    program:add("_count = _count + 1")
+    if not only_counts then
+        program:add("_points[_count] = %s", program:point())
+    end
     for depth = #levels, 2, -1 do
         program:add("::next%d:: end", depth)
     end
     program:add("return _points")
     return program:run(limit, MAX_REJECTIONS)
+end
+
+--- Whether the parameters that no constraint names make the space too large, which is much sooner
+--- counted than listed.
+---@param spec SpaceSpec
+---@param levels SpaceLevel[]
+---@param limit integer
+---@return boolean
+local function outgrows(spec, levels, limit)
+    local checked, combinations = table.move(levels, 1, #levels, 1, {}), 1.0
+    while #checked > 1 and #checked[#checked].checks == 0 do
+        combinations = combinations * #spec.params[table.remove(checked).param].values
+    end
+    return combinations >= 64
+        and not enumerate(spec, checked, math.floor(limit / combinations), true)
 end
 
 --- Up to `size` distinct valid points. Starting afresh at each broken constraint makes the sample
@@ -285,7 +304,7 @@ end
 ---@return boolean complete
 local function find_points(spec, constraints, limit)
     local levels = plan(spec.params, constraints)
-    local points = enumerate(spec, levels, limit)
+    local points = not outgrows(spec, levels, limit) and enumerate(spec, levels, limit)
     if points then
         return points, true
     end

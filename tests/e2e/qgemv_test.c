@@ -9,6 +9,8 @@ TestSuite(qgemv, .init = scratch_enter, .fini = scratch_leave);
 Test(qgemv, every_default_passes_the_edges) {
     const char *counts = shell_ok(CHECK "cpu --evals 1");
     expect_text(counts, "cpu,qgemv,panels,scalar,8,0,0,0");
+    /* This one suits only prompts, and only `act=q8`. */
+    expect_text(counts, "cpu,qgemv,tiles,scalar,4,0,0,0");
 }
 
 Test(qgemv, sampled_tiles_pass_the_edges) {

@@ -21,7 +21,7 @@ typedef struct {
     int sample;
     guint64 seed;
     GRand *random;
-    GHashTable *seen; /* the spaces and variants, each with a shape, done on this target */
+    GHashTable *seen; /* this target's variants, and its spaces with their latest subject */
     json_t *rows;
     int passed, failed;
 
@@ -127,14 +127,18 @@ static json_t *sample_space(Check *check, const Space *space, int sample) {
 
 static gboolean check_space(Check *check, const WorkItem *item, const GPtrArray *problems,
                             const Space *space, GError **error) {
+    /* Shapes that the user did not give differ only in their choices, which are the probe's. */
+    const Shape *kind = item->optional ? problems->pdata[0] : item->shape;
+    const char *isa = json_string_value(json_array_get(space->params[0].values, 0));
+    char *key = g_strjoin(" ", kind->op->name, space->template_name, isa, kind->text, NULL);
+    const json_t *earlier = g_hash_table_lookup(check->seen, key);
+    g_hash_table_insert(check->seen, key, check->subject);
+    if (earlier == check->subject)
+        return TRUE;
     g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
     /* Another driver of the same device adds only its default, unless the user asked for more. */
-    const char *isa = json_string_value(json_array_get(space->params[0].values, 0));
-    const gboolean first =
-        g_hash_table_add(check->seen, g_strjoin(" ", item->shape->op->name, space->template_name,
-                                                isa, item->shape->text, NULL));
     json_auto_t *points =
-        sample_space(check, space, first || check->sample > DEFAULT_SAMPLE ? check->sample : 1);
+        sample_space(check, space, !earlier || check->sample > DEFAULT_SAMPLE ? check->sample : 1);
     size_t index;
     json_t *params;
     json_array_foreach (points, index, params) {
@@ -142,7 +146,7 @@ static gboolean check_space(Check *check, const WorkItem *item, const GPtrArray 
             check->generator, item->shape, check->subject, space->template_name, params, error);
         if (!variant)
             return FALSE;
-        if (!g_hash_table_add(check->seen, g_strconcat(variant->hash, item->shape->text, NULL)))
+        if (!g_hash_table_add(check->seen, g_strconcat(variant->hash, kind->text, NULL)))
             continue;
         if (g_str_equal(how_it_runs(check, variant), "skipped"))
             count(check, variant, "skipped");
@@ -241,7 +245,8 @@ static gboolean check_target(Check *check, const GPtrArray *workload, GError **e
     return TRUE;
 }
 
-/* The given shapes, or one for each combination of each op's choices. */
+/* The given shapes, or one for each combination of each op's choices and then its default shapes,
+ * as some templates suit only certain sizes. */
 static GPtrArray *list_work(Generator *generator, char **names, char **shapes, GError **error) {
     g_autoptr(GPtrArray) ops = workload_ops(generator, names, error);
     g_autoptr(GPtrArray) workload = workload_new();
@@ -249,8 +254,11 @@ static GPtrArray *list_work(Generator *generator, char **names, char **shapes, G
         return NULL;
     for (guint i = 0; i < ops->len && !shapes; i++) {
         g_autoptr(GPtrArray) choices = generator_choice_shapes(generator, ops->pdata[i], error);
-        if (!choices)
+        GPtrArray *sizes =
+            choices ? generator_default_shapes(generator, ops->pdata[i], error) : NULL;
+        if (!sizes)
             return NULL;
+        g_ptr_array_extend_and_steal(choices, sizes);
         for (guint at = 0; at < choices->len; at++)
             workload_add(workload, choices->pdata[at], 0)->optional = TRUE;
     }
