@@ -64,6 +64,10 @@ function cases.agrees_with_brute_force()
         local listing = space.build(spec)
         assert(#valid_points(spec, listing) == expected and listing.complete, "seed " .. seed)
         assert((listing.emptied_by ~= nil) == (expected == 0), "seed " .. seed)
+        for limit = math.max(expected - 1, 1), expected do
+            spec.limit = limit
+            assert(space.build(spec).complete == (limit == expected), "seed " .. seed)
+        end
     end
 end
 
