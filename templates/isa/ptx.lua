@@ -1,4 +1,5 @@
 -- NVIDIA's OpenCL takes inline PTX. The int8 tensor core shape used here came with Ampere.
+local mma = require("files").load("isa/shared/mma.lua")
 
 ---Through L1, and with the rest of 256 bytes fetched to L2: both were faster for short rows.
 ---@param bytes integer
@@ -25,33 +26,15 @@ return {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[
     asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
     return sum;]] },
-        mma = { signature = "int4 @(int4 sum, uint4 a, uint2 b)", body = [[
-    int s0 = sum.x, s1 = sum.y, s2 = sum.z, s3 = sum.w;
-    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
-                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3)
-                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-    return (int4)(s0, s1, s2, s3);]] },
-        half_mma = { signature = "int4 @(int4 sum, uint2 a, uint b)", body = [[
-    int s0 = sum.x, s1 = sum.y, s2 = sum.z, s3 = sum.w;
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 "
-                 "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                 : "+r"(s0), "+r"(s1), "+r"(s2), "+r"(s3)
-                 : "r"(a.x), "r"(a.y), "r"(b));
-    return (int4)(s0, s1, s2, s3);]] },
+        mma = mma.word("m16n8k32.row.col.s32.s8.s8.s32", "int", "uint4", "uint2"),
+        half_mma = mma.word("m16n8k16.row.col.s32.s8.s8.s32", "int", "uint2", "uint"),
     },
     bf16 = {
         round = { signature = "uint @(float2 pair)", body = [[
     uint bits;
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
     return bits;]] },
-        mma = { signature = "float4 @(float4 sum, uint4 a, uint2 b)", body = [[
-    float s0 = sum.x, s1 = sum.y, s2 = sum.z, s3 = sum.w;
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3)
-                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-    return (float4)(s0, s1, s2, s3);]] },
+        mma = mma.word("m16n8k16.row.col.f32.bf16.bf16.f32", "float", "uint4", "uint2"),
     },
     memory = {
         prefetch = { signature = "void @(global const void *line)", body = [[
