@@ -1,4 +1,4 @@
-/* A context's life, its reasons and its host memory. */
+/* A context's life, also across a fork, its reasons and its host memory. */
 #include "context.h"
 
 #include <stdarg.h>
@@ -78,8 +78,9 @@ void tuned_dealloc(tuned_ctx *ctx, void *block) {
 }
 
 void tuned_drop_scratch(tuned_ctx *ctx) {
-    tuned_dealloc(ctx, ctx->scratch);
+    char *const block = ctx->scratch;
     ctx->scratch = NULL;
+    tuned_dealloc(ctx, block);
 }
 
 /* Scratch of about the size of a cache gets whole huge pages, which spread evenly over the cache's
@@ -88,11 +89,67 @@ void *tuned_scratch(tuned_ctx *ctx, size_t bytes) {
     if (!ctx->scratch || bytes > ctx->scratch_bytes) {
         const size_t slack = bytes < TUNED_HUGE_PAGE / 4 ? 0 : (0 - bytes) % TUNED_HUGE_PAGE;
         tuned_drop_scratch(ctx);
-        ctx->scratch = bytes > PTRDIFF_MAX ? NULL : (char *)tuned_alloc(ctx, bytes + slack);
         ctx->scratch_start = slack / TUNED_ALIGNMENT * TUNED_ALIGNMENT;
         ctx->scratch_bytes = bytes;
+        ctx->scratch = bytes > PTRDIFF_MAX ? NULL : (char *)tuned_alloc(ctx, bytes + slack);
     }
     return ctx->scratch ? ctx->scratch + ctx->scratch_start : NULL;
+}
+
+/* A fork waits for no call, so a child may find a context at any point of one. What a call changes
+ * is therefore either valid after each store, like the scratch block, or is made anew on the
+ * child's first use of the context. */
+static struct {
+    unsigned forks;
+    int has_driver, lost_driver;
+    pthread_mutex_t inheriting, searching;
+} tuned_process = {0, 0, 0, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+
+static void tuned_enter_child(void) {
+    tuned_process.forks++;
+    tuned_process.lost_driver = tuned_process.has_driver;
+    pthread_mutex_init(&tuned_process.inheriting, NULL);
+    pthread_mutex_init(&tuned_process.searching, NULL);
+}
+
+static __attribute__((constructor)) void tuned_watch_forks(void) {
+    pthread_atfork(NULL, NULL, tuned_enter_child);
+}
+
+unsigned tuned_forks(void) {
+    return tuned_process.forks;
+}
+
+int tuned_claim_driver(void) {
+    __atomic_store_n(&tuned_process.has_driver, 1, __ATOMIC_SEQ_CST);
+    return !tuned_driver_is_lost();
+}
+
+int tuned_driver_is_lost(void) {
+    return tuned_process.lost_driver;
+}
+
+pthread_mutex_t *tuned_search_mutex(void) {
+    return &tuned_process.searching;
+}
+
+static void tuned_inherit(tuned_ctx *ctx) {
+    if (!tuned_is_inherited(&ctx->turns))
+        return;
+    pthread_mutex_lock(&tuned_process.inheriting);
+    if (tuned_is_inherited(&ctx->turns)) {
+        tuned_forget_threads(ctx);
+        tuned_cl_abandon(ctx);
+        if (ctx->reroute)
+            ctx->reroute(ctx);
+        tuned_start_turns(&ctx->turns);
+    }
+    pthread_mutex_unlock(&tuned_process.inheriting);
+}
+
+void tuned_lock(tuned_ctx *ctx) {
+    tuned_inherit(ctx);
+    tuned_take_turn(&ctx->turns);
 }
 
 int tuned_create(tuned_ctx **result, const tuned_options *options) {
@@ -114,7 +171,7 @@ int tuned_create(tuned_ctx **result, const tuned_options *options) {
     }
 
     memset(ctx, 0, sizeof *ctx);
-    pthread_mutex_init(&ctx->turns.mutex, NULL);
+    tuned_start_turns(&ctx->turns);
     ctx->references = 1;
     ctx->allocator = allocator;
     ctx->allocations = 1;
@@ -140,6 +197,7 @@ void tuned_hold(tuned_ctx *ctx) {
 void tuned_let_go(tuned_ctx *ctx) {
     if (__atomic_sub_fetch(&ctx->references, 1, __ATOMIC_ACQ_REL))
         return;
+    tuned_inherit(ctx);
     tuned_cl_detach(ctx);
     tuned_stop_pool(ctx);
     tuned_drop_scratch(ctx);

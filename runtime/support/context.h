@@ -27,6 +27,7 @@ struct tuned_ctx {
 
     struct tuned_router *router;        /* dispatch's state, one block */
     int (*open_device)(tuned_ctx *ctx); /* attaches the device that suits the baked targets */
+    void (*reroute)(tuned_ctx *ctx);    /* makes the router fit for a forked child */
     const char *last_variant;
     tuned_place last_place;
     tuned_cl cl;
@@ -54,10 +55,17 @@ TUNED_PRIVATE void tuned_explain(tuned_ctx *ctx, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define TUNED_FAIL(ctx, status, ...) (tuned_explain(ctx, __VA_ARGS__), (status))
 
+/* Notes that this process is about to use an OpenCL driver, and returns whether it may. A driver's
+ * threads and locks do not survive a fork, so it may not if a parent process has used one. */
+TUNED_PRIVATE int tuned_claim_driver(void);
+TUNED_PRIVATE int tuned_driver_is_lost(void);
+#define TUNED_DRIVER_LOST "OpenCL was in use before this process was forked"
+
+/* Held by a search for devices. */
+TUNED_PRIVATE pthread_mutex_t *tuned_search_mutex(void);
+
 /* For the length of a public call. */
-TUNED_INLINE void tuned_lock(tuned_ctx *ctx) {
-    tuned_take_turn(&ctx->turns);
-}
+TUNED_PRIVATE void tuned_lock(tuned_ctx *ctx) __attribute__((noinline));
 
 TUNED_INLINE int tuned_unlock(tuned_ctx *ctx, int status) {
     pthread_mutex_unlock(&ctx->turns.mutex);
@@ -67,6 +75,10 @@ TUNED_INLINE int tuned_unlock(tuned_ctx *ctx, int status) {
 /* ---- pool.c ---- */
 
 TUNED_PRIVATE void tuned_stop_pool(tuned_ctx *ctx);
+
+/* In a forked child, which has none of the threads. It starts its own when it needs them. */
+TUNED_PRIVATE void tuned_forget_threads(tuned_ctx *ctx);
+
 TUNED_PRIVATE void tuned_leave_cores(tuned_ctx *ctx);
 
 /* Runs a fragment's function, and undoes any tuned_use_cores. */
@@ -85,6 +97,9 @@ TUNED_PRIVATE void tuned_copy_bytes(tuned_ctx *ctx, void *to, const void *from, 
 TUNED_PRIVATE int tuned_cl_prepare_api(tuned_ctx *ctx);
 TUNED_PRIVATE int tuned_cl_adopt(tuned_ctx *ctx, tuned_cl_queue queue);
 TUNED_PRIVATE void tuned_cl_detach(tuned_ctx *ctx);
+
+/* Lets go of the device without a word to its driver. */
+TUNED_PRIVATE void tuned_cl_abandon(tuned_ctx *ctx);
 
 /* Opens the device unless that has been done. */
 TUNED_PRIVATE int tuned_cl_require(tuned_ctx *ctx);

@@ -38,6 +38,8 @@ int tuned_cl_load(tuned_cl_api *api) {
 #endif
 
 int tuned_cl_prepare_api(tuned_ctx *ctx) {
+    if (!tuned_claim_driver())
+        return TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, TUNED_DRIVER_LOST);
     return tuned_cl_load(&ctx->cl.api) ? TUNED_OK
                                        : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, TUNED_CL_ABSENT);
 }
@@ -185,6 +187,10 @@ void tuned_cl_detach(tuned_ctx *ctx) {
     memset(cl, 0, sizeof *cl);
 }
 
+void tuned_cl_abandon(tuned_ctx *ctx) {
+    memset(&ctx->cl, 0, sizeof ctx->cl);
+}
+
 const tuned_cl_limits *tuned_cl_device(const tuned_ctx *ctx) {
     return &ctx->cl.limits;
 }
@@ -212,7 +218,7 @@ int tuned_cl_alloc(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer) {
 }
 
 void tuned_cl_dealloc(tuned_ctx *ctx, struct _cl_mem *buffer) {
-    if (buffer)
+    if (buffer && !tuned_driver_is_lost())
         ctx->cl.api.ReleaseMemObject(buffer);
 }
 

@@ -133,6 +133,10 @@ static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_o
     if (status)
         return status;
     tuned_route *route = tuned_find_route(call, op, layout, on_device);
+    if (handle && handle->place == TUNED_DEVICE && !ctx->cl.queue && !ctx->router->is_forced) {
+        tuned_explain(ctx, "%s fell back to the CPU: " TUNED_DRIVER_LOST, op->name);
+        return tuned_fall_back(call, op, handle, route, TUNED_ERROR_NO_TARGET);
+    }
     if (route->variant == TUNED_NONE)
         return tuned_no_variant(ctx, op);
     const tuned_variant *variant = &ctx->router->catalog->variants[route->variant];
@@ -169,7 +173,9 @@ TUNED_INLINE int tuned_enter(tuned_call *call, const tuned_op *op, tuned_handle 
     tuned_ctx *ctx = handle ? handle->ctx : call->ctx;
     if (!ctx)
         return TUNED_ERROR_ARGUMENT;
-    const int is_owner = tuned_begin_turn(&ctx->turns);
+    const int is_owner = tuned_take_owners_turn(&ctx->turns);
+    if (!is_owner)
+        tuned_lock(ctx);
     call->ctx = ctx;
     if (handle) {
         call->prepared = handle->prepared;

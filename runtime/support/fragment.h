@@ -70,13 +70,24 @@ typedef struct tuned_trial {
     int pattern; /* 0 is the op's usual data; the others are its awkward kinds */
     void *memo;  /* one tuned_alloc block that `check` may keep while the inputs stay the same */
     char message[256]; /* the first wrong element, expected and got */
+    int is_users_data; /* some inputs came from --data, not from `fill` */
 } tuned_trial;
 
 /* Fills the inputs, the in-out tensors and the scalars. */
 typedef void tuned_fill_fn(tuned_trial *trial);
 
-/* Returns TUNED_OK, TUNED_ERROR_CHECK with the message set, or TUNED_ERROR_MEMORY. */
+/* Returns TUNED_OK, TUNED_ERROR_CHECK with the message set, or TUNED_ERROR_MEMORY. For a user's
+ * data that cannot tell right from wrong it returns TUNED_ERROR_ARGUMENT, with the message set. */
 typedef int tuned_check_fn(tuned_trial *trial);
+
+/* The status of a check that found nothing wrong, after it has compared this many finite results.
+ * Without any it says little, since even an output that was never written reads as NaN. */
+TUNED_HELPER int tuned_passed(tuned_trial *trial, int64_t finite_results) {
+    if (finite_results > 0 || !trial->is_users_data)
+        return TUNED_OK;
+    snprintf(trial->message, sizeof trial->message, "every result is NaN, infinite or may overflow");
+    return TUNED_ERROR_ARGUMENT;
+}
 
 /* Whether two tensors share a byte. */
 TUNED_PRIVATE int tuned_overlap(const tuned_tensor *a, const tuned_tensor *b);
@@ -111,9 +122,10 @@ TUNED_HELPER double tuned_uniform(uint64_t *state) {
 
 TUNED_HELPER float tuned_from_half(uint16_t bits) {
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const float steps = (float)fraction / 16777216; /* of the least positive half */
     const float size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                       : exponent == 0 ? ldexpf((float)fraction, -24)
-                                       : ldexpf((float)(fraction + 1024), exponent - 25);
+                       : exponent == 0 ? steps
+                                       : (steps + 1.0f / 16384) * (float)(1 << (exponent - 1));
     return bits >> 15 ? -size : size;
 }
 

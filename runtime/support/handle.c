@@ -8,9 +8,10 @@ static void tuned_release_inputs(tuned_handle *handle) {
 }
 
 static void tuned_release_layout(tuned_handle *handle) {
-    if (handle->layout != TUNED_NONE)
-        handle->ctx->router->catalog->layouts[handle->layout].release(handle->ctx,
-                                                                      handle->prepared);
+    const int layout = handle->layout;
+    handle->layout = TUNED_NONE;
+    if (layout != TUNED_NONE)
+        handle->ctx->router->catalog->layouts[layout].release(handle->ctx, handle->prepared);
 }
 
 /* A call of a layout's function on the handle's inputs. */
@@ -43,8 +44,10 @@ static int tuned_lay_out(tuned_handle *handle, int variant, int may_borrow) {
     if (status)
         return status;
     tuned_release_layout(handle);
-    handle->layout = layout;
+    /* In this order, a child that is forked in between can still move the handle or free it. */
     handle->prepared = call.prepared;
+    __atomic_store_n(&handle->layout, layout, __ATOMIC_RELEASE);
+    __atomic_store_n(&handle->place, catalog->variants[variant].place, __ATOMIC_RELEASE);
     return TUNED_OK;
 }
 
@@ -91,6 +94,11 @@ static int tuned_recover_inputs(tuned_handle *handle) {
 int tuned_move_to_host(tuned_handle *handle, int variant) {
     if (handle->has_inputs)
         return tuned_lay_out(handle, variant, 1);
+    if (tuned_driver_is_lost())
+        return TUNED_FAIL(handle->ctx, TUNED_ERROR_NO_TARGET,
+                          "the data of %s is on the device, and " TUNED_DRIVER_LOST
+                          "; prepare it again, or with the hint keeps_input",
+                          handle->op->name);
     int status = tuned_recover_inputs(handle);
     if (!status)
         status = tuned_lay_out(handle, variant, 0);

@@ -8,6 +8,7 @@ struct tuned_handle {
     tuned_ctx *ctx;
     const tuned_op *op;
     int64_t shape[TUNED_MAX_FIELDS];
+    tuned_place place;
     int layout;
     void *prepared;
     /* The prepared tensors on the host, while the layout borrows them or a fall-back needs them. */
@@ -36,8 +37,8 @@ TUNED_INLINE int tuned_check_arguments(tuned_call *call, const tuned_op *op, tun
 }
 
 TUNED_HELPER int tuned_no_variant(tuned_ctx *ctx, const tuned_op *op) {
-    return TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, "this target has no variant of %s for the call",
-                      op->name);
+    return TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, "this target has no variant of %s for the call%s",
+                      op->name, tuned_driver_is_lost() ? ": " TUNED_DRIVER_LOST : "");
 }
 
 /* Gives a handle that is on the device the layout of `variant`, which runs on the host. */

@@ -38,7 +38,6 @@ typedef struct tuned_helper {
     uint64_t cores;
     sem_t alarm;
     pthread_t thread;
-    int process; /* that has the thread: a forked child does not */
     tuned_ctx *ctx;
 } tuned_helper;
 
@@ -208,22 +207,28 @@ static int tuned_start_helper(tuned_helper *helper) {
     return !failed;
 }
 
+static size_t tuned_pool_bytes(const tuned_ctx *ctx) {
+    return sizeof(tuned_pool) + (size_t)ctx->threads * sizeof(tuned_helper);
+}
+
+static void tuned_empty_pool(tuned_ctx *ctx) {
+    memset(ctx->pool, 0, tuned_pool_bytes(ctx));
+    ctx->pool->helpers = (tuned_helper *)(ctx->pool + 1);
+    ctx->pool->size = 1;
+}
+
 /* Returns how many of the threads there are: with too few, the job merely takes longer. */
 static int tuned_grow_pool(tuned_ctx *ctx, int threads) {
     if (!ctx->pool) {
-        const size_t bytes = sizeof(tuned_pool) + (size_t)ctx->threads * sizeof(tuned_helper);
-        if (!(ctx->pool = (tuned_pool *)tuned_alloc(ctx, bytes)))
+        if (!(ctx->pool = (tuned_pool *)tuned_alloc(ctx, tuned_pool_bytes(ctx))))
             return 1;
-        memset(ctx->pool, 0, bytes);
-        ctx->pool->helpers = (tuned_helper *)(ctx->pool + 1);
-        ctx->pool->size = 1;
+        tuned_empty_pool(ctx);
     }
     for (tuned_pool *pool = ctx->pool; pool->size < threads; pool->size++) {
         tuned_helper *helper = &pool->helpers[pool->size];
         helper->ctx = ctx;
         helper->index = pool->size;
         helper->cores = UINT64_MAX; /* not yet placed */
-        helper->process = tuned_libc_getpid();
         sem_init(&helper->alarm, 0, 0);
         if (!tuned_start_helper(helper))
             return pool->size;
@@ -297,12 +302,19 @@ void tuned_stop_pool(tuned_ctx *ctx) {
         __atomic_store_n(&pool->helpers[index].state, TUNED_DISMISSED, __ATOMIC_SEQ_CST);
     tuned_wake(pool, pool->size);
     for (int index = 1; index < pool->size; index++)
-        if (pool->helpers[index].process == tuned_libc_getpid())
-            pthread_join(pool->helpers[index].thread, NULL);
+        pthread_join(pool->helpers[index].thread, NULL);
     for (int index = 1; index < pool->size; index++)
         sem_destroy(&pool->helpers[index].alarm);
     tuned_dealloc(ctx, pool);
     ctx->pool = NULL;
+}
+
+void tuned_forget_threads(tuned_ctx *ctx) {
+    if (ctx->pool)
+        tuned_empty_pool(ctx);
+    ctx->callers_pool.run = NULL;
+    ctx->cores = 0;
+    ctx->moved_caller = 0;
 }
 
 int tuned_threads(const tuned_ctx *ctx) {

@@ -36,7 +36,6 @@ TUNED_PRIVATE void tuned_set_affinity(const tuned_cpu_set *set);
 int tuned_libc_getaffinity(int thread, size_t size, void *set) __asm__("sched_getaffinity");
 int tuned_libc_setaffinity(int thread, size_t size, const void *set) __asm__("sched_setaffinity");
 int tuned_libc_getcpu(void) __asm__("sched_getcpu");
-int tuned_libc_getpid(void) __asm__("getpid");
 int tuned_libc_sigmask(int how, const void *set, void *old) __asm__("pthread_sigmask");
 int tuned_libc_memalign(void **block, size_t alignment, size_t bytes) __asm__("posix_memalign");
 int tuned_libc_usleep(unsigned microseconds) __asm__("usleep");

@@ -171,16 +171,23 @@ static int tuned_attach_best(tuned_ctx *ctx, int least_rank) {
 
 /* One context at a time: while PoCL starts up in one thread, it tells others of no devices. */
 int tuned_search_devices(tuned_ctx *ctx, int least_rank) {
-    static pthread_mutex_t searching = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&searching);
+    pthread_mutex_lock(tuned_search_mutex());
     const int status = tuned_attach_best(ctx, least_rank);
-    pthread_mutex_unlock(&searching);
+    pthread_mutex_unlock(tuned_search_mutex());
     tuned_rank_device(ctx);
     return status;
 }
 
 static int tuned_open_any_device(tuned_ctx *ctx) {
     return tuned_search_devices(ctx, TUNED_RANK_FOREIGN);
+}
+
+/* A decision may be half written, or lead to a device that the child cannot use. */
+static void tuned_reroute(tuned_ctx *ctx) {
+    memset(ctx->router->routes, 0, sizeof ctx->router->routes);
+    memset(ctx->router->shortcuts, 0, sizeof ctx->router->shortcuts);
+    if (tuned_driver_is_lost())
+        tuned_rank_device(ctx);
 }
 
 /* ---- Opening ---- */
@@ -203,6 +210,7 @@ static int tuned_new_router(tuned_ctx *ctx, const tuned_catalog *catalog) {
                 tuned_coordinate(catalog->points[point].shape[field]);
     ctx->router = router;
     ctx->open_device = tuned_open_any_device;
+    ctx->reroute = tuned_reroute;
     return TUNED_OK;
 }
 

@@ -64,7 +64,8 @@ int tuned_admit(tuned_ctx *ctx, const tuned_tensor *tensor, int written, const c
     if (written && tensor->flags & TUNED_READ_ONLY)
         return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is read-only", name);
     if (tensor->buffer && !tuned_cl_holds(ctx, tensor->buffer, tensor->offset, tuned_size(tensor)))
-        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not on this context's device", name);
+        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not on this context's device%s", name,
+                          tuned_driver_is_lost() ? ": " TUNED_DRIVER_LOST : "");
     return TUNED_OK;
 }
 

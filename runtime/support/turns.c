@@ -9,16 +9,33 @@
 enum { TUNED_BARRIER_QUERY = 0, TUNED_BARRIER_PROCESS = 1 << 3, TUNED_BARRIER_REGISTER = 1 << 4 };
 
 #define TUNED_POLL_MICROSECONDS 100
+#define TUNED_DRAIN_POLLS 100
 
 static long tuned_membarrier(int command) {
     return tuned_libc_syscall(SYS_membarrier, command, 0, 0);
 }
 
-/* After the barrier, the owner either shows as inside or will see that it is the owner no more. */
+void tuned_start_turns(tuned_turns *turns) {
+    pthread_mutex_init(&turns->mutex, NULL);
+    turns->owner = turns->latest = 0;
+    turns->owner_is_inside = turns->run = 0;
+    __atomic_store_n(&turns->forks, tuned_forks(), __ATOMIC_RELEASE);
+}
+
+/* Returns once every other thread's earlier stores can be seen. A sandbox may start to refuse the
+ * barrier at any time. Waiting then does its work: a core drains its stores in microseconds without
+ * being asked, and at once when its thread is interrupted. */
+static void tuned_await_stores(void) {
+    if (!tuned_membarrier(TUNED_BARRIER_REGISTER) && !tuned_membarrier(TUNED_BARRIER_PROCESS))
+        return;
+    for (int poll = 0; poll < TUNED_DRAIN_POLLS; poll++)
+        tuned_libc_usleep(TUNED_POLL_MICROSECONDS);
+}
+
+/* The owner either comes to show as inside, or will see that it is the owner no more. */
 static void tuned_disown(tuned_turns *turns) {
     __atomic_store_n(&turns->owner, 0, __ATOMIC_SEQ_CST);
-    tuned_membarrier(TUNED_BARRIER_REGISTER);
-    tuned_membarrier(TUNED_BARRIER_PROCESS);
+    tuned_await_stores();
     while (__atomic_load_n(&turns->owner_is_inside, __ATOMIC_ACQUIRE))
         tuned_libc_usleep(TUNED_POLL_MICROSECONDS);
 }

@@ -11,6 +11,7 @@
 #define TUNED_CALLS_TO_OWN 4096
 
 typedef struct tuned_turns {
+    unsigned forks;  /* tuned_forks() in the process that all of this is true of */
     uintptr_t owner; /* 0 for none */
     int owner_is_inside;
     pthread_mutex_t mutex; /* guards what follows */
@@ -31,12 +32,25 @@ TUNED_INLINE uintptr_t tuned_this_thread(void) {
     return self;
 }
 
-/* Takes the mutex, and waits for an owner other than this thread. */
-TUNED_PRIVATE void tuned_take_turn(tuned_turns *turns) __attribute__((noinline));
+/* How many forks lie between the program's start and this process. */
+TUNED_PRIVATE unsigned tuned_forks(void);
 
-/* Takes a turn and returns whether that was without the mutex. */
-TUNED_INLINE int tuned_begin_turn(tuned_turns *turns) {
+/* Whether the turns are still as a parent process left them, perhaps with a thread inside. */
+TUNED_INLINE int tuned_is_inherited(const tuned_turns *turns) {
+    return __atomic_load_n(&turns->forks, __ATOMIC_ACQUIRE) != tuned_forks();
+}
+
+/* Makes the turns this process's, with no thread inside. */
+TUNED_PRIVATE void tuned_start_turns(tuned_turns *turns);
+
+/* Takes the mutex, and waits for an owner other than this thread. */
+TUNED_PRIVATE void tuned_take_turn(tuned_turns *turns);
+
+/* Takes a turn if that needs no mutex, and returns whether it did. */
+TUNED_INLINE int tuned_take_owners_turn(tuned_turns *turns) {
     const uintptr_t self = tuned_this_thread();
+    if (__builtin_expect(tuned_is_inherited(turns), 0))
+        return 0;
     if (__builtin_expect(__atomic_load_n(&turns->owner, __ATOMIC_RELAXED) == self, 1)) {
         __atomic_store_n(&turns->owner_is_inside, 1, __ATOMIC_RELAXED);
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -44,7 +58,6 @@ TUNED_INLINE int tuned_begin_turn(tuned_turns *turns) {
             return 1;
         __atomic_store_n(&turns->owner_is_inside, 0, __ATOMIC_RELEASE);
     }
-    tuned_take_turn(turns);
     return 0;
 }
 

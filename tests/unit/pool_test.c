@@ -109,7 +109,7 @@ static void *wait_forever(void *unused) {
     return unused;
 }
 
-Test(pool, a_forked_child_does_the_work_alone_and_can_close) {
+Test(pool, a_forked_child_does_the_work_and_can_close) {
     tuned_ctx *ctx = open_with((tuned_options){.threads = 3});
     cr_assert(runs_each_task_once(ctx, 3, 40));
     const pid_t child = fork();
