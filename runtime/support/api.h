@@ -81,7 +81,8 @@ TUNED_API void tuned_close(tuned_ctx *ctx);
 /* Waits for calls whose outputs are on the device. */
 TUNED_API int tuned_finish(tuned_ctx *ctx);
 
-/* Why the latest failure or fall-back to the CPU happened, or "". */
+/* Why the latest failure or fall-back to the CPU happened, or "". The text is the calling thread's
+ * own copy, and lasts until that thread asks again. */
 TUNED_API const char *tuned_reason(const tuned_ctx *ctx);
 
 /* The variant that the latest op ran, as "target template parameters", or "". */

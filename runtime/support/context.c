@@ -6,7 +6,15 @@
 #define TUNED_HUGE_PAGE ((size_t)2 << 20)
 #define TUNED_MADV_HUGEPAGE 14
 
-static __thread char tuned_open_reason[TUNED_REASON_SIZE];
+static __thread char tuned_open_reason[TUNED_REASON_SIZE], tuned_read_reason[TUNED_REASON_SIZE];
+
+/* What all contexts share. */
+static struct {
+    unsigned forks;
+    int has_driver, lost_driver;
+    pthread_mutex_t explaining, inheriting, searching;
+} tuned_process = {
+    0, 0, 0, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 
 const char *tuned_strerror(int status) {
     static const char *const messages[] = {"success",
@@ -23,25 +31,34 @@ const char *tuned_strerror(int status) {
     return status >= TUNED_OK && status <= TUNED_ERROR_CHECK ? messages[status] : "unknown status";
 }
 
+/* A reason may be read without a turn, while another thread's call writes the next. */
+static char *tuned_copy_reason(char *to, const char *from) {
+    pthread_mutex_lock(&tuned_process.explaining);
+    memcpy(to, from, TUNED_REASON_SIZE);
+    pthread_mutex_unlock(&tuned_process.explaining);
+    return to;
+}
+
 void tuned_explain(tuned_ctx *ctx, const char *format, ...) {
     char text[TUNED_REASON_SIZE] = ""; /* the old reason may be one of the values */
     va_list values;
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
-    memcpy(ctx ? ctx->reason : tuned_open_reason, text, sizeof text);
+    tuned_copy_reason(ctx ? ctx->reason : tuned_open_reason, text);
 }
 
 const char *tuned_reason(const tuned_ctx *ctx) {
-    return ctx ? ctx->reason : tuned_open_reason;
+    return ctx ? tuned_copy_reason(tuned_read_reason, ctx->reason) : tuned_open_reason;
 }
 
 const char *tuned_last_variant(const tuned_ctx *ctx) {
-    return ctx && ctx->last_variant ? ctx->last_variant : "";
+    const char *label = ctx ? __atomic_load_n(&ctx->last_variant, __ATOMIC_RELAXED) : NULL;
+    return label ? label : "";
 }
 
 tuned_place tuned_last_place(const tuned_ctx *ctx) {
-    return ctx ? ctx->last_place : TUNED_HOST;
+    return ctx ? __atomic_load_n(&ctx->last_place, __ATOMIC_RELAXED) : TUNED_HOST;
 }
 
 int64_t tuned_allocations(const tuned_ctx *ctx) {
@@ -99,15 +116,10 @@ void *tuned_scratch(tuned_ctx *ctx, size_t bytes) {
 /* A fork waits for no call, so a child may find a context at any point of one. What a call changes
  * is therefore either valid after each store, like the scratch block, or is made anew on the
  * child's first use of the context. */
-static struct {
-    unsigned forks;
-    int has_driver, lost_driver;
-    pthread_mutex_t inheriting, searching;
-} tuned_process = {0, 0, 0, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
-
 static void tuned_enter_child(void) {
     tuned_process.forks++;
     tuned_process.lost_driver = tuned_process.has_driver;
+    pthread_mutex_init(&tuned_process.explaining, NULL);
     pthread_mutex_init(&tuned_process.inheriting, NULL);
     pthread_mutex_init(&tuned_process.searching, NULL);
 }

@@ -60,11 +60,16 @@ static int tuned_spoilt_input(const tuned_call *call, const tuned_op *op, int64_
     return 0;
 }
 
+/* These are read without a turn. */
+TUNED_INLINE void tuned_note_variant(tuned_ctx *ctx, const char *label, tuned_place place) {
+    __atomic_store_n(&ctx->last_variant, label, __ATOMIC_RELAXED);
+    __atomic_store_n(&ctx->last_place, place, __ATOMIC_RELAXED);
+}
+
 TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int index) {
     tuned_ctx *ctx = call->ctx;
     const tuned_variant *variant = &ctx->router->catalog->variants[index];
-    ctx->last_variant = variant->label;
-    ctx->last_place = variant->place;
+    tuned_note_variant(ctx, variant->label, variant->place);
     ctx->ignores_cores =
         variant->target != TUNED_NONE && ctx->router->ranks[variant->target] != TUNED_RANK_EXACT;
     tuned_role roles[TUNED_MAX_TENSORS];
@@ -159,8 +164,7 @@ TUNED_INLINE int tuned_take_shortcut(const tuned_call *call, const tuned_op *op,
         shortcut->call.scalars[index] = call->scalars[index];
     }
     shortcut->call.prepared = call->prepared;
-    ctx->last_variant = shortcut->label;
-    ctx->last_place = TUNED_HOST;
+    tuned_note_variant(ctx, shortcut->label, TUNED_HOST);
     ctx->ignores_cores = shortcut->ignores_cores;
     const int status = tuned_run_in_place(&shortcut->call, shortcut->run);
     if (status == TUNED_ERROR_MEMORY)

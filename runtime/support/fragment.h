@@ -85,7 +85,8 @@ typedef int tuned_check_fn(tuned_trial *trial);
 TUNED_HELPER int tuned_passed(tuned_trial *trial, int64_t finite_results) {
     if (finite_results > 0 || !trial->is_users_data)
         return TUNED_OK;
-    snprintf(trial->message, sizeof trial->message, "every result is NaN, infinite or may overflow");
+    snprintf(trial->message, sizeof trial->message,
+             "every result is NaN, infinite or may overflow");
     return TUNED_ERROR_ARGUMENT;
 }
 

@@ -171,6 +171,18 @@ Test(turns, a_child_works_though_another_thread_was_preparing) {
     close_all();
 }
 
+Test(turns, a_reason_that_has_been_read_is_safe_from_later_calls) {
+    mock_begin(MOCK_ADD);
+    mock_default("scalar", "");
+    cr_assert_eq(mock_open(&ctx, NULL), TUNED_OK);
+    cr_assert_eq(tuned_fill(ctx, NULL, 0), TUNED_ERROR_ARGUMENT);
+    const char *reason = tuned_reason(ctx);
+    cr_assert_eq(tuned_copy(ctx, NULL, NULL), TUNED_ERROR_ARGUMENT);
+    cr_expect_str_eq(reason, "the tensor is not a valid tensor");
+    cr_expect_str_eq(tuned_reason(ctx), "the destination is not a valid tensor");
+    close_all();
+}
+
 /* ---- With a device ---- */
 
 static int run_after_stop(tuned_call *made) {
