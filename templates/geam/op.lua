@@ -1,7 +1,7 @@
 local real = require("files").load("linalg/real.lua")
 
 -- The kinds of data that reference.c.in makes.
-local SCALED, ONLY_A, ONLY_B, NEITHER, COPY = 1, 2, 3, 4, 5
+local SCALED, ONLY_A, ONLY_B, NEITHER, COPY, COPY_B = 1, 2, 3, 4, 5, 6
 
 ---@type Op
 return {
@@ -42,6 +42,7 @@ return {
         { m = 20, n = 34, pattern = COPY },
         { m = 4099, n = 9, pattern = COPY },
         { m = 7, n = 5003, pattern = COPY },
+        { m = 21, n = 36, pattern = COPY_B },
         { pattern = SCALED },
         { m = 17, n = 31, pattern = ONLY_A },
         { m = 33, n = 16, pattern = ONLY_B },

@@ -59,6 +59,20 @@ Test(linalg, opencl_variants_with_local_memory_are_right) {
         shell_ok("tune check --target opencl --evals 1 --seed 1 %s", problems[i]);
 }
 
+#define CHECK_TRANSPOSES "tune check geam --evals 1 --seed 1 --shape m=9,n=9,ta=1,tb=1,type="
+
+/* The edges have signalling NaNs, which a multiplication by one would change. */
+Test(linalg, transposes_keep_every_bit_and_the_reference_sees_to_it) {
+    skip_under_sanitizers();
+    shell_ok(CHECK_TRANSPOSES "f32 --target opencl");
+    shell_ok(CHECK_TRANSPOSES "f64 --target opencl");
+    shell_ok(CHECK_TRANSPOSES "f32 --target cpu --cc clang --params isa=scalar");
+    shell_ok("mkdir -p geam/opencl && sed 's/kept = -moves/kept = 0 * moves/' "
+             "$TUNE_SOURCE/templates/geam/opencl/launch.c.in > geam/opencl/launch.c.in");
+    shell_fails(1, "bit for bit",
+                CHECK_TRANSPOSES "f32 --target opencl --templates geam --params template=squares");
+}
+
 Test(linalg, a_header_keeps_the_contracts_with_each_instruction_set) {
     skip_under_sanitizers();
     bake("cpu", "simd");
