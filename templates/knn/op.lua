@@ -1,6 +1,7 @@
 -- The kinds of data that reference.c.in makes.
 local UNIT, DUPLICATES, FAR, NOT_FINITE, SCALES = 0, 1, 2, 3, 4
 local NEAR_DUPLICATES, SPIKE, WORST_FIRST, SMALL_INTEGERS, WORST_ROUNDING = 5, 6, 7, 8, 9
+local PARALLEL = 10
 
 ---@type Op
 return {
@@ -51,6 +52,7 @@ return {
         { pattern = NOT_FINITE, n = 40, queries = 3, k = 40 },
         { pattern = NEAR_DUPLICATES, n = 2500 },
         { pattern = SPIKE },
+        { pattern = PARALLEL, n = 600, dim = 29, queries = 5, k = 17 },
         { pattern = WORST_ROUNDING, queries = 4 },
         { pattern = WORST_FIRST, n = 4200, dim = 12, k = 32 },
     },

@@ -6,7 +6,7 @@
 
 #include <criterion/criterion.h>
 
-enum { PATTERNS = 10 };
+enum { PATTERNS = 11 };
 
 TestSuite(knn, .init = toy_enter, .fini = toy_leave);
 
@@ -81,4 +81,16 @@ Test(knn, a_margin_that_is_a_fifth_too_small_is_caught) {
     cr_assert_eq(outcome->status, 1, "%s%s", outcome->out, outcome->err);
     cr_assert(strstr(outcome->err, "expected id") || strstr(outcome->out, "expected id"), "%s%s",
               outcome->out, outcome->err);
+}
+
+#define CHECK_COSINES "tune check knn --evals 1 --seed 1 --shape n=9,dim=9,metric=cosine --target "
+
+Test(knn, cosines_stay_within_one_and_the_reference_sees_to_it) {
+    skip_under_sanitizers();
+    shell_ok(CHECK_COSINES "cpu --params isa=scalar");
+    shell_ok(CHECK_COSINES "opencl --params template=screen");
+    shell_ok("mkdir -p knn/simd && sed 's/return merit > 1 .*/return merit;/' "
+             "$TUNE_SOURCE/templates/knn/simd/float_kernels.c.in > knn/simd/float_kernels.c.in");
+    shell_fails(1, "outside [-1, 1]",
+                CHECK_COSINES "cpu --templates knn --params template=scan,isa=scalar");
 }
