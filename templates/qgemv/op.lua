@@ -3,6 +3,7 @@ local util = require "util"
 
 -- The kinds of data that reference.c.in makes.
 local EXTREMES, SCALES, OUTLIERS, NOT_FINITE, EQUAL_ROWS, ZERO_COLUMNS = 1, 2, 3, 4, 5, 6
+local FAINT_COLUMNS, HUGE = 7, 9
 
 local values, bytes = formats.fact("values", "format"), formats.fact("bytes", "format")
 
@@ -68,6 +69,8 @@ return {
             { rows = 97, batch = 4, pattern = SCALES },
             { rows = 97, batch = 4, pattern = OUTLIERS },
             { rows = 33, cols = 3 * block, batch = 3, pattern = ZERO_COLUMNS },
+            { rows = 71, cols = 2 * block, batch = 6, pattern = FAINT_COLUMNS },
+            { rows = 65, cols = block, batch = 3, pattern = HUGE },
             { rows = 80, cols = 256, batch = 70, pattern = EQUAL_ROWS },
             { rows = 70, batch = 6, pattern = NOT_FINITE },
         }

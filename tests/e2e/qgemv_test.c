@@ -1,8 +1,10 @@
 /* qgemv: its variants, its reference, and its functions in a header. */
 #include "tests/support/ledger.h"
 #include "tests/support/session.h"
+#include "tests/support/toy.h"
+#include "tuner/requests.h"
 
-TestSuite(qgemv, .init = scratch_enter, .fini = scratch_leave);
+TestSuite(qgemv, .init = toy_enter, .fini = toy_leave);
 
 #define CHECK "tune check qgemv --seed 1 --csv --target "
 
@@ -48,8 +50,41 @@ static void expect_caught(const char *file, const char *edit, const char *shape)
 Test(qgemv, the_reference_holds_variants_to_each_contract) {
     /* Two planes are not enough beside an outlier that meets a zero weight. */
     expect_caught("panels.c.in", "s/  return 0;/  return 1;/", "rows=99,format=q8_0");
+    /* Outliers over faint columns, left in the planes. */
+    expect_caught("panels.c.in", "s/job.columns.g..rounded/UINT32_MAX/; s/&& has_faint/\\&\\& 0/",
+                  "rows=99,format=q4_0");
     /* Rounding to seven bits. */
     expect_caught("quantise.c.in", "s|1.0f / 127|1.0f / 63|", "rows=99,format=q4_0,act=q8");
+}
+
+enum { TINY_ACTIVATIONS = 8 };
+
+static void expect_right_when_tiny(const char *backend, const char *choices, const char *params) {
+    g_autoptr(Generator) generator = generator_new(NULL, NULL);
+    g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, backend);
+    json_t *device = toy_device(worker, backend);
+    g_autofree char *text = g_strconcat("rows=70,cols=512,batch=8,", choices, NULL);
+    Shape *shape = generator_shape(generator, generator_op(generator, "qgemv", NULL), text, NULL);
+    shape->pattern = TINY_ACTIVATIONS;
+    g_autoptr(GPtrArray) shapes = g_ptr_array_new_with_free_func((GDestroyNotify)shape_unref);
+    g_ptr_array_add(shapes, shape);
+    g_autoptr(GPtrArray) spaces = generator_spaces(generator, shape, device, params, FALSE, NULL);
+    const Space *space = spaces->pdata[0];
+    json_auto_t *point = space_params(space, 0);
+    g_autoptr(Variant) variant =
+        generator_variant(generator, shape, device, space->template_name, point, NULL);
+    g_auto(WorkerResult) result = {0};
+    cr_assert(variant && request_check(worker, shapes, 1, variant, &result, NULL));
+    cr_expect_eq(result.verdict, VERDICT_OK, "%s %s: %s", params, choices, result.log);
+}
+
+Test(qgemv, the_contracts_hold_down_to_denormal_activations) {
+    skip_under_sanitizers();
+    expect_right_when_tiny("simd", "format=q8_0", "template=panels");
+    expect_right_when_tiny("simd", "format=q4_k", "template=panels,isa=scalar");
+    expect_right_when_tiny("simd", "format=q6_k,act=q8", "template=tiles");
+    expect_right_when_tiny("opencl", "format=q4_k", "template=integer");
+    expect_right_when_tiny("opencl", "format=q4_0", "template=float");
 }
 
 Test(qgemv, a_header_gives_an_independent_decoders_products) {

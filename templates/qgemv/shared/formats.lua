@@ -51,6 +51,7 @@ local formats = {
         -- Nibble g of the words has the low bits of the scale, those of the minimum, and the high
         -- bits of both, so that every group decodes alike.
         scale_word = [[
+#pragma GCC unroll 8
 for (int g = 0; g < 8; g++) {
     const uint8_t *s = block + 4 + g % 4;
     const uint32_t scale = g < 4 ? s[0] & 63 : (s[8] & 15) | s[0] >> 6 << 4;
