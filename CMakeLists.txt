@@ -23,7 +23,8 @@ option(TUNE_SANITIZE "Build with ASan and UBSan" OFF)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(TUNE_DEPS REQUIRED IMPORTED_TARGET gio-unix-2.0 jansson sqlite3 hwloc lua5.4)
+pkg_check_modules(TUNE_DEPS REQUIRED IMPORTED_TARGET gio-unix-2.0 jansson sqlite3 hwloc lua5.4
+                  libzip)
 
 include(cmake/Embed.cmake)
 include(cmake/Commands.cmake)

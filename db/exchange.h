@@ -25,7 +25,8 @@ typedef struct {
     StoreFilter filter;
     int top;         /* if not 0, keeps what bake needs and this many of each problem's fastest */
     ExportText text; /* whose source goes along */
-    gboolean anonymous; /* leaves out command lines, boot ids and logs, and hides machine names */
+    gboolean identifying; /* keeps what db/privacy.h hides */
+    gboolean without_logs;
 } ExportOptions;
 
 /* JSON Lines, in an order set by the contents alone. The caller checks `out` for errors. */
@@ -41,8 +42,8 @@ gboolean exchange_is_export(const char *start);
  * buffer. */
 GBufferedInputStream *exchange_open(const char *path, GError **error);
 
-/* The results that are not stale, in the T4 format. */
-gboolean t4_write(Store *store, const StoreFilter *filter, FILE *out, GError **error);
+/* The results that are not stale, in the T4 format, which has neither text nor logs. */
+gboolean t4_write(Store *store, const ExportOptions *options, FILE *out, GError **error);
 
 /* Merges a T4 file as the target "t4". `op` and `device` may be NULL. */
 gboolean t4_read(Store *store, GInputStream *stream, const char *name, const char *op,

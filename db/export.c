@@ -1,6 +1,7 @@
 /* An export is a line with the schema version, a line for each row, and a line that ends it. */
 #include "db/exchange.h"
-#include "db/tables.h"
+#include "db/privacy.h"
+#include "db/renaming.h"
 
 typedef struct {
     Store *store;
@@ -18,13 +19,18 @@ static const char *const SELECTIONS =
     "CREATE TEMP TABLE kept_result (problem INTEGER, variant INTEGER,"
     " PRIMARY KEY (problem, variant)) WITHOUT ROWID";
 
-/* Columns, and what stands in for them. Machines get names that differ between databases, so that
- * two people's results stay apart. */
-static const char *const ANONYMOUS[][2] = {
-    {",machine",
-     ", printf('%08x', key_id(machine, (SELECT seed FROM run WHERE number = 1)) >> 32) AS machine"},
-    {",command,boot_id", ", '' AS command, '' AS boot_id"},
-    {",log", ", NULL AS log"}};
+typedef struct {
+    const ExportOptions *options;
+    const Privacy *privacy;
+} Sharing;
+
+static char *shared_value(const char *column, const char *value, void *data) {
+    const Sharing *sharing = data;
+    if (sharing->options->without_logs && g_str_equal(column, "log"))
+        return NULL;
+    return sharing->options->identifying ? g_strdup(value)
+                                         : privacy_hide(sharing->privacy, column, value);
+}
 
 /* All of a target's setups stay, whatever their ops, since its last run decides what is stale. */
 static gboolean select_rows(Store *store, const ExportOptions *options, GError **error) {
@@ -93,38 +99,42 @@ static gboolean write_row(sqlite3_stmt *row, void *data, GError **error) {
     return TRUE;
 }
 
-static gboolean write_table(Store *store, const Transfer *table, gboolean anonymous, FILE *out,
-                            GError **error) {
-    g_autoptr(GString) columns =
-        g_string_new(g_str_equal(table->name, "source") ? "id" : table->columns);
-    g_strdelimit(columns->str, " ", ',');
-    g_string_replace(columns, ",source,layout_source",
-                     ", iif(source IN kept_source, source, NULL) AS source,"
-                     " iif(source IN kept_source, layout_source, NULL) AS layout_source",
-                     1);
-    for (size_t i = 0; anonymous && i < G_N_ELEMENTS(ANONYMOUS); i++)
-        g_string_replace(columns, ANONYMOUS[i][0], ANONYMOUS[i][1], 1);
-    g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s WHERE %s ORDER BY %s", columns->str,
-                                           table->name, table->kept, table->order);
+static gboolean write_table(Store *store, const Transfer *table, FILE *out, GError **error) {
+    g_auto(GStrv) columns =
+        g_strsplit(g_str_equal(table->name, "source") ? "id" : table->columns, " ", -1);
+    for (char **column = columns; *column; column++) {
+        g_autofree char *name = *column;
+        g_autofree char *value = g_str_equal(name, "source") || g_str_equal(name, "layout_source")
+                                     ? g_strdup_printf("iif(source IN kept_source, %s, NULL)", name)
+                                     : renaming_column(table, name);
+        *column = g_strdup_printf("%s AS %s", value, name);
+    }
+    g_autofree char *values = g_strjoinv(", ", columns), *rows = renaming_rows(table, table->kept);
+    g_autofree char *sql = g_strdup_printf("SELECT %s %s", values, rows);
     return sql_each(store, error, write_row, &(Writer){store, table, out}, sql, "");
 }
 
 gboolean exchange_write(Store *store, const ExportOptions *options, FILE *out, GError **error) {
     if (!store_begin(store, error))
         return FALSE;
+    g_autoptr(Privacy) privacy = NULL;
+    Sharing sharing = {options, NULL};
     gint64 version, query_only;
     /* Only the temporary tables are written, and the rollback at the end removes them. */
     gboolean ok = sql_integer(store, error, &query_only, "PRAGMA query_only", "") &&
                   sql_integer(store, error, &version, "PRAGMA user_version", "") &&
                   store_check(store, error) &&
                   sql_script(store, "PRAGMA query_only = OFF", error) &&
-                  select_rows(store, options, error);
+                  select_rows(store, options, error) &&
+                  (sharing.privacy = privacy = privacy_new(store, error)) &&
+                  renaming_begin(store, shared_value, &sharing, error);
     if (ok)
         fprintf(out, "{\"tune_export\":%d}\n", (int)version);
     for (int i = 0; ok && i < TRANSFER_COUNT; i++)
-        ok = write_table(store, &transfers[i], options->anonymous, out, error);
+        ok = write_table(store, &transfers[i], out, error);
     if (ok)
         fputs("{\"end\":true}\n", out);
+    renaming_end(store);
     store_end(store, FALSE, NULL);
     if (query_only)
         sql_script(store, "PRAGMA query_only = ON", NULL);

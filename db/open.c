@@ -1,13 +1,16 @@
 /* Tells our files from others, opens them and brings their schema up to date. */
 #include "db/exchange.h"
-#include "db/sql.h"
+#include "db/renaming.h"
+#include "runtime/folder.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
+#include <unistd.h>
 
 enum {
     APPLICATION_ID = 0x74756e65, /* "tune" */
     LOCK_WAIT_SECONDS = 20,
+    LOCK_POLL_MS = 2,
     /* In the header of an SQLite file. */
     HEADER_BYTES = 100,
     USER_VERSION_AT = 60,
@@ -145,7 +148,8 @@ gboolean store_copy(Store *store, Store *other, GError **error) {
 }
 
 gboolean store_refresh(Store *store, GError **error) {
-    return sql_script(store, resource_text("/tune/db/refresh.sql"), error);
+    return renaming_restore(store, error) &&
+           sql_script(store, resource_text("/tune/db/refresh.sql"), error);
 }
 
 gint64 store_stamp(Store *store) {
@@ -169,6 +173,10 @@ static Store *store_new(const char *path, gboolean writable) {
 void store_close(Store *store) {
     if (!store)
         return;
+    if (store->checkpointer) {
+        sqlite3_busy_handler(store->db, NULL, NULL);
+        checkpointer_stop(store->checkpointer);
+    }
     g_hash_table_unref(store->statements);
     sqlite3_close(store->db);
     bases_clear(&store->bases);
@@ -184,7 +192,7 @@ static int lock_wait_ms(void) {
 
 /* Readers ask for write access too, where they may have it, so that whoever closes last removes
  * the write-ahead log and leaves one file. */
-static gboolean open_connection(Store *store, const char *uri, GError **error) {
+static gboolean connect_to(Store *store, const char *uri, GError **error) {
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX |
                       (store->writable ? SQLITE_OPEN_CREATE : 0);
     if (sqlite3_open_v2(uri, &store->db, flags, NULL) != SQLITE_OK)
@@ -192,6 +200,10 @@ static gboolean open_connection(Store *store, const char *uri, GError **error) {
     if (store->writable && sqlite3_db_readonly(store->db, "main"))
         return store_fail(store, error, STORE_ERROR_FAILED, "the database is read-only");
     sqlite3_busy_timeout(store->db, lock_wait_ms());
+    return TRUE;
+}
+
+static gboolean configure(Store *store, GError **error) {
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_create_function(store->db, "key_id", -1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
@@ -203,33 +215,111 @@ static gboolean open_connection(Store *store, const char *uri, GError **error) {
                       error);
 }
 
-/* Where no log can be made and none is there, nobody is writing. */
-static char *file_uri(const Store *store) {
-    g_autofree char *folder = g_path_get_dirname(store->path);
-    g_autofree char *log = g_strconcat(store->path, "-wal", NULL);
-    const gboolean frozen = !store->writable && g_access(log, F_OK) != 0 &&
-                            (g_access(folder, W_OK) != 0 || g_access(store->path, W_OK) != 0);
-    return uri_of(store->path, frozen ? "?immutable=1" : "");
+static gboolean open_connection(Store *store, const char *uri, GError **error) {
+    return connect_to(store, uri, error) && configure(store, error);
+}
+
+/* A temporary database, which needs no room on any disk until it takes a quarter of the memory. */
+static gboolean open_temporary(Store *store, GError **error) {
+    g_autofree char *sql = g_strdup_printf(
+        "PRAGMA temp_store = MEMORY; PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = -%ld",
+        sysconf(_SC_PHYS_PAGES) / 4 * (sysconf(_SC_PAGESIZE) / 1024));
+    return open_connection(store, "", error) && sql_script(store, sql, error);
+}
+
+/* Whether a first read shows that the log, or the index that its users share, cannot be made. */
+static gboolean cannot_share(Store *store) {
+    const int status = sqlite3_exec(store->db, "PRAGMA user_version", NULL, NULL, NULL);
+    return status == SQLITE_CANTOPEN || status == SQLITE_READONLY || status == SQLITE_IOERR ||
+           status == SQLITE_FULL;
+}
+
+/* SQLite leaves behind what it began to make. The lock shows that nobody else is using it. */
+static void give_up_sharing(Store *store, const char *log, const char *index) {
+    sqlite3_file *file = NULL;
+    GStatBuf status;
+    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (file->pMethods->xLock(file, SQLITE_LOCK_SHARED) == SQLITE_OK &&
+        file->pMethods->xLock(file, SQLITE_LOCK_EXCLUSIVE) == SQLITE_OK) {
+        g_unlink(index);
+        if (g_stat(log, &status) == 0 && status.st_size == 0)
+            g_unlink(log);
+    }
+    g_clear_pointer(&store->db, sqlite3_close);
+}
+
+/* Keeps the log's index in memory, takes no locks and writes nothing. */
+static gboolean open_alone(Store *store, const char *path, const char *log, GError **error) {
+    g_autofree char *uri =
+        uri_of(path, g_access(log, F_OK) == 0 ? "?mode=ro&vfs=unix-none" : "?immutable=1");
+    if (sqlite3_open_v2(uri, &store->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
+        return sql_fail(store, error);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return sql_script(store, "PRAGMA locking_mode = EXCLUSIVE", error) && configure(store, error);
+}
+
+/* A writer keeps the log's index in FILE-shm. Where that is not there to use and cannot be made, or
+ * could not be removed again, nobody is writing. SQLite puts it beside the target of a link. */
+static gboolean open_reader(Store *store, GError **error) {
+    g_autofree char *path = realpath(store->path, NULL);
+    if (!path)
+        return store_fail(store, error, STORE_ERROR_FAILED, "%s", g_strerror(errno));
+    g_autofree char *folder = g_path_get_dirname(path), *index = g_strconcat(path, "-shm", NULL);
+    g_autofree char *log = g_strconcat(path, "-wal", NULL);
+    if (g_access(index, F_OK) == 0 || (g_access(folder, W_OK) == 0 && g_access(path, W_OK) == 0)) {
+        g_autofree char *uri = uri_of(path, "");
+        if (!connect_to(store, uri, error))
+            return FALSE;
+        if (!cannot_share(store))
+            return configure(store, error);
+        give_up_sharing(store, log, index);
+    }
+    return open_alone(store, path, log, error);
+}
+
+/* The store's own checkpoints do not count against the time that it waits for other programs. */
+static int wait_for_lock(void *checkpointer, int attempts) {
+    if (attempts > lock_wait_ms() / LOCK_POLL_MS)
+        return 0;
+    g_usleep(LOCK_POLL_MS * G_TIME_SPAN_MILLISECOND);
+    checkpointer_await(checkpointer);
+    return 1;
 }
 
 /* The log lets queries run while a run writes. SQLite does not wait for this switch by itself. */
-static gboolean use_log(Store *store, GError **error) {
+static gboolean use_log(Store *store, const char *uri, GError **error) {
     const gint64 deadline = g_get_monotonic_time() + lock_wait_ms() * G_TIME_SPAN_MILLISECOND;
     int status;
     while ((status = sqlite3_exec(store->db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL)) ==
                SQLITE_BUSY &&
            g_get_monotonic_time() < deadline)
-        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
-    return status == SQLITE_OK || sql_fail(store, error);
+        g_usleep(LOCK_POLL_MS * G_TIME_SPAN_MILLISECOND);
+    if (status != SQLITE_OK)
+        return sql_fail(store, error);
+    store->checkpointer = checkpointer_start(uri);
+    sqlite3_wal_autocheckpoint(store->db, 0);
+    sqlite3_busy_handler(store->db, wait_for_lock, store->checkpointer);
+    return TRUE;
+}
+
+static gboolean create_schema(Store *store, GError **error) {
+    g_autoptr(GPtrArray) steps = migrations();
+    return store_migrate(store, (const char *const *)steps->pdata, error);
 }
 
 Store *store_open_scratch(const char *name, GError **error) {
-    g_autoptr(GPtrArray) steps = migrations();
     g_autoptr(Store) store = store_new(name, TRUE);
-    if (!open_connection(store, "", error) ||
-        !store_migrate(store, (const char *const *)steps->pdata, error))
-        return NULL;
-    return g_steal_pointer(&store);
+    return open_temporary(store, error) && create_schema(store, error) ? g_steal_pointer(&store)
+                                                                       : NULL;
+}
+
+Store *store_open_draft(const char *path, const char *name, GError **error) {
+    g_autoptr(Store) store = store_new(name, TRUE);
+    g_autofree char *uri = uri_of(path, "");
+    store->is_draft = TRUE;
+    return open_connection(store, uri, error) && create_schema(store, error)
+               ? g_steal_pointer(&store)
+               : NULL;
 }
 
 static Store *open_export(const char *path, GError **error) {
@@ -248,14 +338,15 @@ static gboolean read_as_latest(Store *store, const char *const *steps, GError **
         return FALSE;
     if (version >= 0 && version < g_strv_length((char **)steps)) {
         g_autoptr(Store) copy = store_new(store->path, TRUE);
-        if (!open_connection(copy, "", error) || !store_copy(copy, store, error))
+        if (!open_temporary(copy, error) || !store_copy(copy, store, error))
             return FALSE;
         const Store file = *store;
         *store = *copy;
         *copy = file;
         store->writable = FALSE;
     }
-    return store_migrate(store, steps, error) && sql_script(store, "PRAGMA query_only = ON", error);
+    return store_migrate(store, steps, error) &&
+           sql_script(store, "PRAGMA temp_store = MEMORY; PRAGMA query_only = ON", error);
 }
 
 Store *store_open(const char *path, StoreMode mode, GError **error) {
@@ -267,6 +358,10 @@ Store *store_open(const char *path, StoreMode mode, GError **error) {
         return NULL;
     if (kind == FILE_TEXT)
         return open_export(path, error);
+    if (!store->writable)
+        return open_reader(store, error) && read_as_latest(store, steps, error)
+                   ? g_steal_pointer(&store)
+                   : NULL;
 
     g_autofree char *folder = g_path_get_dirname(path);
     if (kind == FILE_NEW && g_mkdir_with_parents(folder, 0777) != 0) {
@@ -274,12 +369,10 @@ Store *store_open(const char *path, StoreMode mode, GError **error) {
                    g_strerror(errno));
         return NULL;
     }
-    g_autofree char *uri = file_uri(store);
-    const gboolean ok =
-        open_connection(store, uri, error) &&
-        (store->writable ? store_check(store, error) && store_migrate(store, steps, error) &&
-                               use_log(store, error)
-                         : read_as_latest(store, steps, error));
+    folder_remove_drafts(folder);
+    g_autofree char *uri = uri_of(path, "");
+    const gboolean ok = open_connection(store, uri, error) && store_check(store, error) &&
+                        store_migrate(store, steps, error) && use_log(store, uri, error);
     return ok ? g_steal_pointer(&store) : NULL;
 }
 

@@ -2,6 +2,7 @@
 #ifndef DB_SQL_H
 #define DB_SQL_H
 
+#include "db/checkpointer.h"
 #include "db/delta.h"
 #include "db/row.h"
 #include "db/store.h"
@@ -15,7 +16,8 @@ struct Store {
     GHashTable *statements; /* prepared, by their text */
     int depth;              /* of store_begin */
     gboolean writable;
-    gboolean is_draft; /* a new file that nobody else can see yet */
+    gboolean is_draft;          /* a new file that nobody else can see yet */
+    Checkpointer *checkpointer; /* of a file that others can see, while it is open for writing */
     Bases bases;
     gint64 stamp; /* the last one given out */
     gint64 clock; /* the time to stamp with, when reading in old results; else 0 */
@@ -25,8 +27,11 @@ struct Store {
 gboolean store_fail(const Store *store, GError **error, StoreError code, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-/* An empty store in a temporary file, which messages call `name`. */
+/* An empty temporary store, which messages call `name`. */
 Store *store_open_scratch(const char *name, GError **error);
+
+/* The same in a new file at `path`, which has no write-ahead log. */
+Store *store_open_draft(const char *path, const char *name, GError **error);
 
 /* steps[N] takes the schema from version N to N + 1. All that are due apply, or none does. */
 gboolean store_migrate(Store *store, const char *const *steps, GError **error);
@@ -37,7 +42,7 @@ gboolean store_check(Store *store, GError **error);
 /* Replaces all that `store` holds with a snapshot of `other`, outside any transaction. */
 gboolean store_copy(Store *store, Store *other, GError **error);
 
-/* Brings run numbers, staleness and ceilings up to date. */
+/* Brings names that an export hid, run numbers, staleness and ceilings up to date. */
 gboolean store_refresh(Store *store, GError **error);
 
 /* The time, but later than any before it: a board without a clock starts each boot in the past. */

@@ -1,5 +1,6 @@
 /* The autotuning community's result format: github.com/odgaard/TuningSchema. */
 #include "db/exchange.h"
+#include "db/privacy.h"
 #include "db/sql.h"
 
 #include <math.h>
@@ -30,11 +31,13 @@ static const char *status_of(const char *invalidity) {
 typedef struct {
     FILE *out;
     gboolean started;
+    const Privacy *privacy;
 } Writer;
 
 /* The format holds one space. `tune` says which of ours a result is from, as the schema allows. */
 static void write_result(json_t *row, void *data) {
     Writer *writer = data;
+    privacy_hide_row(writer->privacy, row);
     const char *invalidity = invalidity_of(row_text(row, "status"));
     const gboolean correct = g_str_equal(invalidity, "correct") && row_number(row, "time_ms") > 0;
     json_auto_t *configuration = json_pack("{ss}", "template", row_text(row, "template"));
@@ -56,17 +59,20 @@ static void write_result(json_t *row, void *data) {
     writer->started = TRUE;
 }
 
-gboolean t4_write(Store *store, const StoreFilter *filter, FILE *out, GError **error) {
+gboolean t4_write(Store *store, const ExportOptions *options, FILE *out, GError **error) {
+    g_autoptr(Privacy) privacy = NULL;
+    if (!options->identifying && !(privacy = privacy_new(store, error)))
+        return FALSE;
     fputs(
         "{\"schema_version\":\"1.0.0\",\"metadata\":{\"timeunit\":\"milliseconds\"},\"results\":[",
         out);
     const gboolean ok = sql_each(
-        store, error, sql_visit, &(Visit){write_result, &(Writer){out, FALSE}},
+        store, error, sql_visit, &(Visit){write_result, &(Writer){out, FALSE, privacy}},
         "SELECT target, device, op, shape, fields, template, params, status, time_ms, compile_ms,"
         " measured || '+00:00' AS timestamp FROM results WHERE NOT stale AND problem_id IN "
         "(" FILTERED_PROBLEMS ")"
         " ORDER BY problem_id, variant_id",
-        FILTER_TYPES, FILTER_VALUES(filter));
+        FILTER_TYPES, FILTER_VALUES(&options->filter));
     fputs(ok ? "\n]}\n" : "", out);
     return ok;
 }

@@ -9,7 +9,14 @@ typedef struct {
     int lock;
 } Folder;
 
+/* One in $TMPDIR. */
 Folder *folder_new(GError **error);
+
+/* A hidden one in `parent`, in which to make what is then renamed into place. NULL sets errno. */
+Folder *folder_new_draft(const char *parent);
+
+/* Removes the drafts in `parent` whose owners were killed. */
+void folder_remove_drafts(const char *parent);
 
 /* Removes the folder and all in it. */
 void folder_free(Folder *folder);

@@ -1,4 +1,4 @@
-/* Arrays in files: NumPy's .npy, and .fvecs for reading. */
+/* Arrays in files: NumPy's .npy and .npz, and .fvecs, .ivecs and .bvecs. */
 #ifndef TUNER_ARRAYS_H
 #define TUNER_ARRAYS_H
 
@@ -19,17 +19,30 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Array, array_free)
 const char *array_type_name(tuned_dtype type);
 tuned_dtype array_type_named(const char *name);
 
-/* Reads a .npy file (any version, order, byte order and real number type), or a .fvecs file by its
- * name, as elements of `type`. Floats are rounded to a float type; an integer type refuses values
- * that it cannot hold. With a `type` of 0 it is f32, f64, i64 or u8, whichever is nearest to the
- * file's own. A file that needs no conversion is mapped, not copied. Errors name the file and the
- * cause. */
+/* Whether the name is that of a .npz file, and whether it is of any of the formats. */
+gboolean array_names_archive(const char *path);
+gboolean array_names_file(const char *path);
+
+/* Reads a file as elements of `type`. FILE.npz:NAME is one array of an archive, and the vector
+ * formats are known by their names. Floats are rounded to a float type; any other value that `type`
+ * cannot hold exactly is refused. With a `type` of 0 it is f32, f64, i64 or u8, whichever is
+ * nearest to the file's own. A .npy file that needs no conversion is mapped, not copied. Errors
+ * name the file and the cause. */
 Array *array_read(const char *path, tuned_dtype type, GError **error);
 
 /* The same for the contents of a file, which the result may keep a reference to. */
 Array *array_parse(GBytes *contents, const char *path, tuned_dtype type, GError **error);
 
-/* Writes a host tensor as .npy, replacing `path` only once it is complete. */
+typedef struct {
+    const char *path; /* several outputs may have that of one .npz file */
+    const char *name; /* in such a file */
+    const tuned_tensor *tensor;
+} ArrayOutput;
+
+/* Writes host tensors in the formats that their paths name, or else as .npy: all, or none. */
+gboolean array_write_all(const ArrayOutput *outputs, size_t count, GError **error);
+
+/* The same for one. */
 gboolean array_write(const char *path, const tuned_tensor *tensor, GError **error);
 
 #endif

@@ -30,6 +30,8 @@ typedef struct {
     guint64 size, at;
     const char *fault;
     guint64 alignment, files, experts_used;
+    GHashTable *tensor_names; /* from all of a split model's files */
+    char message[MAX_NAME_BYTES + 64];
 } Reader;
 
 typedef struct {
@@ -68,6 +70,24 @@ static char *take_name(Reader *reader) {
     return reader->fault ? g_strdup("") : g_utf8_make_valid((const char *)bytes, (gssize)length);
 }
 
+/* The same for a name that is not among the `seen`, which it joins. */
+static char *take_new_name(Reader *reader, GHashTable *seen, const char *kind) {
+    const guint64 start = reader->at;
+    char *name = take_name(reader);
+    if (!reader->fault &&
+        !g_hash_table_add(seen, g_bytes_new(reader->data + start, reader->at - start))) {
+        g_autofree char *printable = g_strescape(name, NULL);
+        g_snprintf(reader->message, sizeof reader->message,
+                   "it is damaged: it names the %s \"%s\" twice", kind, printable);
+        fault(reader, reader->message);
+    }
+    return name;
+}
+
+static GHashTable *name_set_new(void) {
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
+
 /* Passes over `count` values, and returns the value if it is a single number. */
 static guint64 take_values(Reader *reader, guint64 kind, guint64 count, int depth) {
     static const guint8 sizes[VALUE_KINDS] = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
@@ -93,8 +113,9 @@ static guint64 take_values(Reader *reader, guint64 kind, guint64 count, int dept
 }
 
 static void take_metadata(Reader *reader, guint64 count) {
+    g_autoptr(GHashTable) keys = name_set_new();
     for (; count > 0 && !reader->fault; count--) {
-        g_autofree char *key = take_name(reader);
+        g_autofree char *key = take_new_name(reader, keys, "key");
         const guint64 value = take_values(reader, take_number(reader, 4), 1, 0);
         if (g_str_equal(key, "general.alignment"))
             reader->alignment = value;
@@ -109,7 +130,7 @@ static void take_metadata(Reader *reader, guint64 count) {
 }
 
 static Extent take_tensor(Reader *reader, json_t *tensors) {
-    g_autofree char *name = take_name(reader);
+    g_autofree char *name = take_new_name(reader, reader->tensor_names, "tensor");
     const guint64 rank = take_number(reader, 4);
     if (rank > MAX_DIMS)
         fault(reader, "it is damaged: a tensor has more than four dimensions");
@@ -182,7 +203,8 @@ static gboolean read_file(const char *path, Reader *reader, json_t *tensors, GEr
     *reader = (Reader){.data = (const guint8 *)g_mapped_file_get_contents(file),
                        .size = g_mapped_file_get_length(file),
                        .alignment = DEFAULT_ALIGNMENT,
-                       .experts_used = reader->experts_used};
+                       .experts_used = reader->experts_used,
+                       .tensor_names = reader->tensor_names};
     take_file(reader, tensors);
     return !reader->fault || cli_failure(error, "%s: %s", path, reader->fault);
 }
@@ -197,6 +219,7 @@ static gboolean read_parts(const char *path, Reader *reader, json_t *tensors, GE
                            "named NAME-00001%s and so on",
                            path, ending);
     json_array_clear(tensors);
+    g_hash_table_remove_all(reader->tensor_names);
     for (guint part = 1; part <= count; part++) {
         g_autofree char *other = g_strdup_printf("%.*s%05u%s", stem, path, part, ending);
         if (!read_file(other, reader, tensors, error))
@@ -207,7 +230,8 @@ static gboolean read_parts(const char *path, Reader *reader, json_t *tensors, GE
 
 json_t *gguf_read(const char *path, GError **error) {
     json_auto_t *tensors = json_array();
-    Reader reader = {0};
+    g_autoptr(GHashTable) names = name_set_new();
+    Reader reader = {.tensor_names = names};
     if (!read_file(path, &reader, tensors, error) ||
         (reader.files > 1 && !read_parts(path, &reader, tensors, error)))
         return NULL;

@@ -44,20 +44,35 @@ static gboolean wrong_files(const Op *op, GError **error) {
                            usage->str);
 }
 
-/* Files that follow the last output are inputs, as in `-o out.npy in.npy`. An in-out tensor that
- * has no input file starts as zeros. */
+/* Outputs can share only an archive, which they must then call by one name. */
+static gboolean assign_output(Job *job, size_t index, const char *path, GError **error) {
+    for (size_t other = 0; other < index; other++) {
+        if (!job->outputs[other] || !output_is_same_file(path, job->outputs[other]))
+            continue;
+        if (!array_names_archive(path) || !array_names_archive(job->outputs[other]))
+            return cli_usage_error(error, "%s is given for two outputs", path);
+        path = job->outputs[other];
+    }
+    job->outputs[index] = g_strdup(path);
+    return TRUE;
+}
+
+/* An archive that is named last takes the rest of the outputs. Files that follow the last output
+ * are inputs, as in `-o out.npy in.npy`. An in-out tensor that has no input file starts as zeros.
+ */
 static gboolean assign_files(Job *job, char **inputs, char **outputs, const char **paths,
                              GError **error) {
     const Op *op = job->op;
+    const char *path = "";
     for (size_t index = 0; index < json_array_size(op->tensors); index++) {
         if (!is_output(op, index))
             continue;
-        if (!*outputs)
+        if (*outputs)
+            path = *outputs++;
+        else if (!array_names_archive(path))
             return wrong_files(op, error);
-        for (size_t other = 0; other < index; other++)
-            if (job->outputs[other] && output_is_same_file(*outputs, job->outputs[other]))
-                return cli_usage_error(error, "%s is given for two outputs", *outputs);
-        job->outputs[index] = g_strdup(*outputs++);
+        if (!assign_output(job, index, path, error))
+            return FALSE;
     }
     if (*inputs && *outputs)
         return wrong_files(op, error);
@@ -281,8 +296,11 @@ gboolean job_run(const Job *job, tuned_ctx *ctx, const tuned_op *op, int repeat,
         return FALSE;
     g_strlcpy(report->variant, tuned_last_variant(ctx), sizeof report->variant);
     memcpy(report->shape, run.call.shape, sizeof report->shape);
+    ArrayOutput outputs[TUNED_MAX_TENSORS];
+    size_t count = 0;
     for (int index = 0; index < TUNED_MAX_TENSORS; index++)
-        if (job->outputs[index] && !array_write(job->outputs[index], &run.tensors[index], error))
-            return FALSE;
-    return TRUE;
+        if (job->outputs[index])
+            outputs[count++] =
+                (ArrayOutput){job->outputs[index], op->tensor_names[index], &run.tensors[index]};
+    return array_write_all(outputs, count, error);
 }

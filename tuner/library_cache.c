@@ -1,7 +1,9 @@
 #include "tuner/library_cache.h"
 
 #include "runtime/compile.h"
+#include "runtime/folder.h"
 #include "tuner/cli.h"
+#include "tuner/output.h"
 
 #include <dlfcn.h>
 #include <gio/gio.h>
@@ -10,7 +12,7 @@
 #include <unistd.h>
 #include <utime.h>
 
-enum { MAX_LIBRARIES = 64 };
+enum { MAX_LIBRARIES = 64, SEAL_SIZE = 64 };
 
 static void add_file_identity(GString *key, const char *path) {
     GStatBuf file;
@@ -50,31 +52,54 @@ static void remove_oldest_beyond_limit(const char *folder) {
         g_unlink(oldest);
 }
 
-static void *load(const char *cc, const char *source, const char *folder, const char *name,
-                  gboolean keep, GError **error) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+/* A cached library ends with this hash of its name and contents, which the loader passes over. The
+ * loader itself checks too little: it crashes on a file that is cut, and runs one that is damaged.
+ */
+static char *seal_of(const char *name, const char *bytes, size_t size) {
+    return g_compute_hmac_for_data(G_CHECKSUM_SHA256, (const guchar *)name, strlen(name),
+                                   (const guchar *)bytes, size);
+}
+
+static gboolean is_intact(const char *path, const char *name) {
+    g_autofree char *bytes = NULL;
+    gsize size;
+    if (!g_file_get_contents(path, &bytes, &size, NULL) || size < SEAL_SIZE)
+        return FALSE;
+    g_autofree char *seal = seal_of(name, bytes, size - SEAL_SIZE);
+    return memcmp(seal, bytes + size - SEAL_SIZE, SEAL_SIZE) == 0;
+}
+
+static gboolean keep(const char *built, const char *cache, const char *name) {
+    g_autofree char *bytes = NULL, *path = g_build_filename(cache, name, NULL);
+    gsize size;
+    if (g_mkdir_with_parents(cache, 0700) != 0 || !g_file_get_contents(built, &bytes, &size, NULL))
+        return FALSE;
+    g_unlink(path);
+    remove_oldest_beyond_limit(cache);
+    g_autofree char *seal = seal_of(name, bytes, size);
+    return output_replace(path, bytes, size, seal, SEAL_SIZE, NULL);
+}
+
+static void *load(const char *path, const char *symbol, GError **error) {
     void *library = dlopen(path, RTLD_NOW);
-    if (!library) {
-        remove_oldest_beyond_limit(folder);
-        if (compile_library(cc, source, path, error) && !(library = dlopen(path, RTLD_NOW)))
-            cli_failure(error, "cannot load the compiled variants: %s", dlerror());
-    }
-    if (keep)
-        g_utime(path, NULL);
-    else
-        g_unlink(path);
-    return library;
+    if (!library)
+        cli_failure(error, "cannot load the compiled variants: %s", dlerror());
+    return library ? dlsym(library, symbol) : NULL;
 }
 
 void *library_cache_load(const char *cc, const char *source, const char *symbol, GError **error) {
     g_autofree char *name = library_name(cc, source);
     g_autofree char *cache = g_build_filename(g_get_user_cache_dir(), "tune", "run", NULL);
-    const gboolean keep = g_mkdir_with_parents(cache, 0700) == 0 && access(cache, W_OK) == 0;
-    g_autofree char *temporary = keep ? NULL : g_dir_make_tmp("tune-run-XXXXXX", error);
-    if (!keep && !temporary)
+    g_autofree char *path = g_build_filename(cache, name, NULL);
+    void *address = is_intact(path, name) ? load(path, symbol, NULL) : NULL;
+    if (address) {
+        g_utime(path, NULL);
+        return address;
+    }
+    g_autoptr(Folder) folder = folder_new(error);
+    g_autofree char *built = folder ? g_build_filename(folder->path, name, NULL) : NULL;
+    if (!built || !compile_library(cc, source, built, error))
         return NULL;
-    void *library = load(cc, source, keep ? cache : temporary, name, keep, error);
-    if (temporary)
-        g_rmdir(temporary);
-    return library ? dlsym(library, symbol) : NULL;
+    /* A cache that is full or read-only costs only time. */
+    return load(keep(built, cache, name) ? path : built, symbol, error);
 }

@@ -1,19 +1,36 @@
 #include "tuner/output.h"
 
+#include "runtime/folder.h"
 #include "tuner/table.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
+#include <linux/limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-/* A file in the making, beside the one that it will replace. */
+#define ACCESS_LIST "system.posix_acl_access"
+
+/* A file in the making, in a private folder beside the one that it will replace. */
 typedef struct {
     const char *path;
-    char *target, *temporary; /* NULL for a device or a pipe */
     FILE *file;
+    Folder *folder; /* NULL for a device or a pipe, like the rest */
+    char *target, *temporary;
+    char *former; /* a second name for the file that it replaces, if there is one */
 } Draft;
+
+static void draft_clear(Draft *draft) {
+    g_clear_pointer(&draft->file, fclose);
+    g_clear_pointer(&draft->folder, folder_free);
+    g_free(draft->target);
+    g_free(draft->temporary);
+    g_free(draft->former);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
 
 static gboolean fail(const char *path, GError **error) {
     return cli_failure(error, "cannot write %s: %s", path, g_strerror(errno));
@@ -28,40 +45,82 @@ static gboolean is_database(const char *path) {
     return read && g_str_equal(start, "SQLite format 3");
 }
 
+static gboolean is_stream(const char *path) {
+    return g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
 static gboolean refuse_database(const char *path, GError **error) {
     return cli_usage_error(error, "%s is a database; give -o another file", path);
 }
 
 static gboolean draft_open(Draft *draft, const char *path, GError **error) {
-    *draft = (Draft){.path = path};
+    draft->path = path;
     if (is_database(path))
         return refuse_database(path, error);
-    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        char *linked = realpath(path, NULL);
-        draft->target = linked ? linked : g_strdup(path);
-        draft->temporary = g_strdup_printf("%s.%08x", draft->target, g_random_int());
+    if (is_stream(path))
+        return (draft->file = fopen(path, "we")) || fail(path, error);
+    char *linked = realpath(path, NULL);
+    draft->target = linked ? linked : g_strdup(path);
+    g_autofree char *parent = g_path_get_dirname(draft->target);
+    if (!(draft->folder = folder_new_draft(parent)))
+        return fail(path, error);
+    draft->temporary = g_build_filename(draft->folder->path, "draft", NULL);
+    return (draft->file = fopen(draft->temporary, "wxe")) || fail(path, error);
+}
+
+/* File systems without owners or modes refuse these calls, and have nothing to keep. */
+static void copy_permissions(const char *from, const GStatBuf *status, int to) {
+    g_autofree char *list = g_malloc(XATTR_SIZE_MAX);
+    const ssize_t size = getxattr(from, ACCESS_LIST, list, XATTR_SIZE_MAX);
+    if (size > 0)
+        fsetxattr(to, ACCESS_LIST, list, (size_t)size, 0);
+    else
+        fremovexattr(to, ACCESS_LIST);
+    mode_t mode = status->st_mode & ACCESSPERMS;
+    /* Another group must not gain what only the file's own had. */
+    if (fchown(to, status->st_uid, status->st_gid) != 0 && fchown(to, -1, status->st_gid) != 0)
+        mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
+    fchmod(to, mode);
+}
+
+/* Does all that is slow or likely to fail. Waiting for the disk can take longer than all else, and
+ * matters only if a crash could otherwise lose an older file. */
+static gboolean draft_finish(Draft *draft, GError **error) {
+    GStatBuf status;
+    if (fflush(draft->file) != 0)
+        return fail(draft->path, error);
+    if (draft->folder && g_stat(draft->target, &status) == 0) {
+        copy_permissions(draft->target, &status, fileno(draft->file));
+        if (fsync(fileno(draft->file)) != 0)
+            return fail(draft->path, error);
+        draft->former = g_build_filename(draft->folder->path, "former", NULL);
     }
-    draft->file = draft->temporary ? fopen(draft->temporary, "wxe") : fopen(path, "we");
-    return draft->file || fail(path, error);
+    return fclose(g_steal_pointer(&draft->file)) == 0 || fail(draft->path, error);
 }
 
-/* Waiting for the disk can take longer than all else, and matters only if a crash could otherwise
- * lose an older file. */
-static gboolean put_in_place(const Draft *draft) {
-    return (!g_file_test(draft->target, G_FILE_TEST_EXISTS) || fsync(fileno(draft->file)) == 0) &&
-           g_rename(draft->temporary, draft->target) == 0;
+static void take_back(const Draft *draft) {
+    if (draft->former)
+        g_rename(draft->former, draft->target);
+    else if (draft->folder)
+        g_unlink(draft->target);
 }
 
-/* Puts it in place if `ok`, and else drops it. */
-static gboolean draft_close(Draft *draft, gboolean ok, GError **error) {
-    if (ok && (fflush(draft->file) != 0 || (draft->temporary && !put_in_place(draft))))
-        ok = fail(draft->path, error);
-    if (draft->file)
-        fclose(draft->file);
-    if (!ok && draft->file && draft->temporary)
-        g_unlink(draft->temporary);
-    g_free(draft->target);
-    g_free(draft->temporary);
+/* No signal that can be held off comes between two renames. */
+static gboolean put_in_place(const Draft *drafts, size_t count, GError **error) {
+    for (size_t i = 0; i + 1 < count; i++)
+        if (drafts[i].former && link(drafts[i].target, drafts[i].former) != 0)
+            g_debug("%s cannot be taken back: %s", drafts[i].path, g_strerror(errno));
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &usual);
+    size_t done = 0;
+    while (done < count &&
+           (!drafts[done].folder || g_rename(drafts[done].temporary, drafts[done].target) == 0))
+        done++;
+    const gboolean ok = done == count || fail(drafts[done].path, error);
+    while (!ok && done-- > 0)
+        take_back(&drafts[done]);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
     return ok;
 }
 
@@ -69,13 +128,30 @@ static gboolean draft_write(const Draft *draft, const void *bytes, size_t size, 
     return !size || fwrite(bytes, 1, size, draft->file) == size || fail(draft->path, error);
 }
 
+static gboolean draft_fill(Draft *draft, const OutputFile *file, GError **error) {
+    return draft_write(draft, file->head, file->head_size, error) &&
+           draft_write(draft, file->body, file->body_size, error) && draft_finish(draft, error);
+}
+
+gboolean output_replace_all(const OutputFile *files, size_t count, GError **error) {
+    g_autofree Draft *drafts = g_new0(Draft, count);
+    gboolean ok = TRUE;
+    /* What goes down a pipe cannot be taken back, so those wait until the files are ready. */
+    for (size_t i = 0; ok && i < count; i++)
+        ok = is_stream(files[i].path) || (draft_open(&drafts[i], files[i].path, error) &&
+                                          draft_fill(&drafts[i], &files[i], error));
+    for (size_t i = 0; ok && i < count; i++)
+        ok = drafts[i].path || (draft_open(&drafts[i], files[i].path, error) &&
+                                draft_fill(&drafts[i], &files[i], error));
+    ok = ok && put_in_place(drafts, count, error);
+    for (size_t i = 0; i < count; i++)
+        draft_clear(&drafts[i]);
+    return ok;
+}
+
 gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
                         size_t body_size, GError **error) {
-    Draft draft;
-    const gboolean ok = draft_open(&draft, path, error) &&
-                        draft_write(&draft, head, head_size, error) &&
-                        draft_write(&draft, body, body_size, error);
-    return draft_close(&draft, ok, error);
+    return output_replace_all(&(OutputFile){path, head, body, head_size, body_size}, 1, error);
 }
 
 gboolean output_print(const char *path, const char *db,
@@ -84,16 +160,16 @@ gboolean output_print(const char *path, const char *db,
         return print(data, error) && table_flush(error);
     if (output_is_same_file(path, db))
         return refuse_database(path, error);
-    Draft draft;
+    g_auto(Draft) draft = {0};
     if (!draft_open(&draft, path, error))
-        return draft_close(&draft, FALSE, error);
+        return FALSE;
     const int terminal = dup(STDOUT_FILENO);
     dup2(fileno(draft.file), STDOUT_FILENO);
     gboolean ok = print(data, error);
     ok = table_flush(ok ? error : NULL) && ok;
     dup2(terminal, STDOUT_FILENO);
     close(terminal);
-    return draft_close(&draft, ok, error);
+    return ok && draft_finish(&draft, error) && put_in_place(&draft, 1, error);
 }
 
 gboolean output_is_same_file(const char *a, const char *b) {

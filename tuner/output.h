@@ -4,8 +4,18 @@
 
 #include <glib.h>
 
-/* Replaces the file, or the one that it links to, with `head` and then `body`, whole or not at all.
- * A device or pipe is simply written to. */
+typedef struct {
+    const char *path;
+    const void *head, *body; /* its contents, one after the other */
+    size_t head_size, body_size;
+} OutputFile;
+
+/* Replaces the files, or those that they link to: all of them whole, or none. Each keeps its
+ * permissions, and its owner and group where this user may give them. A device or pipe is simply
+ * written to. */
+gboolean output_replace_all(const OutputFile *files, size_t count, GError **error);
+
+/* The same for one file. */
 gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
                         size_t body_size, GError **error);
 

@@ -1,5 +1,6 @@
 #include "tuner/report.h"
 
+#include "db/privacy.h"
 #include "tuner/best.h"
 #include "tuner/failures.h"
 #include "tuner/report_effects.h"
@@ -154,12 +155,33 @@ static json_t *charted_winners(Store *store, json_t *winners, GError **error) {
     return json_incref(charted);
 }
 
+/* Returns `rows`, which may be NULL. */
+static json_t *hidden(const Privacy *privacy, json_t *rows) {
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row)
+        privacy_hide_row(privacy, row);
+    return rows;
+}
+
+/* A cause and a command are made from the log and the run's command line, so they are made again.
+ */
+static json_t *shown_failures(Store *store, const StoreFilter *filter, const Privacy *privacy,
+                              GError **error) {
+    json_t *groups = hidden(privacy, failure_groups(store, filter, NULL, FALSE, error)), *group;
+    size_t index;
+    json_array_foreach (groups, index, group)
+        failure_explain(group);
+    return groups;
+}
+
 /* JSON with no '<' cannot end the script element that holds it. */
-static char *chart_data(Store *store, const StoreFilter *filter, json_t *winners, GError **error) {
+static char *chart_data(Store *store, const StoreFilter *filter, const Privacy *privacy,
+                        json_t *winners, GError **error) {
     json_auto_t *data = json_object();
     if (json_object_set_new(data, "winners", charted_winners(store, winners, error)) ||
-        json_object_set_new(data, "ceilings", query_ceilings(store, error)) ||
-        json_object_set_new(data, "runs", query_conditions(store, filter, error)))
+        json_object_set_new(data, "ceilings", hidden(privacy, query_ceilings(store, error))) ||
+        json_object_set_new(data, "runs", hidden(privacy, query_conditions(store, filter, error))))
         return NULL;
     g_autofree char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(6));
     g_auto(GStrv) pieces = g_strsplit(text, "<", -1);
@@ -172,12 +194,15 @@ static gboolean fill_slot(const GMatchInfo *match, GString *page, void *parts) {
     return FALSE;
 }
 
-char *report_html(Store *store, const StoreFilter *filter, GError **error) {
-    json_auto_t *winners = query_best(store, filter, 1, error);
-    json_auto_t *runs = winners ? query_runs(store, filter, error) : NULL;
+char *report_html(Store *store, const StoreFilter *filter, gboolean identifying, GError **error) {
+    g_autoptr(Privacy) privacy = NULL;
+    if (!identifying && !(privacy = privacy_new(store, error)))
+        return NULL;
+    json_auto_t *winners = hidden(privacy, query_best(store, filter, 1, error));
+    json_auto_t *runs = winners ? hidden(privacy, query_runs(store, filter, error)) : NULL;
     json_auto_t *counts = runs ? query_counts(store, filter, error) : NULL;
-    json_auto_t *failures = counts ? failure_groups(store, filter, NULL, FALSE, error) : NULL;
-    char *data = failures ? chart_data(store, filter, winners, error) : NULL;
+    json_auto_t *failures = counts ? shown_failures(store, filter, privacy, error) : NULL;
+    char *data = failures ? chart_data(store, filter, privacy, winners, error) : NULL;
     if (!data)
         return NULL;
 

@@ -5,7 +5,7 @@
 #include "db/store.h"
 
 /* The whole page, which loads nothing from elsewhere. */
-char *report_html(Store *store, const StoreFilter *filter, GError **error);
+char *report_html(Store *store, const StoreFilter *filter, gboolean identifying, GError **error);
 
 /* Whether Chart.js was found when `tune` was built. */
 gboolean report_has_charts(void);

@@ -5,7 +5,7 @@
 TestSuite(exchange, .init = scratch_enter, .fini = scratch_leave);
 
 static const char *contents(const char *db) {
-    return shell_ok("tune export --source all --db %s && tune sql --db %s "
+    return shell_ok("tune export --source all --identifying --db %s && tune sql --db %s "
                     "'SELECT run, stale, variant FROM winners ORDER BY problem_id'",
                     db, db);
 }
@@ -53,7 +53,7 @@ Test(exchange, merging_ignores_order_grouping_and_repeats) {
         for (int i = 0; i < 6; i++)
             add_random_run((const char *[]){"a.db", "b.db", "c.db"}[i % 3], random);
         shell_ok("tune merge a.db b.db c.db --db abc.db && tune merge c.db b.db -o cb.db && "
-                 "tune export --source all --db a.db | tune import - --db cba.db && "
+                 "tune export --source all --identifying --db a.db | tune import - --db cba.db && "
                  "tune merge cb.db b.db cba.db cb.db --db cba.db");
         cr_assert_str_eq(contents("abc.db"), contents("cba.db"), "seed %u", seed);
         shell_ok("tune merge a.db --db copy.db");
@@ -87,7 +87,7 @@ Test(exchange, devices_never_mix_even_when_only_a_name_was_edited) {
 
 Test(exchange, a_later_winner_without_text_does_not_displace_one_that_can_be_baked) {
     fill("a.db");
-    Sample run = sample_start("b.db", (StoreSetup){0});
+    Sample run = sample_start("b.db", (StoreSetup){.machine = "other"});
     sample_win(&run, 9, 0.01);
     sample_stop(&run);
     shell_ok("tune export --db b.db --source none --anonymous | tune import - --db a.db");

@@ -51,6 +51,44 @@ Test(run, knn_takes_ordinary_files_with_no_database_and_names_what_is_wrong) {
     expect_file("ids.npy", tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2));
 }
 
+Test(run, outputs_take_the_formats_named_and_appear_together_or_not_at_all) {
+    save("db.bvecs", tuned_matrix((float[]){0, 0, 0, 1, 1, 0}, TUNED_F32, 3, 2));
+    save("query.npz", tuned_vector((float[]){0.75F, 0.25F}, TUNED_F32, 2));
+#define SEARCH "tune run knn --target cpu --shape metric=l2,k=2 db.bvecs query.npz:arr_0 "
+    shell_ok(SEARCH "-o scores.fvecs -o ids.ivecs && " SEARCH "-o both.npz");
+    const tuned_tensor ids = tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2);
+    const tuned_tensor scores = tuned_matrix((float[]){0.125F, 0.625F}, TUNED_F32, 1, 2);
+    expect_file("ids.ivecs", ids);
+    expect_file("both.npz:ids", ids);
+    expect_file("scores.fvecs", scores);
+    expect_file("both.npz:scores", scores);
+
+    const char *before = shell_ok("echo old >old.npy && ls -A && cat old.npy");
+    shell_fails(1, "missing/ids.npy", SEARCH "-o old.npy -o missing/ids.npy");
+    shell_fails(1, "No space left", SEARCH "-o new.npy -o /dev/full");
+    shell_fails(1, "which is 0.125", SEARCH "-o scores.bvecs -o old.npy");
+    shell_fails(2, "written whole", SEARCH "-o old.npy -o both.npz:ids");
+    /* Only its rename finds this name too long, after that of the first. */
+    shell_fails(1, "too long", SEARCH "-o old.npy -o $(printf %0300d 0)");
+    shell_fails(1, "too long", SEARCH "-o new.npy -o $(printf %0300d 0)");
+    cr_expect_str_eq(shell_ok("ls -A && cat old.npy"), before);
+}
+
+Test(run, a_damaged_library_in_the_cache_is_built_again) {
+    save("x.npy", tuned_vector((float[]){1, 2}, TUNED_F32, 2));
+#define DOUBLE AFFINE " --target cpu x.npy -o out.npy --shape alpha=2"
+    const char *const damages[] = {"truncate -s 5000 $1", ": >$1",
+                                   "dd if=/dev/zero of=$1 bs=4096 seek=1 count=1 conv=notrunc"};
+    const char *inode = shell_ok(DOUBLE " >/dev/null && ls -i .cache/tune/run");
+    cr_expect_str_eq(shell_ok(DOUBLE " >/dev/null && ls -i .cache/tune/run"), inode);
+    for (size_t i = 0; i < G_N_ELEMENTS(damages); i++) {
+        shell_ok("rm out.npy && set -- .cache/tune/run/*.so && %s && cp $1 damaged && " DOUBLE
+                 " && ! cmp -s $1 damaged",
+                 damages[i]);
+        expect_file("out.npy", tuned_vector((float[]){2, 4}, TUNED_F32, 2));
+    }
+}
+
 Test(run, types_follow_the_files_and_scalars_come_with_the_shape) {
     save("x.npy", tuned_matrix((float[]){1, 2}, TUNED_F32, 1, 2));
     save("tall.npy", tuned_matrix((float[]){1, 2}, TUNED_F32, 2, 1));

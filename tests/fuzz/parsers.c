@@ -112,10 +112,10 @@ static void use_results(Store *store) {
     g_autofree char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    g_autofree char *page = report_html(store, &all, &error);
+    g_autofree char *page = report_html(store, &all, FALSE, &error);
     json_auto_t *best = page ? query_best(store, &all, 3, &error) : NULL;
     json_decref(bake_gather(store, built_in(), any_winner, NULL, NULL));
-    gboolean ok = best && t4_write(store, &all, out, &error);
+    gboolean ok = best && t4_write(store, &(ExportOptions){0}, out, &error);
     rewind(out);
     ok = ok && exchange_write(store, &(ExportOptions){.text = TEXT_ALL}, out, &error);
     (void)fclose(out);

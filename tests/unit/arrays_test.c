@@ -77,6 +77,113 @@ Test(arrays, what_cannot_be_read_exactly_is_refused_by_cause) {
     expect_refusal(plain_npy("'<u8'", "", (guint64[]){~0UL}, 8), "a.npy", TUNED_I64, "cannot hold");
 }
 
+Test(arrays, an_integer_becomes_a_float_only_if_it_stays_exact) {
+    static const struct {
+        const char *descr;
+        tuned_dtype type;
+        guint64 exact, inexact;
+        const char *named;
+    } cases[] = {{"'<i4'", TUNED_F32, 1 << 30, (1 << 24) + 1, "16777217"},
+                 {"'<u4'", TUNED_F32, 1 << 24, G_MAXUINT32, "4294967295"},
+                 {"'<i8'", TUNED_F32, 1UL << 62, (1UL << 62) + 1, "4611686018427387905"},
+                 {"'<i8'", TUNED_F64, 1UL << 53, -(1UL << 53) - 1, "-9007199254740993"},
+                 {"'<i8'", TUNED_F64, 1UL << 62, G_MAXINT64, "9223372036854775807"},
+                 {"'<u8'", TUNED_F64, 1UL << 63, G_MAXUINT64, "18446744073709551615"},
+                 {"'<i2'", TUNED_F16, 2048, 2049, "2049"},
+                 {"'<i8'", TUNED_F16, 65504, -100000UL, "-100000"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GBytes) file = plain_npy(cases[i].descr, "", &cases[i].exact, 8);
+        g_autoptr(Array) array = array_parse(file, "a.npy", cases[i].type, NULL);
+        cr_assert(array && array_write("b.npy", &array->tensor, NULL), "case %zu", i);
+        g_autoptr(Array) wide = array_read("b.npy", TUNED_F64, NULL);
+        cr_expect_eq(*(const double *)wide->tensor.data, (double)cases[i].exact);
+        expect_refusal(plain_npy(cases[i].descr, "", &cases[i].inexact, 8), "a.npy", cases[i].type,
+                       cases[i].named);
+    }
+    g_autoptr(GBytes) tenth = plain_npy("'<f8'", "", (double[]){0.1}, 8);
+    g_autoptr(Array) rounded = array_parse(tenth, "a.npy", TUNED_F32, NULL);
+    cr_expect_eq(*(const float *)rounded->tensor.data, 0.1F);
+    expect_refusal(plain_npy("'<f8'", "2,", (double[]){1, 0.1}, 16), "a.npy", TUNED_I32,
+                   "element 1, which is 0.1");
+}
+
+static GBytes *contents_of(const char *path) {
+    char *bytes;
+    gsize size;
+    cr_assert(g_file_get_contents(path, &bytes, &size, NULL));
+    return g_bytes_new_take(bytes, size);
+}
+
+/* numpy.savez and numpy.savez_compressed wrote these. */
+#define STORED TUNE_SOURCE_DIR "/tests/fixtures/arrays/stored.npz"
+#define DEFLATED TUNE_SOURCE_DIR "/tests/fixtures/arrays/deflated.npz"
+
+Test(arrays, an_archive_gives_its_only_array_or_the_one_named) {
+    expect_two_by_three(contents_of(STORED), "a.npz");
+    expect_two_by_three(contents_of(STORED), "a.npz:arr_0");
+    expect_two_by_three(contents_of(DEFLATED), "a.npz:whole");
+    expect_two_by_three(contents_of(DEFLATED), "a.npz:columns");
+    g_autoptr(Array) zeros = array_read(DEFLATED ":zeros", 0, NULL);
+    cr_assert(zeros && zeros->tensor.dims[0] == 100000);
+    cr_expect_eq(((const float *)zeros->tensor.data)[99999], 0);
+    expect_refusal(contents_of(DEFLATED), "a.npz", 0, "NAME, from whole, columns, words, zeros");
+    expect_refusal(contents_of(DEFLATED), "a.npz:hole", 0, "no such array");
+    expect_refusal(contents_of(DEFLATED), "a.npz:words", 0, "not real numbers");
+}
+
+Test(arrays, a_damaged_archive_gives_the_right_numbers_or_none) {
+    const char *const cases[][2] = {{STORED, "a.npz"}, {DEFLATED, "a.npz:whole"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GBytes) whole = contents_of(cases[i][0]);
+        const gsize size = g_bytes_get_size(whole);
+        for (gsize at = 0; at < size; at++) {
+            expect_refusal(g_bytes_new_from_bytes(whole, 0, at), cases[i][1], 0, "cannot read");
+            char *changed = g_memdup2(g_bytes_get_data(whole, NULL), size);
+            changed[at] ^= 0x41;
+            g_autoptr(GBytes) contents = g_bytes_new_take(changed, size);
+            g_autoptr(Array) array = array_parse(contents, cases[i][1], TUNED_F32, NULL);
+            if (array)
+                expect_two_by_three(g_bytes_ref(contents), cases[i][1]);
+        }
+    }
+}
+
+Test(arrays, an_archive_is_not_unpacked_past_what_its_array_needs) {
+    g_autoptr(GByteArray) file = g_bytes_unref_to_array(contents_of(DEFLATED));
+    guint8 *entry = file->data + file->len;
+    while (memcmp(entry -= 1, "PK", 2) != 0 || entry[2] != 1)
+        ;
+    /* The last entry's unpacked size grows by 256 MiB. */
+    entry[27] = 0x10;
+    expect_refusal(g_bytes_new(file->data, file->len), "a.npz:zeros", 0,
+                   "more data than its shape");
+}
+
+Test(arrays, each_format_is_written_as_named_and_reads_back) {
+    const tuned_tensor matrix = tuned_matrix((int64_t[]){1, 2, 3, 255}, TUNED_I64, 2, 2);
+    const char *const cases[][2] = {{"a.fvecs", "020000000000803f00000040020000000000404000007f43"},
+                                    {"a.IVECS", "0200000001000000020000000200000003000000ff000000"},
+                                    {"a.bvecs", "0200000001020200000003ff"},
+                                    {"a.npz", "504b0304"},
+                                    {"a.npy", "934e554d5059"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        cr_assert(array_write(cases[i][0], &matrix, NULL));
+        const char *bytes = shell_ok("od -An -v -tx1 %s | tr -d ' \\n'", cases[i][0]);
+        cr_expect(g_str_has_prefix(bytes, cases[i][1]), "%s", bytes);
+        g_autoptr(Array) again = array_read(cases[i][0], TUNED_I64, NULL);
+        cr_assert_arr_eq(again->tensor.dims, matrix.dims, sizeof matrix.dims);
+        cr_expect_arr_eq(again->tensor.data, matrix.data, tuned_bytes(&matrix));
+    }
+    g_autoptr(GError) error = NULL;
+    const tuned_tensor negative = tuned_vector((int64_t[]){-1}, TUNED_I64, 1);
+    cr_assert_not(array_write("b.bvecs", &negative, &error));
+    cr_expect_str_eq(error->message,
+                     "cannot write b.bvecs: uint8 cannot hold its element 0, which is -1");
+    const tuned_tensor cube = tuned_borrow((float[]){1}, TUNED_F32, 3, (int64_t[]){1, 1, 1});
+    cr_expect_not(array_write("b.fvecs", &cube, NULL));
+    cr_expect_str_eq(shell_ok("echo b*"), "b*");
+}
+
 Test(arrays, each_narrow_type_holds_its_ends_and_no_more) {
     static const struct {
         const char *name;

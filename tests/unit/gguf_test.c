@@ -89,14 +89,29 @@ Test(gguf, whatever_is_accepted_fits_the_file) {
     cr_expect(accepted > 100 && accepted < 900, "%d", accepted);
 }
 
+Test(gguf, a_name_that_comes_twice_is_refused) {
+    g_autoptr(GString) tensor =
+        gguf_bytes((GgufTensor[]){tensors[0], tensors[2], tensors[0], {0}}, "key", 0);
+    expect_refused(tensor, "the tensor \"norm\" twice");
+    g_autoptr(GString) key = gguf_bytes(tensors, "general.architecture", 0);
+    expect_refused(key, "the key \"general.architecture\" twice");
+
+    g_autoptr(GError) error = NULL;
+    gguf_write("m-00001-of-00002.gguf", tensors, "split.count", 2);
+    gguf_write("m-00002-of-00002.gguf", tensors + 1, "split.count", 2);
+    cr_assert_null(gguf_read("m-00001-of-00002.gguf", &error));
+    cr_expect(strstr(error->message, "the tensor \"future\" twice"), "%s", error->message);
+}
+
 Test(gguf, a_split_model_is_read_whole_from_any_part) {
     g_autoptr(GError) error = NULL;
     gguf_write("m-00002-of-00002.gguf", tensors + 2, "split.count", 2);
     cr_expect_null(gguf_read("m-00002-of-00002.gguf", &error));
     cr_expect(strstr(error->message, "m-00001-of-00002.gguf"), "%s", error->message);
-    gguf_write("m-00001-of-00002.gguf", tensors, "split.count", 2);
+    gguf_write("m-00001-of-00002.gguf", (GgufTensor[]){tensors[0], tensors[1], {0}}, "split.count",
+               2);
     json_auto_t *model = gguf_read("m-00002-of-00002.gguf", NULL);
-    cr_expect_eq(json_array_size(json_object_get(model, "tensors")), 4);
+    cr_expect_eq(json_array_size(json_object_get(model, "tensors")), 3);
     g_autoptr(GString) renamed = gguf_bytes(tensors, "split.count", 2);
     expect_refused(renamed, "NAME-00001-of-00002.gguf");
 }

@@ -1,6 +1,7 @@
 #include "db/exchange.h"
 #include "tuner/output.h"
 #include "tuner/question.h"
+#include "tuner/spool.h"
 #include "tuner/table.h"
 
 extern const Command command_export;
@@ -18,7 +19,7 @@ static gboolean write_lines(void *data, GError **error) {
 
 static gboolean write_t4(void *data, GError **error) {
     const Export *export = data;
-    return t4_write(export->store, &export->options.filter, stdout, error);
+    return t4_write(export->store, &export->options, stdout, error);
 }
 
 static gboolean print_space(json_t *points, GError **error) {
@@ -70,7 +71,7 @@ static gboolean write_space(void *data, GError **error) {
 static gboolean run(int argc, char **argv, GError **error) {
     g_autofree char *output = NULL, *format = NULL, *text = NULL, *template_name = NULL;
     int top = 0;
-    gboolean anonymous = FALSE;
+    gboolean anonymous = FALSE, identifying = FALSE;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here (default: stdout)", "FILE"},
         {"format", 0, 0, G_OPTION_ARG_STRING, &format,
@@ -79,8 +80,10 @@ static gboolean run(int argc, char **argv, GError **error) {
          "Keep only what bake needs and the N fastest of each shape", "N"},
         {"source", 0, 0, G_OPTION_ARG_STRING, &text,
          "Whose source text to keep: winners (default), all or none", "WHICH"},
-        {"anonymous", 0, 0, G_OPTION_ARG_NONE, &anonymous,
-         "Leave out machine names, command lines and logs", NULL},
+        {"anonymous", 0, 0, G_OPTION_ARG_NONE, &anonymous, "Leave out the logs of failures too",
+         NULL},
+        {"identifying", 0, 0, G_OPTION_ARG_NONE, &identifying,
+         "Include host names, user names, command lines and paths", NULL},
         {"template", 0, 0, G_OPTION_ARG_STRING, &template_name, "The template, for --format space",
          "NAME"},
         {0}};
@@ -97,17 +100,20 @@ static gboolean run(int argc, char **argv, GError **error) {
         return cli_usage_error(error, "--source takes winners, all or none, not '%s'", text);
     if (top < 0)
         return cli_usage_error(error, "--top must be at least 1");
-    if (((top || text || anonymous) && write != write_lines) ||
-        (template_name && write != write_space))
-        return cli_usage_error(error, "--top, --source and --anonymous go with --format jsonl, and "
-                                      "--template with --format space");
+    if (anonymous && identifying)
+        return cli_usage_error(error, "give --anonymous or --identifying, not both");
+    if (((top || text) && write != write_lines) || (template_name && write != write_space))
+        return cli_usage_error(
+            error, "--top and --source go with --format jsonl, and --template with --format space");
     if (!question_open(&question, 0, error))
         return FALSE;
 
     const ExportText kept = g_strcmp0(text, "all") == 0    ? TEXT_ALL
                             : g_strcmp0(text, "none") == 0 ? TEXT_NONE
                                                            : TEXT_SHIPPED;
-    Export export = {question.store, {question.filter, top, kept, anonymous}, template_name};
+    Export export = {
+        question.store, {question.filter, top, kept, identifying, anonymous}, template_name};
+    spool_stdout();
     return output_print(output, question.options.db, write, &export, error);
 }
 

@@ -1,7 +1,9 @@
 #include "generator/generator.h"
+#include "runtime/folder.h"
 #include "tuner/cli.h"
 
 #include <errno.h>
+#include <gio/gio.h>
 #include <glib/gstdio.h>
 
 extern const Command command_new;
@@ -20,6 +22,18 @@ static gboolean write_files(const char *folder, json_t *files, GError **error) {
     return TRUE;
 }
 
+/* The folder appears whole or not at all. */
+static gboolean write_folder(const char *name, json_t *files, GError **error) {
+    g_autoptr(Folder) drafts = folder_new_draft(".");
+    if (!drafts || g_file_test(name, G_FILE_TEST_EXISTS))
+        return cli_failure(error, "cannot make the folder %s: %s", name,
+                           g_strerror(drafts ? EEXIST : errno));
+    g_autofree char *draft = g_build_filename(drafts->path, "draft", NULL);
+    g_autoptr(GFile) from = g_file_new_for_path(draft), to = g_file_new_for_path(name);
+    return write_files(draft, files, error) &&
+           g_file_move(from, to, G_FILE_COPY_NONE, NULL, NULL, NULL, error);
+}
+
 static gboolean run(int argc, char **argv, GError **error) {
     g_auto(CliOptions) options = {0};
     if (!cli_parse(&command_new, argc, argv, NULL, 0, &options, error))
@@ -31,11 +45,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     json_auto_t *files =
         generator ? generator_call(generator, "starter", "files", json_pack("[s]", name), error)
                   : NULL;
-    if (!files)
-        return FALSE;
-    if (g_mkdir(name, 0777) != 0)
-        return cli_failure(error, "cannot make the folder %s: %s", name, g_strerror(errno));
-    if (!write_files(name, files, error))
+    if (!files || !write_folder(name, files, error))
         return FALSE;
     g_printerr("Wrote %s/: op.lua, reference.c, and a template in each of simd/ and opencl/. Try\n"
                "  tune check --templates %s --target cpu %s\n"

@@ -1,4 +1,5 @@
 #include "db/query.h"
+#include "tuner/spool.h"
 #include "tuner/table.h"
 
 extern const Command command_sql;
@@ -39,6 +40,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     if (!store)
         return FALSE;
 
+    spool_stdout();
     Printer printer = {.format = options.format};
     gboolean ok = query_sql(store, options.arguments[0],
                             &(QueryOutput){start_table, add_row, &printer}, error);
