@@ -7,6 +7,8 @@
 #include <gio/gio.h>
 #include <stdio.h>
 
+#define GZIP_MAGIC "\x1f\x8b"
+
 typedef gboolean StoreChange(Store *store, void *data, GError **error);
 
 /* Makes `change` to the database at `path` as one transaction. A database that is not there yet

@@ -43,7 +43,7 @@ GBufferedInputStream *exchange_open(const char *path, GError **error) {
     if (!base)
         return NULL;
     GBufferedInputStream *stream = buffered(base, error);
-    if (stream && starts_with(stream, "\x1f\x8b")) {
+    if (stream && starts_with(stream, GZIP_MAGIC)) {
         g_autoptr(GZlibDecompressor) gunzip =
             g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP);
         base = g_converter_input_stream_new(G_INPUT_STREAM(stream), G_CONVERTER(gunzip));
@@ -130,7 +130,7 @@ static gboolean read_line(Reader *reader, const char *line, gsize length, GError
     if (strspn(line, " \t\r") == length)
         return TRUE;
     json_error_t syntax;
-    json_auto_t *row = json_loadb(line, length, 0, &syntax);
+    json_auto_t *row = json_loadb(line, length, JSON_REJECT_DUPLICATES, &syntax);
     if (!row)
         return refuse(error, "not JSON (%s)", syntax.text);
     if (reader->inside) {

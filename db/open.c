@@ -83,6 +83,7 @@ static FileKind identify(const Store *store, const char *const *steps, GError **
     char header[HEADER_BYTES + 1] = {0};
     gint64 size = 0;
     const int cause = read_header(store->path, header, &size);
+    const gboolean is_text = exchange_is_export(header) || g_str_has_prefix(header, GZIP_MAGIC);
     if (size == 0 && (!cause || cause == ENOENT) && store->writable)
         return FILE_NEW;
     if (cause == ENOENT)
@@ -90,9 +91,9 @@ static FileKind identify(const Store *store, const char *const *steps, GError **
                    "no such database; `tune --target TARGET` makes one, and --db names another");
     else if (cause)
         store_fail(store, error, STORE_ERROR_FAILED, "%s", g_strerror(cause));
-    else if (exchange_is_export(header) && !store->writable)
+    else if (is_text && !store->writable)
         return FILE_TEXT;
-    else if (exchange_is_export(header))
+    else if (is_text)
         store_fail(store, error, STORE_ERROR_FOREIGN,
                    "an export can only be read; `tune import` makes a database of it");
     else if (!g_str_equal(header, "SQLite format 3"))
@@ -245,6 +246,7 @@ static void give_up_sharing(Store *store, const char *log, const char *index) {
         if (g_stat(log, &status) == 0 && status.st_size == 0)
             g_unlink(log);
     }
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     g_clear_pointer(&store->db, sqlite3_close);
 }
 

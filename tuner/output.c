@@ -4,6 +4,7 @@
 #include "tuner/table.h"
 
 #include <errno.h>
+#include <gio/gunixoutputstream.h>
 #include <glib/gstdio.h>
 #include <linux/limits.h>
 #include <signal.h>
@@ -154,6 +155,25 @@ gboolean output_replace(const char *path, const void *head, size_t head_size, co
     return output_replace_all(&(OutputFile){path, head, body, head_size, body_size}, 1, error);
 }
 
+/* Puts a compressed copy of the draft in its place. The plain one lasts as long as it is open. */
+static gboolean draft_compress(Draft *draft, GError **error) {
+    g_autoptr(GFile) file = g_file_new_for_path(draft->temporary);
+    g_autoptr(GFileInputStream) plain = g_file_read(file, NULL, error);
+    if (!plain)
+        return FALSE;
+    g_unlink(draft->temporary);
+    if (!(draft->file = freopen(draft->temporary, "wxe", draft->file)))
+        return fail(draft->path, error);
+    g_autoptr(GZlibCompressor) gzip = g_zlib_compressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP, -1);
+    g_autoptr(GOutputStream) raw = g_unix_output_stream_new(fileno(draft->file), FALSE);
+    g_autoptr(GOutputStream) packed = g_converter_output_stream_new(raw, G_CONVERTER(gzip));
+    if (g_output_stream_splice(packed, G_INPUT_STREAM(plain), G_OUTPUT_STREAM_SPLICE_CLOSE_TARGET,
+                               NULL, error) >= 0)
+        return TRUE;
+    g_prefix_error(error, "cannot write %s: ", draft->path);
+    return FALSE;
+}
+
 gboolean output_print(const char *path, const char *db,
                       gboolean (*print)(void *data, GError **error), void *data, GError **error) {
     if (!path || g_str_equal(path, "-"))
@@ -169,6 +189,8 @@ gboolean output_print(const char *path, const char *db,
     ok = table_flush(ok ? error : NULL) && ok;
     dup2(terminal, STDOUT_FILENO);
     close(terminal);
+    if (ok && draft.folder && g_str_has_suffix(path, ".gz"))
+        ok = draft_compress(&draft, error);
     return ok && draft_finish(&draft, error) && put_in_place(&draft, 1, error);
 }
 

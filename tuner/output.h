@@ -19,7 +19,8 @@ gboolean output_replace_all(const OutputFile *files, size_t count, GError **erro
 gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
                         size_t body_size, GError **error);
 
-/* The same for what `print` writes to stdout, where it stays if `path` is NULL or "-". Refuses to
+/* The same for what `print` writes to stdout, where it stays if `path` is NULL or "-". A file
+ * named *.gz is compressed. Refuses to
  * replace the results in `db`, or any SQLite file. */
 gboolean output_print(const char *path, const char *db,
                       gboolean (*print)(void *data, GError **error), void *data, GError **error);

@@ -195,6 +195,13 @@ Test(exchange, exports_are_read_as_people_save_them) {
                  changes[i], i, i);
 }
 
+Test(exchange, an_export_that_is_named_gz_is_gzip_and_can_be_queried) {
+    fill("a.db");
+    shell_ok("tune export --db a.db -o plain && tune export --db a.db -o packed.gz && "
+             "gunzip <packed.gz | cmp - plain");
+    cr_expect_str_eq(sample_query("packed.gz", "SELECT variant FROM winners"), "hash8");
+}
+
 Test(exchange, a_bad_export_is_refused_at_its_line_and_adds_nothing) {
     fill("a.db");
     shell_ok("tune export --db a.db -o clean.jsonl");
@@ -209,6 +216,7 @@ Test(exchange, a_bad_export_is_refused_at_its_line_and_adds_nothing) {
         {"sed 's/\"time_ms\":0.1,/\"time_ms\":\"fast\",/'", "time_ms"},
         {"sed 's/\"params\":{[^}]*}/\"params\":7/'", "\"params\" has the wrong form"},
         {"sed 's/\"table\":\"label\"/\"table\":\"t; DROP TABLE run\"/'", "known table"},
+        {"sed 's/\"time_ms\":0.1,/&&/'", "duplicate object key"},
         {"cat a.db", "use `tune merge`"},
         {"true", "neither an export nor a T4 file"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
