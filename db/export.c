@@ -117,17 +117,15 @@ static gboolean write_table(Store *store, const Transfer *table, FILE *out, GErr
 gboolean exchange_write(Store *store, const ExportOptions *options, FILE *out, GError **error) {
     if (!store_begin(store, error))
         return FALSE;
-    g_autoptr(Privacy) privacy = NULL;
-    Sharing sharing = {options, NULL};
-    gint64 version, query_only;
+    g_autoptr(Privacy) privacy = privacy_new(store, error);
+    Sharing sharing = {options, privacy};
+    gint64 version, query_only = 0;
     /* Only the temporary tables are written, and the rollback at the end removes them. */
-    gboolean ok = sql_integer(store, error, &query_only, "PRAGMA query_only", "") &&
-                  sql_integer(store, error, &version, "PRAGMA user_version", "") &&
-                  store_check(store, error) &&
-                  sql_script(store, "PRAGMA query_only = OFF", error) &&
-                  select_rows(store, options, error) &&
-                  (sharing.privacy = privacy = privacy_new(store, error)) &&
-                  renaming_begin(store, shared_value, &sharing, error);
+    gboolean ok =
+        privacy && sql_integer(store, error, &query_only, "PRAGMA query_only", "") &&
+        sql_integer(store, error, &version, "PRAGMA user_version", "") &&
+        store_check(store, error) && sql_script(store, "PRAGMA query_only = OFF", error) &&
+        select_rows(store, options, error) && renaming_begin(store, shared_value, &sharing, error);
     if (ok)
         fprintf(out, "{\"tune_export\":%d}\n", (int)version);
     for (int i = 0; ok && i < TRANSFER_COUNT; i++)
