@@ -4,6 +4,19 @@
 # Adds the library NAME, which bakes tuned.h (or PREFIX.h) from a database or an export at build
 # time and compiles its implementation with the flags that were timed. Linking to it makes the
 # header available. When cross-compiling, set TUNE_EXECUTABLE to a `tune` for the build machine.
+if(CMAKE_SCRIPT_MODE_FILE)
+  # Run at build time, so that what `bake` warns of stands out as CMake's own warnings do.
+  execute_process(COMMAND ${BAKE} RESULT_VARIABLE status ERROR_VARIABLE said)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "tune bake failed (${status}):\n  ${said}")
+  elseif(said MATCHES "(^|\n)warning: ")
+    message(WARNING "tune bake:\n  ${said}")
+  elseif(said)
+    message("${said}")
+  endif()
+  return()
+endif()
+
 function(tune_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "DB;PREFIX" "OPS;TARGETS;TEMPLATES")
   if(arg_UNPARSED_ARGUMENTS)
@@ -17,8 +30,10 @@ function(tune_add_library name)
   string(REGEX REPLACE "_$" "" prefix "${arg_PREFIX}")
   string(TOUPPER "${prefix}" macro_prefix)
   set(tool Tune::tune)
+  set(program "$<TARGET_FILE:Tune::tune>")
   if(TUNE_EXECUTABLE)
     set(tool "${TUNE_EXECUTABLE}")
+    set(program "${TUNE_EXECUTABLE}")
   endif()
 
   get_filename_component(db "${arg_DB}" ABSOLUTE)
@@ -45,9 +60,11 @@ function(tune_add_library name)
   set(source "${folder}/${prefix}.c")
   file(CONFIGURE OUTPUT "${source}" CONTENT
        "#define ${macro_prefix}_IMPLEMENTATION\n#include \"${prefix}.h\"\n")
+  set(bake "${program}" bake -o "${header}" ${options} ${arg_OPS})
+  list(JOIN bake "$<SEMICOLON>" bake)
   add_custom_command(
     OUTPUT "${header}"
-    COMMAND ${tool} bake -o "${header}" ${options} ${arg_OPS}
+    COMMAND "${CMAKE_COMMAND}" "-DBAKE=${bake}" -P "${CMAKE_CURRENT_FUNCTION_LIST_FILE}"
     DEPENDS ${tool} ${inputs}
     COMMENT "Baking ${prefix}.h for ${name}"
     VERBATIM)

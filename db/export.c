@@ -56,7 +56,8 @@ static gboolean select_rows(Store *store, const ExportOptions *options, GError *
                    "INSERT OR IGNORE INTO kept_result SELECT p.id, m.variant"
                    " FROM kept_problem p CROSS JOIN measurement m WHERE m.problem = p.id"
                    " AND m.variant IN (SELECT variant FROM measurement WHERE problem = p.id"
-                   "  AND status = 'ok' AND NOT outdated ORDER BY time_ms, variant LIMIT ?)",
+                   "  AND status = 'ok' AND NOT outdated ORDER BY coalesce(ranked_ms, time_ms), "
+                   "variant LIMIT ?)",
                    "n", options->top) &&
            sql_run(store, error, "INSERT INTO kept_control SELECT id FROM kept_problem WHERE NOT ?",
                    "n", options->top) &&

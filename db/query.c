@@ -50,7 +50,7 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
 #define BEST_COLUMNS                                                                               \
     "target, device, model, op, shape, template, params, time_ms, spread, gflops, gb_per_s,"       \
     " roofline, gain, stale, prepare_ms, write_ms, kernel_ms, read_ms, data, threads, driver,"     \
-    " machine, backend, label, flops, bytes, variant, problem_id, variant_id"
+    " machine, backend, label, flops, bytes, variant, problem_id, variant_id, ranked_ms"
 
 static gboolean lists(json_t *list, json_t *value) {
     size_t index;
@@ -66,9 +66,12 @@ static gboolean add_runners_up(Store *store, json_t *winner, int count, json_t *
     json_auto_t *rows =
         sql_rows(store, error,
                  "SELECT " BEST_COLUMNS " FROM results WHERE problem_id = ?1 AND variant_id IN ("
-                 " SELECT variant FROM measurement WHERE problem = ?1 AND status = 'ok'"
-                 " AND variant <> ?2 AND (NOT outdated OR ?3) ORDER BY time_ms LIMIT ?4)"
-                 " ORDER BY time_ms, variant",
+                 " SELECT variant FROM measurement INDEXED BY measurement_ranked"
+                 "  WHERE problem = ?1 AND ranked_ms IS NOT NULL AND (NOT outdated OR ?3)"
+                 " UNION ALL SELECT * FROM (SELECT variant FROM measurement WHERE problem = ?1"
+                 "  AND status = 'ok' AND ranked_ms IS NULL AND variant <> ?2"
+                 "  AND (NOT outdated OR ?3) ORDER BY time_ms LIMIT ?4))"
+                 " AND variant_id <> ?2 ORDER BY ranked_ms, variant LIMIT ?4",
                  "iinn", row_integer(winner, "problem_id"), row_integer(winner, "variant_id"),
                  row_flag(winner, "stale"), count);
     size_t index;
@@ -80,7 +83,7 @@ static gboolean add_runners_up(Store *store, json_t *winner, int count, json_t *
         json_object_set_new(row, "tie", json_boolean(tie));
         json_object_set_new(
             row, "unconfirmed",
-            json_boolean(!tie && row_number(row, "time_ms") < row_number(winner, "time_ms")));
+            json_boolean(!tie && row_number(row, "ranked_ms") < row_number(winner, "ranked_ms")));
         json_array_append(best, row);
     }
     return rows != NULL;
@@ -90,7 +93,8 @@ json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **er
     json_auto_t *winners =
         sql_rows(store, error,
                  "SELECT " BEST_COLUMNS ", ties, 1 AS rank,"
-                 " (SELECT nullif(json_group_object(name, m.time_ms / w.time_ms), '{}') FROM label"
+                 " (SELECT nullif(json_group_object(name,"
+                 "  coalesce(m.ranked_ms, m.time_ms) / w.ranked_ms), '{}') FROM label"
                  "  JOIN measurement m USING (problem, variant)"
                  "  WHERE problem = w.problem_id AND name <> 'default' AND m.time_ms) AS landmarks"
                  " FROM winners w"
@@ -131,7 +135,7 @@ json_t *query_runs(Store *store, const StoreFilter *filter, GError **error) {
     return sql_rows(
         store, error,
         "SELECT r.number AS run, target, device, model, machine, driver, compiler, threads,"
-        " json_array(device, driver, compiler, flags, method, support_version) AS tools,"
+        " json_array(device, driver, compiler, flags) AS tools,"
         " strftime('%Y-%m-%d %H:%M', started / 1000000, 'unixepoch') AS started,"
         " (stamp - started) / 1e6 AS seconds"
         " FROM run r JOIN setup s ON s.id = r.setup"

@@ -6,13 +6,12 @@ enum { MAX_LOG_BYTES = 16 << 10, INTERRUPTIONS_TO_BLAME = 2 };
 static StoreId add_setup(Store *store, const StoreSetup *setup, GError **error) {
     StoreId id;
     sql_integer(store, error, &id,
-                "INSERT INTO setup VALUES (key_id(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11),"
-                " ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)"
+                "INSERT INTO setup VALUES (key_id(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, '', 0),"
+                " ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, '', 0)"
                 " ON CONFLICT DO UPDATE SET target = target RETURNING id",
-                "tttttnttttn", setup->target, setup->backend, setup->device,
+                "tttttnttt", setup->target, setup->backend, setup->device,
                 setup->model ? setup->model : setup->device, setup->machine, setup->threads,
-                setup->driver, setup->compiler, setup->flags, setup->method,
-                setup->support_version);
+                setup->driver, setup->compiler, setup->flags);
     return id;
 }
 
@@ -57,16 +56,16 @@ static StoreId add_problem(Store *store, StoreId run, const StoreProblem *proble
         sql_integer(
             store, error, &id,
             "INSERT INTO problem SELECT key_id(setup, ?1, ?2, ?3, ?4, ?5, ?6), setup,"
-            " ?1, ?2, ?3, ?4, ?5, ?6, coalesce(?7, '{}'), ?8, ?9, coalesce(?10, 1), stamp, 0"
+            " ?1, ?2, ?3, ?4, ?5, ?6, coalesce(?7, '{}'), ?8, ?9, coalesce(?10, 1), stamp, 0, ?12"
             " FROM run WHERE id = ?11 ON CONFLICT DO UPDATE SET (flops, bytes, weight, stamp) ="
             " (excluded.flops, excluded.bytes, excluded.weight, excluded.stamp) RETURNING id",
-            "tttsttjdddi", problem->op, problem->signature, problem->shape, problem->data,
+            "tttsttjdddis", problem->op, problem->signature, problem->shape, problem->data,
             problem->cache, problem->residence, problem->fields, problem->flops, problem->bytes,
-            problem->weight, run) &&
+            problem->weight, run, problem->choices) &&
         (id || store_fail(store, error, STORE_ERROR_FAILED, "no such run")) &&
         sql_integer(store, error, &signatures,
-                    "SELECT count(DISTINCT signature) FROM problem WHERE op = ?", "t",
-                    problem->op) &&
+                    "SELECT count(DISTINCT signature) FROM problem WHERE op = ? AND choices IS ?",
+                    "ts", problem->op, problem->choices) &&
         (signatures == 1 || store_refresh(store, error));
     return ok ? id : 0;
 }
@@ -98,20 +97,25 @@ static StoreId add_variant(Store *store, const StoreVariant *variant, GError **e
     return ok ? id : 0;
 }
 
+static char *clipped(const char *log) {
+    return log && *log ? g_strndup(log, MAX_LOG_BYTES) : NULL;
+}
+
 static gboolean add_result(Store *store, StoreId run, StoreId problem, StoreId variant,
                            double traffic, const StoreResult *result, GError **error) {
-    g_autofree char *log =
-        result->log && *result->log ? g_strndup(result->log, MAX_LOG_BYTES) : NULL;
+    g_autofree char *log = clipped(result->log);
+    const double ranked_ms = result->ranked_ms == result->time_ms ? 0 : result->ranked_ms;
     const StoreSensors *sensors = &result->sensors;
     return sql_run(store, error,
                    "REPLACE INTO measurement VALUES (?1, ?2, ?3, coalesce((SELECT first_stamp FROM"
                    " measurement WHERE problem = ?1 AND variant = ?2), ?4), ?4,"
-                   " ?, ?, ?, nullif(?, 0), ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                   "iiiismmnnnmmmmmmmmmsm", problem, variant, run, store->stamp, result->status,
+                   " ?, ?, ?, nullif(?, 0), ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                   "iiiismmnnnmmmmmmmmmsmms", problem, variant, run, store->stamp, result->status,
                    result->time_ms, result->spread, result->samples, result->final != FALSE,
                    result->verified != FALSE, result->prepare_ms, result->write_ms,
                    result->kernel_ms, result->read_ms, result->compile_ms, sensors->temperature,
-                   sensors->cpu_mhz, sensors->gpu_mhz, sensors->memory_mhz, log, traffic) &&
+                   sensors->cpu_mhz, sensors->gpu_mhz, sensors->memory_mhz, log, traffic, ranked_ms,
+                   result->reference) &&
            sql_run(store, error, "DELETE FROM attempt WHERE problem = ? AND variant = ?", "ii",
                    problem, variant);
 }
@@ -123,6 +127,21 @@ gboolean store_record(Store *store, StoreId run, StoreId problem, const StoreVar
     const StoreId id = add_variant(store, variant, error);
     return store_end(
         store, id && add_result(store, run, problem, id, variant->traffic, result, error), error);
+}
+
+gboolean store_verification(Store *store, StoreId run, const StoreVariant *variant,
+                            const StoreVerification *verification, GError **error) {
+    if (!begin_write(store, run, error))
+        return FALSE;
+    g_autofree char *log = clipped(verification->log);
+    const gboolean ok =
+        sql_run(store, error,
+                "REPLACE INTO verification SELECT setup, ?, ?, stamp, ?, ?, ?, ?, ?, ?, ?"
+                " FROM run WHERE id = ?",
+                "tttttjttsi", variant->hash, verification->signature, variant->op,
+                verification->choices, variant->template_name, variant->params,
+                verification->reference, verification->status, log, run);
+    return store_end(store, ok, error);
 }
 
 /* Several points of a space can have one text: this is the one that was measured last. */
@@ -172,7 +191,7 @@ gboolean store_crown(Store *store, StoreId run, StoreId problem, const char *has
     return store_end(store, ok, error);
 }
 
-gboolean store_save_stale(Store *store, StoreId problem, const GPtrArray *rows, GError **error) {
+gboolean store_save_stale(Store *store, const GPtrArray *rows, GError **error) {
     if (!store_begin(store, error))
         return FALSE;
     gboolean ok = TRUE;
@@ -182,7 +201,7 @@ gboolean store_save_stale(Store *store, StoreId problem, const GPtrArray *rows, 
         ok = sql_run(store, error,
                      "UPDATE measurement SET outdated = ?1, stamp = stamp + 1"
                      " WHERE problem = ?2 AND variant = ?3 AND outdated <> ?1",
-                     "nii", row->stale != FALSE, problem, row->variant);
+                     "nii", row->stale != FALSE, row->problem, row->variant);
     }
     return store_end(store, ok, error);
 }
@@ -262,6 +281,10 @@ int store_retry(Store *store, StoreId problem, const char *status, GError **erro
         return -1;
     const gboolean ok =
         sql_run(store, error, "DELETE FROM attempt WHERE problem = ?", "i", problem) &&
+        sql_run(store, error,
+                "DELETE FROM verification WHERE status = ?"
+                " AND (setup, op) = (SELECT setup, op FROM problem WHERE id = ?)",
+                "ti", status, problem) &&
         sql_run(store, error, "DELETE FROM measurement WHERE problem = ? AND status = ?", "it",
                 problem, status);
     const int count = sqlite3_changes(store->db);

@@ -5,15 +5,13 @@ FROM (SELECT id, row_number() OVER (ORDER BY started, id) AS number FROM run) AS
 WHERE ordered.id = run.id AND run.number IS NOT ordered.number;
 
 WITH tools AS MATERIALIZED (
-    SELECT id, target, model,
-           json_array(device, driver, compiler, flags, method, support_version) AS tools
-    FROM setup
+    SELECT id, target, model, json_array(device, driver, compiler, flags) AS tools FROM setup
 ), last_run AS MATERIALIZED (
     SELECT t.target, t.model, t.tools, max(r.number)
     FROM run r JOIN tools t ON t.id = r.setup GROUP BY t.target, t.model
 ), judged AS MATERIALIZED (
     SELECT p.id, t.tools <> l.tools OR p.signature <> first_value(p.signature) OVER (
-               PARTITION BY t.target, t.model, p.op ORDER BY p.stamp DESC, p.id) AS stale
+               PARTITION BY t.target, t.model, p.op, p.choices ORDER BY p.stamp DESC, p.id) AS stale
     FROM problem p JOIN tools t ON t.id = p.setup JOIN last_run l USING (target, model)
 )
 UPDATE problem SET stale = judged.stale

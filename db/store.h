@@ -68,8 +68,6 @@ typedef struct {
     const char *driver;
     const char *compiler;
     const char *flags;
-    const char *method; /* of timing */
-    int support_version;
 } StoreSetup;
 
 /* One command's work on one target. */
@@ -86,7 +84,7 @@ StoreId store_add_run(Store *store, const StoreRun *run, GError **error);
 
 typedef struct {
     const char *op;
-    const char *signature; /* the op's; problems with an earlier one become stale */
+    const char *signature; /* problems with the same choices and an earlier one become stale */
     const char *shape;     /* canonical */
     json_t *fields;
     const char *data;      /* the hash of the user's files, or NULL for generated inputs */
@@ -95,7 +93,8 @@ typedef struct {
     /* The rest is not part of the key. */
     double flops;
     double bytes;
-    double weight; /* how often the workload makes this call; 0 means 1 */
+    double weight;       /* how often the workload makes this call; 0 means 1 */
+    const char *choices; /* the shape's alone */
 } StoreProblem;
 
 /* Notes that `run` works on the problem. The id is the same for every run of that setup. */
@@ -125,10 +124,12 @@ typedef struct {
 } StoreSensors;
 
 typedef struct {
-    const char *status; /* ok, compile, launch, wrong, crash, timeout or slow */
-    const char *log;    /* why it failed: any bytes, of which the first 16 KiB are kept */
-    double time_ms;     /* the whole call; needed for ok, and kept for slow */
-    double spread;      /* of the samples, as a fraction of time_ms */
+    const char *status;    /* ok, compile, launch, wrong, crash, timeout or slow */
+    const char *log;       /* why it failed: any bytes, of which the first 16 KiB are kept */
+    double time_ms;        /* the whole call; needed for ok, and kept for slow */
+    double ranked_ms;      /* what orders it among the problem's results, if not time_ms */
+    const char *reference; /* the hash of what judged it */
+    double spread;         /* of the samples, as a fraction of time_ms */
     int samples;
     gboolean final;    /* whether the time comes from interleaved rounds */
     gboolean verified; /* whether it passed the edge shapes, compiled alone */
@@ -150,23 +151,27 @@ gboolean store_control(Store *store, StoreId run, StoreId problem, const char *h
                        const StoreSensors *sensors, GError **error);
 
 typedef struct {
-    StoreId variant;
+    StoreId problem, variant;
     char *hash;
     char *template_name;
     json_t *params;
     char *status;
-    double time_ms, spread;
+    char *reference; /* or NULL */
+    double time_ms, ranked_ms, spread;
     gboolean final, verified;
     gboolean stale;    /* its template and params no longer generate its text */
-    gboolean barred;   /* it was wrong on some problem of this setup, so it cannot win */
     gboolean champion; /* at most one row is */
 } StoreRow;
 
 /* Every result (StoreRow *) of the problem, oldest first: what a resumed run need not repeat. */
 GPtrArray *store_rows(Store *store, StoreId problem, GError **error);
 
+/* The winner (StoreRow *, or none) that the problem's shape has on its target and model, under any
+ * setup or inputs. */
+GPtrArray *store_shape_winner(Store *store, StoreId problem, GError **error);
+
 /* Saves the `stale` flags of `rows`, which the caller has set or cleared. */
-gboolean store_save_stale(Store *store, StoreId problem, const GPtrArray *rows, GError **error);
+gboolean store_save_stale(Store *store, const GPtrArray *rows, GError **error);
 
 /* Makes a variant whose result is ok the problem's champion, at its recorded time. `ties` (or
  * NULL) lists the hashes that could not be told from it. Crown a holder again when a run confirms
@@ -175,6 +180,24 @@ gboolean store_save_stale(Store *store, StoreId problem, const GPtrArray *rows, 
  * gives way to the one before it, and so does a barred one. */
 gboolean store_crown(Store *store, StoreId run, StoreId problem, const char *hash,
                      char *const *ties, GError **error);
+
+/* ---- Verifications: what a variant may ship for ---- */
+
+typedef struct {
+    const char *choices, *signature; /* the shape's */
+    const char *reference;           /* the hash of what judged it */
+    const char *status, *log;        /* as in a result */
+} StoreVerification;
+
+/* Stores how a variant did on the edges of one combination of choices, in place of any earlier
+ * outcome on the run's setup. */
+gboolean store_verification(Store *store, StoreId run, const StoreVariant *variant,
+                            const StoreVerification *verification, GError **error);
+
+/* Every verification, and every wrong answer, which has no signature; the oldest first:
+ * [{hash, status, signature, reference, setup, backend, device, model}]. With a `run`, only those
+ * of its setup. */
+json_t *store_findings(Store *store, StoreId run, GError **error);
 
 /* ---- Attempts: what was in flight when a run died ---- */
 
@@ -191,7 +214,8 @@ gboolean store_withdraw(Store *store, StoreId run, GError **error);
  * that status, or -1. */
 int store_settle(Store *store, StoreId run, const char *boot_id, GError **error);
 
-/* Forgets the problem's results with this status, and its interruptions. Returns how many results
+/* Forgets the problem's results with this status, its interruptions, and the verifications of its
+ * op and setup with that status. Returns how many results
  * that was, or -1. */
 int store_retry(Store *store, StoreId problem, const char *status, GError **error);
 
@@ -217,24 +241,21 @@ json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProbl
 
 /* ---- For bake: in an order that depends on the contents alone ---- */
 
-/* The rows of the view `winners` that have source text, by target, model, op and shape:
- * [{target, backend, device, model, machine, driver, compiler, flags, threads, support_version,
- *   facts, profile, op, signature, shape, fields, data, cache, residence, weight, flops, stale,
- *   variant (its hash), template, params, time_ms, spread, prepare_ms, write_ms, kernel_ms,
- *   read_ms, default_ms}]
- * What was not measured is null. The caller judges `support_version` and `signature`. */
+/* The rows of the view `winners` that `tune` measured, by target, model, op and shape:
+ * [{target, backend, device, model, machine, setup, driver, compiler, flags, threads, facts,
+ *   profile, op, signature, shape, data, cache, residence, weight, stale, variant (its hash),
+ *   template, params, time_ms, measured_ms, prepare_ms, write_ms, kernel_ms, read_ms, default_ms}]
+ * Here and below time_ms is the ranked time, and what was not measured is null. */
 json_t *store_winners(Store *store, GError **error);
 
 /* Gives some of those rows, in their order, `times`: the ok results, on the row's problem, of its
  * default and of the others of `winners` that have its target, model and op. It is one flat list,
- * fastest first, with each result's variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms. */
+ * fastest first, with each result's variant, time_ms, measured_ms, prepare_ms, write_ms, kernel_ms
+ * and read_ms. */
 gboolean store_add_times(Store *store, json_t *winners, GError **error);
 
 /* The times of the processors' defaults, on the shapes that devices were tuned on:
  * [{backend, device, machine, facts, op, shape, time_ms, prepare_ms}]. */
 json_t *store_baselines(Store *store, GError **error);
-
-/* {op, template, params, text, hash, layout_name, layout_text, layout_hash, arch, features} */
-json_t *store_variant(Store *store, const char *hash, GError **error);
 
 #endif

@@ -6,10 +6,8 @@
 #define INTAKE_CACHE "PRAGMA cache_size = -131072"
 /* Such a variant would win again in an export that leaves out the shape where it was wrong. */
 #define BARRED_ELSEWHERE                                                                           \
-    "EXISTS (SELECT 1 FROM measurement w INDEXED BY measurement_wrong CROSS JOIN problem q"        \
-    " WHERE w.variant = crowning.variant AND w.status = 'wrong' AND q.id = w.problem"              \
-    " AND q.id NOT IN kept_problem AND q.setup = (SELECT setup FROM problem WHERE id = "           \
-    "crowning.problem))"
+    "EXISTS (SELECT 1 FROM barred b WHERE b.problem = crowning.problem"                            \
+    " AND b.variant = crowning.variant AND b.wrong_on NOT IN kept_problem)"
 #define KEPT_RUNS "run IN (SELECT id FROM run WHERE setup IN kept_setup)"
 /* A text that is whole in either database stays so, since others may be spelled with it. */
 #define WHOLE_TEXT                                                                                 \
@@ -23,7 +21,8 @@ const Transfer transfers[TRANSFER_COUNT] = {
     {"run", "id setup started seed stamp command boot_id facts profile", "id", 3, "stamp",
      "setup IN kept_setup"},
     {"ceiling", "run stamp kind level capacity rate", "run, stamp", 0, "stamp", KEPT_RUNS},
-    {"problem", "id setup op signature shape data cache residence fields flops bytes weight stamp",
+    {"problem",
+     "id setup op signature shape data cache residence fields flops bytes weight stamp choices",
      "id", 7, "stamp", "id IN kept_problem"},
     {"source", "id size data base", "id", 0, NULL, "id IN kept_source"},
     {"variant",
@@ -31,13 +30,17 @@ const Transfer transfers[TRANSFER_COUNT] = {
      "id", 4, "source", "id IN kept_variant"},
     {"measurement",
      "problem variant run first_stamp stamp status time_ms spread samples final verified outdated"
-     " prepare_ms write_ms kernel_ms read_ms compile_ms " SENSORS " log traffic",
+     " prepare_ms write_ms kernel_ms read_ms compile_ms " SENSORS
+     " log traffic ranked_ms reference",
      "problem, variant", 0, "stamp", "(problem, variant) IN kept_result"},
     {"label", "problem name variant stamp", "problem, name", 0, "stamp", "problem IN kept_problem"},
     {"crowning", "problem stamp variant run time_ms spread ties", "problem, stamp, variant", 0,
      "stamp", "problem IN kept_problem AND NOT " BARRED_ELSEWHERE},
     {"control", "run stamp problem variant time_ms " SENSORS, "run, stamp", 0, "stamp",
      "problem IN kept_control"},
+    {"verification", "setup hash signature stamp op choices template params reference status log",
+     "setup, hash, signature", 0, "stamp",
+     "setup IN kept_setup AND op IN (SELECT op FROM problem WHERE id IN kept_problem)"},
 };
 
 int transfer_named(const char *name) {

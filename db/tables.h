@@ -14,7 +14,7 @@ typedef struct {
 } Transfer;
 
 /* Each comes after those that it refers to. */
-enum { TRANSFER_COUNT = 10 };
+enum { TRANSFER_COUNT = 11 };
 extern const Transfer transfers[TRANSFER_COUNT];
 
 /* The index of the table with this name, or -1. A column that has its name refers to it. */

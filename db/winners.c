@@ -1,6 +1,8 @@
 /* What `bake` reads. */
 #include "db/sql.h"
 
+#define RANKED "coalesce(ranked_ms, time_ms)"
+
 static gboolean add_latest_run(sqlite3_stmt *row, void *setups, G_GNUC_UNUSED GError **error) {
     json_object_set_new(setups, (const char *)sqlite3_column_text(row, 0), sql_row(row));
     return TRUE;
@@ -26,37 +28,37 @@ static json_t *with_facts(Store *store, json_t *rows, GError **error) {
 json_t *store_winners(Store *store, GError **error) {
     return with_facts(
         store,
-        sql_rows(store, error,
-                 "SELECT w.target, w.backend, w.device, w.model, w.machine, w.driver, w.compiler,"
-                 " w.flags, w.threads, s.support_version, CAST(s.id AS TEXT) AS setup, w.op,"
-                 " p.signature, w.shape, w.fields, w.data, w.cache, w.residence, w.weight, w.flops,"
-                 " w.stale, w.variant, w.template, w.params, w.time_ms, w.spread, w.prepare_ms,"
-                 " w.write_ms, w.kernel_ms, w.read_ms, w.problem_id, w.variant_id,"
-                 " (SELECT d.time_ms FROM label l JOIN measurement d USING (problem, variant)"
-                 "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms"
-                 " FROM winners w CROSS JOIN problem p ON p.id = w.problem_id"
-                 " CROSS JOIN setup s ON s.id = p.setup CROSS JOIN variant v ON v.id = w.variant_id"
-                 " WHERE v.source IS NOT NULL AND s.id IN (SELECT setup FROM run)"
-                 " ORDER BY w.target, w.model, w.op, w.shape",
-                 ""),
+        sql_rows(
+            store, error,
+            "SELECT w.target, w.backend, w.device, w.model, w.machine, w.driver, w.compiler,"
+            " w.flags, w.threads, CAST(p.setup AS TEXT) AS setup, w.op, p.signature, w.shape,"
+            " w.data, w.cache, w.residence, w.weight, w.stale, w.variant, w.template, w.params,"
+            " w.ranked_ms AS time_ms, w.time_ms AS measured_ms, w.prepare_ms, w.write_ms,"
+            " w.kernel_ms, w.read_ms, w.problem_id, w.variant_id,"
+            " (SELECT " RANKED " FROM label l JOIN measurement d USING (problem, variant)"
+            "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms"
+            " FROM winners w CROSS JOIN problem p ON p.id = w.problem_id"
+            " WHERE w.backend IN ('simd', 'opencl') AND p.setup IN (SELECT setup FROM run)"
+            " ORDER BY w.target, w.model, w.op, w.shape",
+            ""),
         error);
 }
 
 json_t *store_baselines(Store *store, GError **error) {
     return with_facts(
         store,
-        sql_rows(
-            store, error,
-            "SELECT CAST(setup AS TEXT) AS setup, backend, device, machine, op, shape, time_ms,"
-            " prepare_ms FROM (SELECT *, row_number() OVER (PARTITION BY s.target, s.model, p.op,"
-            "   p.shape ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id)"
-            "  AS place FROM label l CROSS JOIN measurement m USING (problem, variant)"
-            "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
-            "  WHERE l.name = 'default' AND m.status = 'ok' AND s.backend = 'simd'"
-            "  AND s.id IN (SELECT setup FROM run) AND (p.op, p.shape) IN (SELECT op, shape"
-            "   FROM problem WHERE setup IN (SELECT id FROM setup WHERE backend <> 'simd')))"
-            " WHERE place = 1 ORDER BY target, model, op, shape",
-            ""),
+        sql_rows(store, error,
+                 "SELECT CAST(setup AS TEXT) AS setup, backend, device, machine, op, shape,"
+                 " " RANKED " AS time_ms, prepare_ms FROM (SELECT *, row_number() OVER (PARTITION "
+                 "BY s.target, s.model, p.op,"
+                 "   p.shape ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id)"
+                 "  AS place FROM label l CROSS JOIN measurement m USING (problem, variant)"
+                 "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
+                 "  WHERE l.name = 'default' AND m.status = 'ok' AND s.backend = 'simd'"
+                 "  AND s.id IN (SELECT setup FROM run) AND (p.op, p.shape) IN (SELECT op, shape"
+                 "   FROM problem WHERE setup IN (SELECT id FROM setup WHERE backend <> 'simd')))"
+                 " WHERE place = 1 ORDER BY target, model, op, shape",
+                 ""),
         error);
 }
 
@@ -120,39 +122,15 @@ gboolean store_add_times(Store *store, json_t *winners, GError **error) {
         Times times = {store, hashes, json_array()};
         json_object_set_new(winner, "times", times.times);
         if (!sql_each(store, error, add_time, &times,
-                      "SELECT variant, time_ms, prepare_ms, write_ms, kernel_ms, read_ms FROM ("
+                      "SELECT variant, " RANKED
+                      ", time_ms, prepare_ms, write_ms, kernel_ms, read_ms"
+                      " FROM ("
                       "  SELECT value AS id FROM json_each(?2) UNION ALL SELECT variant FROM label"
                       "  WHERE problem = ?1 AND name = 'default' AND NOT instr(?2, variant)) rival"
                       " CROSS JOIN measurement ON problem = ?1 AND variant = rival.id"
-                      " WHERE status = 'ok' ORDER BY time_ms, variant",
+                      " WHERE status = 'ok' ORDER BY 2, variant",
                       "is", row_integer(winner, "problem_id"), rivals))
             return FALSE;
     }
     return TRUE;
-}
-
-/* Replaces the id under `key` with its text under `name`. */
-static gboolean load_text(Store *store, json_t *variant, const char *key, const char *name,
-                          GError **error) {
-    const StoreId id = row_integer(variant, key);
-    g_autofree char *text = id ? source_text(store, id, error) : NULL;
-    json_object_del(variant, key);
-    json_object_set_new(variant, name, text ? json_string(text) : json_null());
-    return text || !id;
-}
-
-json_t *store_variant(Store *store, const char *hash, GError **error) {
-    json_auto_t *rows =
-        sql_rows(store, error,
-                 "SELECT op, template, params, hash, layout AS layout_name, layout_hash, arch,"
-                 " features, source, layout_source FROM variant v WHERE hash = ?"
-                 " AND source IS NOT NULL"
-                 " ORDER BY NOT EXISTS (SELECT 1 FROM crowning WHERE variant = v.id), id LIMIT 1",
-                 "t", hash);
-    json_t *variant = json_array_get(rows, 0);
-    if (rows && !variant)
-        store_fail(store, error, STORE_ERROR_FAILED, "no text is stored for variant %s", hash);
-    const gboolean ok = variant && load_text(store, variant, "source", "text", error) &&
-                        load_text(store, variant, "layout_source", "layout_text", error);
-    return ok ? json_incref(variant) : NULL;
 }

@@ -29,8 +29,8 @@ typedef struct {
     const char *contract;          /* fragment text: describe, validate and bind */
     const char *reference;         /* fragment text: fill and check; follows the contract */
     const char *located_reference; /* the same for the compiler, with #line for a user's files */
-    const char *signature; /* changes whenever stored variants of the op can no longer be called */
-    gboolean prepared;     /* whether some tensor is given at prepare */
+    const char *reference_hash; /* changes with the reference, its tolerance and the op's edges */
+    gboolean prepared;          /* whether some tensor is given at prepare */
     const char *residence; /* where OpenCL timing keeps tensors by default: "host" or "device" */
     const char *cache;     /* "hot", or "cold" when prepared data must not be timed in cache */
     /* [{name, default, prepare: bool, argument: bool, choices: [name]?, min?, max?}]. An argument
@@ -46,16 +46,21 @@ const Op *generator_op(Generator *generator, const char *name, GError **error);
 
 /* ---- Shapes: reference counted ---- */
 
-enum { SHAPE_MAX_FIELDS = 8 };
+enum { SHAPE_MAX_FIELDS = 8, SHAPE_MAX_TENSORS = 8 };
 
 typedef struct {
     const Op *op;
     char *text;                      /* canonical: every field, in the op's order */
     json_t *fields;                  /* {"n": 100000, "metric": "ip"} */
     gint64 values[SHAPE_MAX_FIELDS]; /* as in tuned_call */
+    char *choices;                   /* the same text with its choices alone */
+    char *signature;                 /* a hash of the op's contract for those choices */
     double flops;
     double bytes;
-    int pattern; /* the kind of data, as in tuned_trial; 0 except in edge cases */
+    /* The rest is 0 except in edge cases. */
+    gboolean is_edge;              /* the op's contract may refuse it, and it is then skipped */
+    int pattern;                   /* the kind of data, as in tuned_trial */
+    int shares[SHAPE_MAX_TENSORS]; /* for each tensor, the input whose memory it is, from 1 */
 } Shape;
 
 Shape *shape_ref(Shape *shape);
@@ -71,8 +76,16 @@ GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError *
 /* A small problem with the choices of `shape`, for a first try and for self-checks. */
 Shape *generator_probe_shape(Generator *generator, const Shape *shape, GError **error);
 
-/* Tiny, ragged and empty problems and awkward data (Shape *), with the choices of `shape`. */
+/* Edges (Shape *) have the choices of `shape`, and come in each way that the op allows in place.
+ * These are the probe, tiny, ragged and empty problems, and awkward data. */
 GPtrArray *generator_edge_shapes(Generator *generator, const Shape *shape, GError **error);
+
+/* Those, and sizes below, at and above one and several of the tiles that `params` may make. */
+GPtrArray *generator_tile_edges(Generator *generator, const Shape *shape, json_t *params,
+                                GError **error);
+
+/* Only sizes around the shape's own. */
+GPtrArray *generator_shape_edges(Generator *generator, const Shape *shape, GError **error);
 
 /* One shape (Shape *) for each combination of the op's choices, at its default sizes. */
 GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **error);
@@ -82,13 +95,15 @@ GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **
 typedef struct {
     char *op;
     char *template_name;
-    char *backend;  /* "simd" or "opencl" */
-    json_t *params; /* every parameter, with "isa" naming the vocabulary */
+    char *backend;   /* "simd" or "opencl" */
+    json_t *params;  /* every parameter, with "isa" naming the vocabulary */
+    json_t *choices; /* those that it is specialised on */
     char *text;
     char *hash;        /* SHA-256 of the layout's text and its own */
     char *layout_name; /* this and the next two are NULL for an op without prepare */
     char *layout_text;
     char *layout_hash;
+    gboolean recovers; /* whether the layout defines `recover` */
     /* For the worker's compiler alone: `text` and `layout_text`, with #line for a user's files. */
     char *located;
     char *located_layout;
@@ -102,8 +117,7 @@ Variant *variant_ref(Variant *variant);
 void variant_unref(Variant *variant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variant, variant_unref)
 
-/* Below, `device` is a device's facts (docs/internals.md). A variant accepts every shape that has
- * the choices that its template specialises on, whatever the sizes. */
+/* Below, `device` is a device's facts (docs/internals.md). */
 
 Variant *generator_variant(Generator *generator, const Shape *shape, json_t *device,
                            const char *template_name, json_t *params, GError **error);
@@ -111,6 +125,33 @@ Variant *generator_variant(Generator *generator, const Shape *shape, json_t *dev
 /* The untuned variant that the device gets for this shape. */
 Variant *generator_default_variant(Generator *generator, const Shape *shape, json_t *device,
                                    GError **error);
+
+/* What today's templates make of stored parameters: the valid point nearest to them. It is NULL
+ * without an error if the template is gone, or has no point for the device and shape. */
+Variant *generator_renew_variant(Generator *generator, const Shape *shape, json_t *device,
+                                 const char *template_name, json_t *params, GError **error);
+
+/* A shape (Shape *) for each combination of choices that a header may send to a variant that was
+ * made for `shape`, with that one's sizes. */
+GPtrArray *generator_reach(Generator *generator, const Shape *shape, json_t *device,
+                           const Variant *variant, GError **error);
+
+/* A variant that a header has for the calls that no winner serves. */
+typedef struct {
+    Variant *variant;
+    GPtrArray *shapes; /* Shape *: one for each combination of choices whose default it is */
+} Default;
+
+/* Reads a Default that some Lua function has returned. */
+Default *generator_read_default(const Op *op, json_t *record);
+void default_free(Default *fallback);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Default, default_free)
+
+/* The defaults (Default *) of the op that this device can run and that a user's file has a part in,
+ * the best instructions first. They ship only once verified. `refused` has a member for each that
+ * has failed: its hash, followed by a signature if it failed only for those choices. */
+GPtrArray *generator_own_defaults(Generator *generator, const Op *op, json_t *device,
+                                  json_t *refused, GError **error);
 
 /* ---- Spaces ---- */
 
@@ -133,11 +174,9 @@ typedef struct {
     int other_owners;
 } Space;
 
-/* Frees it once every owner has called this. */
+/* Frees it once every owner has called this. Equal spaces are shared, as most shapes of an op have
+ * the same ones, and they can take many megabytes. */
 void space_free(Space *space);
-
-/* `space` with one more owner if it equals `other`, and else NULL. */
-Space *space_share(Space *space, const Space *other);
 
 /* The parameters of one point, as a new object. */
 json_t *space_params(const Space *space, size_t point);

@@ -19,6 +19,9 @@ typedef void *(*RecordReader)(json_t *record, const void *context);
 GPtrArray *interpreter_collect(json_t *records, RecordReader read, const void *context,
                                GDestroyNotify free_item);
 
+/* A RecordReader of shapes, whose context is their op. */
+void *interpreter_read_shape(json_t *record, const void *op);
+
 /* Opens the module `host`: what Lua cannot do for itself. */
 int host_open(lua_State *lua);
 

@@ -25,7 +25,7 @@ const Op *generator_op(Generator *generator, const char *name, GError **error) {
         .contract = member_text(record, "contract"),
         .reference = member_text(record, "reference"),
         .located_reference = member_text(record, "located_reference"),
-        .signature = member_text(record, "signature"),
+        .reference_hash = member_text(record, "reference_hash"),
         .prepared = json_is_true(json_object_get(record, "prepared")),
         .residence = member_text(record, "residence"),
         .cache = member_text(record, "cache"),

@@ -7,6 +7,8 @@ Shape *shape_ref(Shape *shape) {
 static void shape_clear(void *data) {
     Shape *shape = data;
     g_free(shape->text);
+    g_free(shape->choices);
+    g_free(shape->signature);
     json_decref(shape->fields);
 }
 
@@ -14,30 +16,35 @@ void shape_unref(Shape *shape) {
     g_rc_box_release_full(shape, shape_clear);
 }
 
-static void *read_shape(json_t *record, const void *op) {
+void *interpreter_read_shape(json_t *record, const void *op) {
     Shape *shape = g_rc_box_new0(Shape);
     shape->op = op;
     shape->text = g_strdup(member_text(record, "text"));
+    shape->choices = g_strdup(member_text(record, "choices"));
+    shape->signature = g_strdup(member_text(record, "signature"));
     shape->fields = member_object(record, "fields");
     for (size_t i = 0; i < SHAPE_MAX_FIELDS; i++)
         shape->values[i] = json_integer_value(json_array_get(json_object_get(record, "values"), i));
     shape->flops = json_number_value(json_object_get(record, "flops"));
     shape->bytes = json_number_value(json_object_get(record, "bytes"));
     shape->pattern = (int)json_integer_value(json_object_get(record, "pattern"));
+    json_t *shares = json_object_get(record, "shares");
+    shape->is_edge = shares != NULL;
+    for (size_t i = 0; i < SHAPE_MAX_TENSORS; i++)
+        shape->shares[i] = (int)json_integer_value(json_array_get(shares, i));
     return shape;
 }
 
 static Shape *one_shape(Generator *generator, const Op *op, const char *function, json_t *arguments,
                         GError **error) {
     json_auto_t *record = generator_call(generator, "shapes", function, arguments, error);
-    return record ? read_shape(record, op) : NULL;
+    return record ? interpreter_read_shape(record, op) : NULL;
 }
 
-static GPtrArray *many_shapes(Generator *generator, const Op *op, const char *function,
-                              json_t *fields, GError **error) {
-    json_t *records =
-        generator_call(generator, "shapes", function, json_pack("[sO?]", op->name, fields), error);
-    return interpreter_collect(records, read_shape, op, (GDestroyNotify)shape_unref);
+static GPtrArray *many_shapes(Generator *generator, const Op *op, const char *module,
+                              const char *function, json_t *arguments, GError **error) {
+    return interpreter_collect(generator_call(generator, module, function, arguments, error),
+                               interpreter_read_shape, op, (GDestroyNotify)shape_unref);
 }
 
 Shape *generator_shape(Generator *generator, const Op *op, const char *text, GError **error) {
@@ -50,13 +57,33 @@ Shape *generator_probe_shape(Generator *generator, const Shape *shape, GError **
 }
 
 GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError **error) {
-    return many_shapes(generator, op, "defaults", NULL, error);
-}
-
-GPtrArray *generator_edge_shapes(Generator *generator, const Shape *shape, GError **error) {
-    return many_shapes(generator, shape->op, "edges", shape->fields, error);
+    return many_shapes(generator, op, "shapes", "defaults", json_pack("[s]", op->name), error);
 }
 
 GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **error) {
-    return many_shapes(generator, op, "choices", NULL, error);
+    return many_shapes(generator, op, "shapes", "choices", json_pack("[s]", op->name), error);
+}
+
+GPtrArray *generator_edge_shapes(Generator *generator, const Shape *shape, GError **error) {
+    return many_shapes(generator, shape->op, "edges", "of_op",
+                       json_pack("[sO]", shape->op->name, shape->fields), error);
+}
+
+GPtrArray *generator_tile_edges(Generator *generator, const Shape *shape, json_t *params,
+                                GError **error) {
+    return many_shapes(generator, shape->op, "edges", "of_variant",
+                       json_pack("[sOO]", shape->op->name, shape->fields, params), error);
+}
+
+GPtrArray *generator_shape_edges(Generator *generator, const Shape *shape, GError **error) {
+    return many_shapes(generator, shape->op, "edges", "of_shape",
+                       json_pack("[sO]", shape->op->name, shape->fields), error);
+}
+
+GPtrArray *generator_reach(Generator *generator, const Shape *shape, json_t *device,
+                           const Variant *variant, GError **error) {
+    json_t *arguments =
+        json_pack("[sOO{sssOsO}]", shape->op->name, shape->fields, device, "template",
+                  variant->template_name, "params", variant->params, "choices", variant->choices);
+    return many_shapes(generator, shape->op, "variants", "reach", arguments, error);
 }

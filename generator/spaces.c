@@ -1,8 +1,11 @@
 #include "generator/interpreter.h"
 
+static GSList *living_spaces;
+
 void space_free(Space *space) {
     if (space->other_owners-- > 0)
         return;
+    living_spaces = g_slist_remove(living_spaces, space);
     for (size_t i = 0; i < space->param_count; i++) {
         g_free(space->params[i].name);
         json_decref(space->params[i].values);
@@ -16,7 +19,7 @@ void space_free(Space *space) {
     g_free(space);
 }
 
-Space *space_share(Space *space, const Space *other) {
+static gboolean are_equal(const Space *space, const Space *other) {
     gboolean same =
         g_str_equal(space->template_name, other->template_name) &&
         space->param_count == other->param_count && space->point_count == other->point_count &&
@@ -25,9 +28,21 @@ Space *space_share(Space *space, const Space *other) {
     for (size_t i = 0; same && i < space->param_count; i++)
         same = g_str_equal(space->params[i].name, other->params[i].name) &&
                json_equal(space->params[i].values, other->params[i].values);
-    if (!same || memcmp(space->points, other->points, space->point_count * space->param_count) != 0)
-        return NULL;
-    space->other_owners++;
+    return same &&
+           memcmp(space->points, other->points, space->point_count * space->param_count) == 0;
+}
+
+/* Takes over `space`. */
+static Space *share(Space *space) {
+    for (GSList *link = living_spaces; link; link = link->next) {
+        Space *other = link->data;
+        if (are_equal(space, other)) {
+            space_free(space);
+            other->other_owners++;
+            return other;
+        }
+    }
+    living_spaces = g_slist_prepend(living_spaces, space);
     return space;
 }
 
@@ -74,7 +89,7 @@ static void *read_space(json_t *record, const void *unused) {
     space->complete = json_is_true(json_object_get(record, "complete"));
     space->starts = json_incref(json_object_get(record, "starts"));
     space->landmarks = member_object(record, "landmarks");
-    return space;
+    return share(space);
 }
 
 GPtrArray *generator_spaces(Generator *generator, const Shape *shape, json_t *device,

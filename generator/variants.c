@@ -1,37 +1,8 @@
 #include "generator/interpreter.h"
 
-static char *sha256(const char *text) {
-    return text ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1) : NULL;
-}
-
 /* A run holds many variants, and most of their texts more than once. */
 static char *shared_text(const char *text) {
     return text ? g_ref_string_new_intern(text) : NULL;
-}
-
-/* Copies its arguments and works out the hashes. */
-static Variant *variant_new(const Variant *fields) {
-    g_autofree char *whole =
-        g_strconcat(fields->layout_text ? fields->layout_text : "", fields->text, NULL);
-    Variant variant = {
-        .op = g_strdup(fields->op),
-        .template_name = g_strdup(fields->template_name),
-        .backend = g_strdup(fields->backend),
-        .params = json_incref(fields->params),
-        .text = shared_text(fields->text),
-        .hash = sha256(whole),
-        .layout_name = g_strdup(fields->layout_name),
-        .layout_text = shared_text(fields->layout_text),
-        .layout_hash = sha256(fields->layout_text),
-        .located = shared_text(fields->located ? fields->located : fields->text),
-        .located_layout =
-            shared_text(fields->located_layout ? fields->located_layout : fields->layout_text),
-        .arithmetic = g_strdup(fields->arithmetic),
-        .traffic = fields->traffic,
-        .arch = g_strdup(fields->arch),
-        .features = fields->features ? g_strdupv(fields->features) : g_new0(char *, 1),
-    };
-    return g_rc_box_dup(sizeof variant, &variant);
 }
 
 Variant *variant_ref(Variant *variant) {
@@ -44,6 +15,7 @@ static void variant_clear(void *data) {
     g_free(variant->template_name);
     g_free(variant->backend);
     json_decref(variant->params);
+    json_decref(variant->choices);
     g_clear_pointer(&variant->text, g_ref_string_release);
     g_free(variant->hash);
     g_free(variant->layout_name);
@@ -61,25 +33,32 @@ void variant_unref(Variant *variant) {
 }
 
 static void *read_variant(json_t *record, const void *op) {
-    json_t *names = json_object_get(record, "features");
-    g_autofree const char **features = g_new0(const char *, json_array_size(names) + 1);
-    for (size_t i = 0; i < json_array_size(names); i++)
-        features[i] = json_string_value(json_array_get(names, i));
-    return variant_new(&(Variant){
-        .op = (char *)((const Op *)op)->name,
-        .template_name = (char *)member_text(record, "template"),
-        .backend = (char *)member_text(record, "backend"),
-        .params = json_object_get(record, "params"),
-        .text = (char *)member_text(record, "text"),
-        .layout_name = (char *)member_text(record, "layout_name"),
-        .layout_text = (char *)member_text(record, "layout_text"),
-        .located = (char *)member_text(record, "located"),
-        .located_layout = (char *)member_text(record, "located_layout"),
-        .arithmetic = (char *)member_text(record, "arithmetic"),
+    const char *text = member_text(record, "text"), *layout = member_text(record, "layout_text");
+    const char *located = member_text(record, "located");
+    const char *located_layout = member_text(record, "located_layout");
+    json_t *features = json_object_get(record, "features");
+    Variant variant = {
+        .op = g_strdup(((const Op *)op)->name),
+        .template_name = g_strdup(member_text(record, "template")),
+        .backend = g_strdup(member_text(record, "backend")),
+        .params = member_object(record, "params"),
+        .choices = member_object(record, "choices"),
+        .text = shared_text(text),
+        .hash = g_strdup(member_text(record, "hash")),
+        .layout_name = g_strdup(member_text(record, "layout_name")),
+        .layout_text = shared_text(layout),
+        .layout_hash = g_strdup(member_text(record, "layout_hash")),
+        .recovers = json_is_true(json_object_get(record, "recovers")),
+        .located = shared_text(located ? located : text),
+        .located_layout = shared_text(located_layout ? located_layout : layout),
+        .arithmetic = g_strdup(member_text(record, "arithmetic")),
         .traffic = json_number_value(json_object_get(record, "traffic")),
-        .arch = (char *)member_text(record, "arch"),
-        .features = (char **)features,
-    });
+        .arch = g_strdup(member_text(record, "arch")),
+        .features = g_new0(char *, json_array_size(features) + 1),
+    };
+    for (size_t i = 0; i < json_array_size(features); i++)
+        variant.features[i] = g_strdup(json_string_value(json_array_get(features, i)));
+    return g_rc_box_dup(sizeof variant, &variant);
 }
 
 Variant *generator_variant(Generator *generator, const Shape *shape, json_t *device,
@@ -93,4 +72,37 @@ Variant *generator_variant(Generator *generator, const Shape *shape, json_t *dev
 Variant *generator_default_variant(Generator *generator, const Shape *shape, json_t *device,
                                    GError **error) {
     return generator_variant(generator, shape, device, NULL, NULL, error);
+}
+
+Variant *generator_renew_variant(Generator *generator, const Shape *shape, json_t *device,
+                                 const char *template_name, json_t *params, GError **error) {
+    json_t *arguments = json_pack("[sOO{sssO}]", shape->op->name, shape->fields, device, "template",
+                                  template_name, "params", params);
+    json_auto_t *record = generator_call(generator, "variants", "renew", arguments, error);
+    return json_is_object(record) ? read_variant(record, shape->op) : NULL;
+}
+
+void default_free(Default *fallback) {
+    variant_unref(fallback->variant);
+    g_ptr_array_unref(fallback->shapes);
+    g_free(fallback);
+}
+
+Default *generator_read_default(const Op *op, json_t *record) {
+    Default *fallback = g_new(Default, 1);
+    fallback->variant = read_variant(json_object_get(record, "variant"), op);
+    fallback->shapes = interpreter_collect(json_incref(json_object_get(record, "shapes")),
+                                           interpreter_read_shape, op, (GDestroyNotify)shape_unref);
+    return fallback;
+}
+
+static void *read_default(json_t *record, const void *op) {
+    return generator_read_default(op, record);
+}
+
+GPtrArray *generator_own_defaults(Generator *generator, const Op *op, json_t *device,
+                                  json_t *refused, GError **error) {
+    json_t *records = generator_call(generator, "defaults", "to_verify",
+                                     json_pack("[sOO]", op->name, device, refused), error);
+    return interpreter_collect(records, read_default, op, (GDestroyNotify)default_free);
 }

@@ -4,17 +4,20 @@
 
 #include "runtime/support/execute.h"
 
-#define OP_ENTRY_MEMBERS "TUNED_OP(describe), TUNED_OP(validate), TUNED_OP(fill), TUNED_OP(check)"
+#define OP_ENTRY_MEMBERS                                                                           \
+    "TUNED_OP(describe), TUNED_OP(validate), TUNED_OP(bind), TUNED_OP(fill), TUNED_OP(check)"
 
 typedef struct {
     tuned_describe_fn *describe;
     tuned_validate_fn *validate;
+    tuned_bind_fn *bind;
     tuned_fill_fn *fill;
     tuned_check_fn *check;
 } OpEntry;
 
 #define OP_ENTRY_TYPE                                                                              \
-    "struct { tuned_describe_fn *a; tuned_validate_fn *b; tuned_fill_fn *c; tuned_check_fn *d; }"
+    "struct { tuned_describe_fn *a; tuned_validate_fn *b; tuned_bind_fn *c; "                      \
+    "tuned_fill_fn *d; tuned_check_fn *e; }"
 
 #define VARIANT_ENTRY_MEMBERS "TUNED_V(run), TUNED_V(accepts)"
 #define LAYOUT_ENTRY_MEMBERS "TUNED_L(prepare), TUNED_L(release)"

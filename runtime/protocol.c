@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 /* Goes up with any change to the requests or their replies. */
-#define PROTOCOL_REVISION "3"
+#define PROTOCOL_REVISION "4"
 
 /* A frame is little-endian 64-bit words and bytes: the magic word, the number of parts, then each
  * part's size and bytes. The first part is JSON. */
@@ -32,9 +32,8 @@ const char *runtime_file(const char *path) {
 const char *protocol_version(void) {
     static char version[64];
     if (!*version) {
-        g_autofree char *agreed =
-            g_strconcat(PROTOCOL_REVISION, WORKER_TIMING_METHOD, runtime_file("support/api.h"),
-                        runtime_file("support/fragment.h"), NULL);
+        g_autofree char *agreed = g_strconcat(PROTOCOL_REVISION, runtime_file("support/api.h"),
+                                              runtime_file("support/fragment.h"), NULL);
         g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, agreed, -1);
         g_snprintf(version, sizeof version, "%s (interface %.8s)", TUNE_VERSION, hash);
     }

@@ -56,9 +56,6 @@ json_t *worker_machine(Worker *worker);
 /* The compiler's version, target and flags on one line, owned by the worker. */
 const char *worker_compiler(Worker *worker, GError **error);
 
-/* Changes whenever times stop being comparable with earlier ones. */
-#define WORKER_TIMING_METHOD "median-1"
-
 /* {devices: [facts], problems: [text]}: the processor, then with `opencl` each OpenCL device
  * (docs/internals.md). A driver that is broken, crashes or hangs is a problem, not an error. */
 json_t *worker_devices(Worker *worker, gboolean opencl, GError **error);
@@ -106,6 +103,9 @@ typedef struct {
     gint64 shape[WORKER_MAX_FIELDS];
     double flops;
     int pattern;
+    int shares[WORKER_MAX_TENSORS]; /* for each tensor, the input whose memory it is, from 1; or 0
+                                     */
+    gboolean optional; /* worker_check skips it if the op or the machine's memory refuses it */
     guint64 seed;
     /* The user's own elements for an input, of exactly its size, or NULL. They are sent once for
      * each GBytes, so pass the same one every time. */
@@ -119,6 +119,7 @@ typedef struct {
     const char *text;
     const char *layout_hash; /* this and the next are NULL for an op without prepare */
     const char *layout_text;
+    gboolean recovers; /* whether the layout defines `recover` */
 } WorkerVariant;
 
 typedef enum {
@@ -185,7 +186,8 @@ gboolean worker_measure(Worker *worker, const WorkerProblem *problem, const Work
                         const WorkerEffort *effort, WorkerResult *result, GError **error);
 
 /* Verifies a variant on each problem that it accepts, up to the first failure, without timing.
- * Tensors lie flush against guard pages. OpenCL variants run on host tensors, then on device
+ * Tensors lie flush against guard pages. SIMD variants run with the selected threads, then with
+ * another number. OpenCL variants run on host tensors, then on device
  * tensors under limits low enough to force chunks and slices. */
 gboolean worker_check(Worker *worker, const WorkerProblem *problems, size_t count,
                       const WorkerVariant *variant, WorkerResult *result, GError **error);

@@ -5,13 +5,18 @@
 #include "db/row.h"
 #include "db/store.h"
 #include "generator/generator.h"
+#include "tuner/cli.h"
 
 /* Whether to use a row of store_winners. */
 typedef gboolean (*WinnerFilter)(json_t *winner, gconstpointer data);
 
 /* What generator/lua/header.lua needs of `store`, which may be NULL: {winners, baselines,
- * variants}. Fails, with the command that mends it, on a chosen winner that cannot be used. */
+ * findings}. It holds no code. Fails if a chosen winner's op cannot be loaded. */
 json_t *bake_gather(Store *store, Generator *generator, WinnerFilter filter, gconstpointer data,
                     GError **error);
+
+/* Says which winners of what header.lua returned do not ship or are stale, and the commands that
+ * mend them. Those have the database and templates of `options`. */
+void bake_warn(json_t *baked, const CliOptions *options);
 
 #endif

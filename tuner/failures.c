@@ -27,9 +27,8 @@ static void append_option(GString *command, const char *option, const char *valu
     append_word(command, value);
 }
 
-/* The run's options that say where the templates are, and where and how variants are built. */
-static void append_surroundings(GString *command, const char *run_command) {
-    const char *const kept[] = {"--templates", "--cc", "--host", "--worker", NULL};
+/* Copies the `kept` options of a command line. */
+static void append_options(GString *command, const char *run_command, const char *const *kept) {
     g_auto(GStrv) words = NULL;
     g_shell_parse_argv(run_command, NULL, &words, NULL);
     for (char **word = words; word && *word; word++) {
@@ -39,29 +38,38 @@ static void append_surroundings(GString *command, const char *run_command) {
     }
 }
 
-char *failure_command(const char *target, const char *op, const char *shape, const char *params,
-                      const char *seed, const char *run_command) {
+static char *check_command(const char *target, const char *op, const char *shape,
+                           const char *params, const char *seed, const char *run_command,
+                           const char *const *kept) {
     GString *command = g_string_new("tune check");
     append_option(command, "--target", target);
     append_word(command, op);
     append_option(command, "--shape", shape);
     append_option(command, "--params", params);
     append_option(command, "--seed", seed);
-    append_surroundings(command, run_command);
+    append_options(command, run_command, kept);
     return g_string_free(command, FALSE);
+}
+
+char *failure_command(const char *target, const char *op, const char *shape, const char *params,
+                      const char *seed, const char *run_command) {
+    const char *const kept[] = {"--templates", "--cc", "--host", "--worker", NULL};
+    return check_command(target, op, shape, params, seed, run_command, kept);
 }
 
 void failure_explain(json_t *row) {
     g_autofree char *cause = cause_of(row_text(row, "log"));
     json_object_set_new(row, "cause", json_string(cause));
-    if (g_str_equal(row_text(row, "target"), "t4"))
+    if (g_str_equal(row_text(row, "target"), "t4") || !g_ascii_isalpha(*row_text(row, "op")))
         return;
 
+    /* A database may be anybody's, so it names no program to run and no host. */
+    const char *const kept[] = {"--templates", NULL};
     g_autofree char *params =
         request_params_text(row_text(row, "template"), json_object_get(row, "params"));
     g_autofree char *command =
-        failure_command(row_text(row, "target"), row_text(row, "op"), row_text(row, "shape"),
-                        params, row_text(row, "seed"), row_text(row, "run_command"));
+        check_command(row_text(row, "target"), row_text(row, "op"), row_text(row, "shape"), params,
+                      row_text(row, "seed"), row_text(row, "run_command"), kept);
     json_object_set_new(row, "reproduce", json_string(command));
 }
 

@@ -1,5 +1,7 @@
 #include "tuner/question.h"
 
+#include "tuner/spool.h"
+
 #include <math.h>
 
 void question_clear(Question *question) {
@@ -57,6 +59,7 @@ gboolean question_parse(const Command *command, int argc, char **argv, const GOp
 
 gboolean question_open(Question *question, int first_op, GError **error) {
     question->filter.ops = question->options.arguments + first_op;
+    spool_stdout();
     question->store = store_open(question->options.db, STORE_READ, error);
     return question->store && store_begin(question->store, error) &&
            query_check_filter(question->store, &question->filter, error);

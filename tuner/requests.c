@@ -9,7 +9,10 @@ WorkerProblem request_problem(const Shape *shape, guint64 seed) {
         .text = shape->text,
         .flops = shape->flops,
         .pattern = shape->pattern,
+        .optional = shape->is_edge,
         .seed = seed};
+    G_STATIC_ASSERT(sizeof problem.shares == sizeof shape->shares);
+    memcpy(problem.shares, shape->shares, sizeof problem.shares);
     G_STATIC_ASSERT(sizeof problem.shape == sizeof shape->values);
     memcpy(problem.shape, shape->values, sizeof problem.shape);
     return problem;
@@ -17,7 +20,7 @@ WorkerProblem request_problem(const Shape *shape, guint64 seed) {
 
 WorkerVariant request_variant(const Variant *variant) {
     return (WorkerVariant){variant->hash, variant->located, variant->layout_hash,
-                           variant->located_layout};
+                           variant->located_layout, variant->recovers};
 }
 
 gboolean request_compile(Worker *worker, const GPtrArray *variants, gboolean alone,
@@ -58,4 +61,32 @@ char *request_params_text(const char *template_name, json_t *params) {
         g_string_append_printf(text, ",%s=%s", name, cell);
     }
     return g_string_free(text, FALSE);
+}
+
+StoreVariant request_store_variant(const Variant *variant) {
+    return (StoreVariant){.op = variant->op,
+                          .template_name = variant->template_name,
+                          .params = variant->params,
+                          .text = variant->text,
+                          .hash = variant->hash,
+                          .layout_name = variant->layout_name,
+                          .layout_text = variant->layout_text,
+                          .layout_hash = variant->layout_hash,
+                          .arch = variant->arch,
+                          .features = variant->features,
+                          .arithmetic = variant->arithmetic,
+                          .traffic = variant->traffic};
+}
+
+gboolean request_verify(Generator *generator, Worker *worker, const Shape *shape,
+                        const Variant *variant, gboolean with_tiles, guint64 seed,
+                        WorkerResult *result, GError **error) {
+    g_autoptr(GPtrArray) edges =
+        with_tiles ? generator_tile_edges(generator, shape, variant->params, error)
+                   : g_ptr_array_new_with_free_func((GDestroyNotify)shape_unref);
+    GPtrArray *nearby = edges ? generator_shape_edges(generator, shape, error) : NULL;
+    if (!nearby)
+        return FALSE;
+    g_ptr_array_extend_and_steal(edges, nearby);
+    return request_check(worker, edges, seed, variant, result, error);
 }

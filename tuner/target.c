@@ -1,7 +1,6 @@
 #include "tuner/target.h"
 
 #include "runtime/json.h"
-#include "runtime/support/fragment.h"
 
 #include <gio/gio.h>
 
@@ -94,9 +93,7 @@ gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk
                           .machine = g_string_chunk_insert(strings, machine),
                           .threads = (int)member_number(device, "threads"),
                           .driver = g_string_chunk_insert(strings, driver),
-                          .compiler = g_string_chunk_insert(strings, compiler),
-                          .method = WORKER_TIMING_METHOD,
-                          .support_version = TUNED_SUPPORT_VERSION};
+                          .compiler = g_string_chunk_insert(strings, compiler)};
     return worker_select(worker, device, threads, NULL, error);
 }
 

@@ -24,11 +24,20 @@ static const Array *read_once(GHashTable *arrays, const char *path, tuned_dtype 
     return array;
 }
 
-static gboolean is_field(const Op *op, const char *name) {
+static const json_t *find_field(const Op *op, const char *name) {
     size_t index;
     json_t *field;
     json_array_foreach (op->fields, index, field)
         if (g_strcmp0(member_text(field, "name"), name) == 0)
+            return field;
+    return NULL;
+}
+
+static gboolean has_choice(const json_t *field, const char *name) {
+    size_t index;
+    json_t *choice;
+    json_array_foreach (json_object_get(field, "choices"), index, choice)
+        if (g_strcmp0(json_string_value(choice), name) == 0)
             return TRUE;
     return FALSE;
 }
@@ -58,6 +67,11 @@ static gboolean read_input(const Op *op, Input *input, GHashTable *arrays, json_
                              fixed ? fixed : array_type_named(member_text(fields, type)), error);
     if (!input->array)
         return FALSE;
+    const json_t *field = fixed ? NULL : find_field(op, type);
+    if (field && !has_choice(field, array_type_name(input->array->tensor.type)) &&
+        !(input->array = read_once(arrays, input->path,
+                                   array_type_named(member_text(field, "default")), error)))
+        return FALSE;
     const tuned_tensor *file = &input->array->tensor;
     if (!fixed)
         json_object_set_new(fields, type, json_string(array_type_name(file->type)));
@@ -68,9 +82,9 @@ static gboolean read_input(const Op *op, Input *input, GHashTable *arrays, json_
     if (tuned_elements(file) == 0)
         return cli_failure(error, "%s is empty", input->path);
     for (size_t axis = 0; axis < rank_of(input); axis++) {
-        const char *field = dim_name(input, axis);
-        if (is_field(op, field) && !json_object_get(fields, field))
-            json_object_set_new(fields, field,
+        const char *size = dim_name(input, axis);
+        if (find_field(op, size) && !json_object_get(fields, size))
+            json_object_set_new(fields, size,
                                 json_sprintf("%" G_GINT64_FORMAT, file_dim(input, axis)));
     }
     return TRUE;

@@ -1,5 +1,6 @@
 -- Writes the C that describes an op's tensors and checks a call against them.
 local fragments = require "fragments"
+local host = require "host" --[[@as Host]]
 local util = require "util"
 
 local contract = {}
@@ -158,7 +159,16 @@ function Writer:source(field)
         end)
 end
 
----Settles each `field ? a : b` and `field == N ? a : b` for one choice of the field.
+local COMPARISONS = {
+    ["=="] = function(a, b) return a == b end,
+    ["!="] = function(a, b) return a ~= b end,
+    ["<"] = function(a, b) return a < b end,
+    ["<="] = function(a, b) return a <= b end,
+    [">"] = function(a, b) return a > b end,
+    [">="] = function(a, b) return a >= b end,
+}
+
+---Settles each `field ? a : b` and `field < N ? a : b`, or the like, for one choice of the field.
 ---@param expression string|integer
 ---@param name string
 ---@param choice integer as C has it
@@ -168,24 +178,73 @@ local function settle(expression, name, choice)
         local inside = settle(group:sub(2, -2), name, choice)
         return inside:match("^[%w_]+$") or ("(%s)"):format(inside)
     end)
-    local test, yes, no = text:match("^" .. name .. "([ =%d]*)%? ([^?:]+) : (.+)$")
-    local holds = test == " " and choice ~= 0 or test == (" == %d "):format(choice)
-    return not test and text or holds and yes or settle(no, name, choice)
+    local operator, number, yes, no =
+        text:match("^" .. name .. " *([<>=!]*) *(%-?%d*) *%? *([^?:]-) *: *(.+)$")
+    if operator == "" and number == "" then
+        operator, number = "!=", "0"
+    end
+    if not COMPARISONS[operator] or not tonumber(number) then
+        return text
+    end
+    return COMPARISONS[operator](choice, tonumber(number)) and yes or settle(no, name, choice)
+end
+
+---An expression of op.lua, without what these choices rule out.
+---@param op Op
+---@param fields Values
+---@param expression string|integer
+---@return string
+function contract.settled(op, fields, expression)
+    for _, field in ipairs(op.fields) do
+        if field.choices then
+            expression = settle(expression, field.name,
+                assert(fragments.code(field, fields[field.name])))
+        end
+    end
+    return tostring(expression)
 end
 
 ---Each tensor's dims, with what depends on a choice settled.
 ---@param op Op
----@param codes table<string, integer> the choices as C has them, by field
+---@param fields Values
 ---@return string[][]
-function contract.settled_dims(op, codes)
+function contract.settled_dims(op, fields)
     return util.map(op.tensors, function(tensor)
         return util.map(tensor.dims, function(size)
-            for _, name in ipairs(util.keys(codes)) do
-                size = settle(size, name, codes[name])
-            end
-            return tostring(size)
+            return contract.settled(op, fields, size)
         end)
     end)
+end
+
+---A hash of what the op promises for one combination of choices. The other choices have no part in
+---it, so appending one leaves it as it is.
+---@param op Op
+---@param fields Values
+---@return string
+function contract.signature(op, fields)
+    local lines = { op.name, table.concat(util.names(op.scalars), " ") }
+    local function add(facts)
+        for key, fact in pairs(facts) do
+            facts[key] = contract.settled(op, fields, tostring(fact))
+        end
+        lines[#lines + 1] = util.assignments(facts)
+    end
+    for _, field in ipairs(op.fields) do
+        local choice = field.choices and fields[field.name]
+        add({ name = field.name, prepare = field.prepare, from = field.from, choice = choice,
+            code = choice and fragments.code(field, choice), min = field.min, max = field.max,
+            multiple = field.multiple })
+    end
+    for index, dims in ipairs(contract.settled_dims(op, fields)) do
+        local tensor = op.tensors[index]
+        add({ name = tensor.name, role = tensor.role, type = tensor.type, read_if = tensor.read_if,
+            dims = table.concat(dims, " x ") })
+        add(util.merge(tensor.in_place))
+    end
+    for _, requirement in ipairs(op.requires or {}) do
+        add({ holds = requirement.holds })
+    end
+    return host.sha256(table.concat(lines, "\n")):sub(1, 16)
 end
 
 ---A tensor's dims for people, such as "[k, n], or [n, k] when tb is 1".

@@ -82,22 +82,15 @@ local function translate(text, place)
     return "local _ENV, _line, _value = ...; " .. table.concat(lines, "\n")
 end
 
----@type table<string, {chunk: function, place: string}>
-local compiled = {}
-
----@param path string
----@return {chunk: function, place: string}
-local function compile(path)
-    if not compiled[path] then
-        local text, place = files.read(path)
-        local chunk, problem = load(translate(text, place), "@" .. place, "t")
-        if not chunk then
-            error(files.clarify(place, problem), 0)
-        end
-        compiled[path] = { chunk = chunk, place = place }
+---@type fun(path: string): {chunk: function, place: string}
+local compile = files.once(function(path)
+    local text, place = files.read(path)
+    local chunk, problem = load(translate(text, place), "@" .. place, "t")
+    if not chunk then
+        error(files.clarify(place, problem), 0)
     end
-    return compiled[path]
-end
+    return { chunk = chunk, place = place }
+end)
 
 ---@param value any
 ---@param expression string

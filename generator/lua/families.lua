@@ -21,23 +21,15 @@ local KEYS = [[arithmetic backend constraints default helpers landmarks layout n
 local Family = {}
 Family.__index = Family
 
----@type table<string, Template>
-local loaded = {}
-
 ---@param op Op
 ---@param backend Backend
 ---@param name string
+---@param file string the Lua file that gave it
+---@param given Template
 ---@return Template
-local function load_template(op, backend, name)
-    local path = ("%s/%s/%s.lua"):format(op.name, backend, name)
-    if loaded[path] then
-        return loaded[path]
-    end
-    local inline = op.templates[name] and op.templates[name].backend == backend
-    -- A copy, since another op may build on the table that the file returns.
-    ---@type Template
-    local template = util.merge(inline and op.templates[name] or files.load(path))
-    local file = inline and op.name .. "/op.lua" or path
+local function complete_template(op, backend, name, file, given)
+    -- A copy, since another op may build on the same table.
+    local template = util.merge(given) --[[@as Template]]
     local _, place = files.find(file)
     local problem = util.unknown_key(template, KEYS)
         or mistakes.in_template(template)
@@ -69,8 +61,26 @@ local function load_template(op, backend, name)
         end
     end
     template.op, template.backend, template.name, template.path = op, backend, name, file
-    loaded[path] = template
     return template
+end
+
+---@type fun(path: string, op: Op, backend: Backend, name: string): Template
+local load_template = files.once(function(path, op, backend, name)
+    local inline = op.templates[name] and op.templates[name].backend == backend
+    return complete_template(op, backend, name, inline and op.name .. "/op.lua" or path,
+        inline and op.templates[name] or files.load(path))
+end)
+
+---The op's reference function as a template, if it has one.
+---@param op Op
+---@return Template?
+function families.reference(op)
+    if op.reference then
+        local template = complete_template(op, "simd", "reference", op.name .. "/op.lua",
+            files.load("plain/fallback.lua").template(op))
+        template.is_reference = true
+        return template
+    end
 end
 
 ---@param op Op
@@ -90,12 +100,11 @@ function families.templates(op, backend)
             names[#names + 1] = name
         end
     end
-    if #names == 0 and backend == "simd" and op.reference and not op.prepared then
-        op.templates.reference = files.load("plain/fallback.lua").template(op)
-        names[1] = "reference"
+    if #names == 0 and backend == "simd" then
+        return { families.reference(op) }
     end
     return util.map(names, function(name)
-        return load_template(op, backend, name)
+        return load_template(("%s/%s/%s.lua"):format(op.name, backend, name), op, backend, name)
     end)
 end
 
@@ -144,6 +153,15 @@ function families.of(template, shape, device)
                 and host.watched(new_family, template, setting) or nil
         end
     end)
+end
+
+---@return Values choices those that the template is specialised on
+function Family:choices()
+    local choices = {}
+    for _, name in ipairs(self.template.specialise --[=[@as string[]]=] or {}) do
+        choices[name] = self.setting.shape[name]
+    end
+    return choices
 end
 
 ---@param wanted table<string, Value[]> the values to keep of some parameters
@@ -201,7 +219,7 @@ end
 ---@return Values? point
 ---@return string? constraint the one that leaves no point
 function Family:nearest(hint)
-    hint = util.merge(util.resolve(self.template.default, self.setting), hint)
+    hint = util.merge(host.watched(util.resolve, self.template.default, self.setting), hint)
     local point, indexes = {}, {}
     for position, param in ipairs(self.params) do
         local wanted, best = hint[param.name], 1

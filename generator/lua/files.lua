@@ -8,8 +8,45 @@ local files = {}
 ---@type {at: string, folder: string}[]
 local mounts = { { at = "", folder = host.built_in .. "/templates" } }
 
----@type table<string, any>
-local loaded = {}
+local BUILT_IN = mounts[1].folder .. "/"
+
+---Whether the work that `files.track` runs has read a file of the user's.
+local read_own = false
+
+---@return boolean whether any folder is laid over the built-in files
+function files.has_mounts()
+    return #mounts > 1
+end
+
+---The project's tests vouch only for what is made of built-in files alone.
+---@generic T
+---@param work fun(...): T
+---@param ... any
+---@return T result
+---@return boolean is_own whether a file of the user's had a part in it
+function files.track(work, ...)
+    local outer = read_own
+    read_own = false
+    local result = work(...)
+    local is_own = read_own
+    read_own = outer or is_own
+    return result, is_own
+end
+
+---Makes a function that works once for each key, and still tells `files.track` what it read then.
+---@generic T
+---@param work fun(key: string, ...): T
+---@return fun(key: string, ...): T
+function files.once(work)
+    local results, own = {}, {}
+    return function(key, ...)
+        if not results[key] then
+            results[key], own[key] = files.track(work, key, ...)
+        end
+        read_own = read_own or own[key]
+        return results[key]
+    end
+end
 
 ---Adds a folder of ops, or the folder of one op.
 ---@param folder string
@@ -62,7 +99,9 @@ function files.find(path)
     for _, place in ipairs(places(path)) do
         local text = host.read(place)
         if text then
-            return (text:gsub("^\u{feff}", ""):gsub("\r\n?", "\n")), place
+            text = text:gsub("^\u{feff}", ""):gsub("\r\n?", "\n")
+            read_own = read_own or place ~= BUILT_IN .. path and text ~= host.read(BUILT_IN .. path)
+            return text, place
         end
     end
     return nil, path
@@ -115,26 +154,22 @@ function files.clarify(place, message)
 end
 
 ---Runs a Lua file once, and gives the table that it returns.
----@param path string
----@return table
-function files.load(path)
-    if not loaded[path] then
-        local text, place = files.read(path)
-        local chunk, problem = load(text, "@" .. place, "t", setmetatable({}, { __index = _G }))
-        local ok, result = false, problem --[[@as any]]
-        if chunk then
-            ok, result = pcall(chunk)
-        end
-        if not ok and type(result) == "string" and not result:find("%.lua:") then
-            util.fail("%s: %s", place, result)
-        elseif not ok then
-            error(files.clarify(place, result), 0)
-        elseif type(result) ~= "table" then
-            util.fail("%s: must return a table", place)
-        end
-        loaded[path] = result
+---@type fun(path: string): table
+files.load = files.once(function(path)
+    local text, place = files.read(path)
+    local chunk, problem = load(text, "@" .. place, "t", setmetatable({}, { __index = _G }))
+    local ok, result = false, problem --[[@as any]]
+    if chunk then
+        ok, result = pcall(chunk)
     end
-    return loaded[path]
-end
+    if not ok and type(result) == "string" and not result:find("%.lua:") then
+        util.fail("%s: %s", place, result)
+    elseif not ok then
+        error(files.clarify(place, result), 0)
+    elseif type(result) ~= "table" then
+        util.fail("%s: must return a table", place)
+    end
+    return result
+end)
 
 return files

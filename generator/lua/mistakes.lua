@@ -94,8 +94,9 @@ local function find_reference_problem(op)
         end
     end
     for name, range in pairs(op.ranges or {}) do
-        if not fragments.tensor(op, name) or not is_range(range) then
-            return ("ranges.%s must name a tensor and be {lowest, highest}"):format(name)
+        local is_named = fragments.tensor(op, name) or util.find(util.names(op.scalars), name)
+        if not is_named or not is_range(range) then
+            return ("ranges.%s must name a tensor or scalar and be {lowest, highest}"):format(name)
         end
     end
     for _, tensor in ipairs(op.tensors) do

@@ -116,38 +116,54 @@ function ops.get(name)
     return op
 end
 
----A hash of all that stored fragments assume about the op.
+---The edges that op.lua lists for these choices, each of sizes over the probe's.
 ---@param op Op
----@return string
-local function signature(op)
-    local parts = util.names(op.scalars)
-    for _, field in ipairs(op.fields) do
-        parts[#parts + 1] = ("%s %s %s"):format(
-            field.name, field.prepare, table.concat(field.choices or {}, " "))
+---@param fields Values
+---@return Values[]
+function ops.edges(op, fields)
+    local edges = util.resolve(op.edges, fields) or {}
+    if not util.is_table_of(edges, "table") or op.edges and #edges == 0 then
+        util.fail("%s/op.lua: `edges` must give a list such as { { n = 1 }, { n = 3 } }", op.name)
     end
-    for _, tensor in ipairs(op.tensors) do
-        parts[#parts + 1] = ("%s %s %s"):format(
-            tensor.role, tensor.type, table.concat(tensor.dims, ","))
-    end
-    return host.sha256(table.concat(parts, "\n")):sub(1, 16)
+    return edges
 end
+
+---How an op judges its variants.
+---@class Reference
+---@field text string a fragment that defines `fill` and `check`
+---@field located string the same for a compiler, with #line for a user's files
+---@field hash string of the text, which holds any tolerance, and of the op's own edges
+
+---@type fun(name: string): Reference
+ops.reference = files.once(function(name)
+    local op = ops.get(name)
+    local text, located = origins.trace("reference", function()
+        return fragments.expand(op, op.reference and "../plain/reference.c.in" or "reference.c.in",
+            "TUNED_OP", {})
+    end)
+    local defaults, parts = {}, { text }
+    for _, field in ipairs(op.fields) do
+        defaults[field.name] = field.default
+    end
+    for _, edge in ipairs(ops.edges(op, defaults)) do
+        parts[#parts + 1] = util.assignments(edge)
+    end
+    return { text = text, located = located or text,
+        hash = host.sha256(table.concat(parts, "\n")):sub(1, 16) }
+end)
 
 ---The op as C sees it.
 ---@param name string
 ---@return table
 function ops.describe(name)
-    local op = ops.get(name)
-    local reference, located = origins.trace("reference", function()
-        return fragments.expand(op, op.reference and "../plain/reference.c.in" or "reference.c.in",
-            "TUNED_OP", {})
-    end)
+    local op, reference = ops.get(name), ops.reference(name)
     return {
         name = name,
         summary = op.summary,
         contract = contract.write(op),
-        reference = reference,
-        located_reference = located or reference,
-        signature = signature(op),
+        reference = reference.text,
+        located_reference = reference.located,
+        reference_hash = reference.hash,
         prepared = op.prepared,
         residence = op.residence or "host",
         cache = op.cache or "hot",

@@ -1,5 +1,6 @@
 -- Shapes: parsed from the user's text, or made from an op's lists.
 local contract = require "contract"
+local files = require "files"
 local fragments = require "fragments"
 local ops = require "ops"
 local util = require "util"
@@ -13,11 +14,19 @@ local shapes = {}
 ---@field flops number
 ---@field bytes number
 ---@field pattern integer
+---@field choices string its choices alone, such as "ta=0,type=f32"
+---@field signature string a hash of the op's contract for those choices
+---@field shares? integer[] for each tensor, the input whose memory it is, from 1; or 0
+
+---@type fun(key: string, op: Op, fields: Values): string
+local signature = files.once(function(_, op, fields)
+    return contract.signature(op, fields)
+end)
 
 ---@param op Op
 ---@param given Values fields over the defaults, and perhaps `pattern`
 ---@return Shape
-local function complete(op, given)
+function shapes.complete(op, given)
     local fields, values, real = {}, {}, {}
     local unknown = util.unknown_key(given, table.concat(util.names(op.fields), " ") .. " pattern")
     if unknown then
@@ -35,7 +44,12 @@ local function complete(op, given)
     if not math.type(flops) or not math.type(bytes) then
         util.fail("%s/op.lua: `flops` and `bytes` must return numbers", op.name)
     end
+    local choices = util.assignments(fields, util.map(op.fields, function(field)
+        return field.choices and field.name
+    end))
     return {
+        choices = choices,
+        signature = signature(op.name .. " " .. choices, op, fields),
         text = util.assignments(fields, util.names(op.fields)),
         fields = fields,
         values = values,
@@ -87,7 +101,7 @@ function shapes.parse(name, text)
             given[key] = parse_size(field, written[key])
         end
     end
-    local shape = complete(op, given)
+    local shape = shapes.complete(op, given)
     if shape.bytes > 2.0 ^ 60 then
         util.usage("%s %s is too large for any memory", name, shape.text)
     end
@@ -98,11 +112,7 @@ end
 ---@param text string some of its fields
 ---@return string[][] dims of each tensor, with these choices and the defaults of the others
 function shapes.dims(name, text)
-    local op, fields, codes = ops.get(name), shapes.parse(name, text).fields, {}
-    for _, field in ipairs(op.fields) do
-        codes[field.name] = field.choices and fragments.code(field, fields[field.name])
-    end
-    return contract.settled_dims(op, codes)
+    return contract.settled_dims(ops.get(name), shapes.parse(name, text).fields)
 end
 
 ---@param name string
@@ -118,61 +128,43 @@ end
 ---@return Shape
 function shapes.probe(name, fields)
     local op = ops.get(name)
-    return complete(op, util.merge(fields, op.probe))
+    return shapes.complete(op, util.merge(fields, op.probe))
 end
 
----For an op that lists none: every size at its least, and each in turn around a power of two, or
----at its first multiples.
+---The choices that are known when a call's variants are chosen: for a handle, those of prepare.
 ---@param op Op
----@return Values[]
-local function usual_edges(op)
-    local edges = { {} }
+---@param fields Values
+---@return Values
+function shapes.deciding_choices(op, fields)
+    local choices = {}
     for _, field in ipairs(op.fields) do
-        if not field.choices then
-            local step = field.multiple or 1
-            local least = util.round_up(math.max(field.min or 1, 1), step)
-            edges[1][field.name] = least
-            for _, size in ipairs(step > 1 and { least, least + step, least + 2 * step }
-                or { 1, 3, 63, 64, 65 }) do
-                if size >= (field.min or 0) and size <= (field.max or size) then
-                    edges[#edges + 1] = { [field.name] = size }
+        choices[field.name] = field.choices and field.prepare == op.prepared and fields[field.name]
+            or nil
+    end
+    return choices
+end
+
+---One shape for each combination of the op's choices.
+---@param name string
+---@param sizes Values? else the defaults
+---@param fixed Values? the only values of some choices
+---@return Shape[]
+function shapes.choices(name, sizes, fixed)
+    local op = ops.get(name)
+    local combinations = { util.merge(sizes, fixed) }
+    for _, field in ipairs(op.fields) do
+        if field.choices and not (fixed and fixed[field.name]) then
+            local longer = {}
+            for _, combination in ipairs(combinations) do
+                for _, choice in ipairs(field.choices) do
+                    longer[#longer + 1] = util.merge(combination, { [field.name] = choice })
                 end
             end
+            combinations = longer
         end
-    end
-    return edges
-end
-
----@param name string
----@param fields Values
----@return Shape[]
-function shapes.edges(name, fields)
-    local op = ops.get(name)
-    local edges = util.resolve(op.edges, fields) or usual_edges(op)
-    if not util.is_table_of(edges, "table") or #edges == 0 then
-        util.fail("%s/op.lua: `edges` must give a list such as { { n = 1 }, { n = 3 } }", name)
-    end
-    return util.map(edges, function(edge)
-        return complete(op, util.merge(fields, op.probe, edge))
-    end)
-end
-
----@param name string
----@return Shape[]
-function shapes.choices(name)
-    local op = ops.get(name)
-    local combinations = { {} }
-    for _, field in ipairs(op.fields) do
-        local longer = {}
-        for _, combination in ipairs(combinations) do
-            for _, choice in ipairs(field.choices or { field.default }) do
-                longer[#longer + 1] = util.merge(combination, { [field.name] = choice })
-            end
-        end
-        combinations = longer
     end
     return util.map(combinations, function(combination)
-        return complete(op, combination)
+        return shapes.complete(op, combination)
     end)
 end
 

@@ -3,7 +3,6 @@
 
 ---@alias Value integer|number|string
 ---@alias Values table<string, Value> a shape's fields or a variant's parameters
----@alias Device table<string, any> a device's facts
 ---@alias Backend "simd"|"opencl"
 
 ---@class Host
@@ -51,7 +50,7 @@
 ---@field requires? Requirement[]
 ---@field reference? string a C file with the function `reference`, in place of reference.c.in
 ---@field tolerance? number|{absolute?: number, relative?: number} one number is both; else exact
----@field ranges? table<string, (number|string)[]> an input's lowest and highest, or C for them
+---@field ranges? table<string, (number|string)[]> the lowest and highest of an input or scalar
 ---@field reference_arguments? Argument[] set by kernel.op
 ---@field templates? table<string, Template> by name, beside those in simd/ and opencl/
 ---@field flops? fun(shape: table<string, any>): number else one for each element of the outputs
@@ -80,6 +79,7 @@
 ---@field op? Op set on loading
 ---@field source? string its text, from the op's folder; else BACKEND/NAME.c.in
 ---@field path? string set on loading: its Lua file
+---@field is_reference? boolean set on loading: it calls the op's reference function
 ---@field title? string what the comment above its text calls it; else its source
 ---@field needs? string[] capabilities that the vocabulary must have
 ---@field uses? string[] capabilities that it gains from where they exist

@@ -1,4 +1,4 @@
--- Turns a point of a family into the text of a variant and of its layout.
+-- Turns a point of a family into a variant: its text and its layout's, and the record of them.
 local families = require "families"
 local files = require "files"
 local fragments = require "fragments"
@@ -7,11 +7,28 @@ local ops = require "ops"
 local origins = require "origins"
 local shapes = require "shapes"
 local util = require "util"
-local vocabularies = require "vocabularies"
 
 local variants = {}
 
-local MODEST_CACHES = { l1 = 32 << 10, l2 = 256 << 10, l3 = 2 << 20 }
+---@class Variant
+---@field template string
+---@field backend Backend
+---@field params Values
+---@field choices Values those that it is specialised on; it accepts any of the others
+---@field arch string? none if it compiles anywhere
+---@field features string[] that it needs
+---@field arithmetic string?
+---@field traffic number?
+---@field is_own boolean whether a file of the user's has a part in it or in its op
+---@field is_reference boolean? whether it only calls the op's reference function
+---@field text string
+---@field located string? for a compiler, with #line for a user's files
+---@field hash string of the layout's text and its own
+---@field layout_name string? this and the rest are for an op with prepare
+---@field layout_text string?
+---@field located_layout string?
+---@field layout_hash string?
+---@field recovers boolean? whether the layout defines `recover`
 
 local ACCEPTS = [[
 
@@ -31,41 +48,57 @@ static int TUNED_V(run)(tuned_call *call) {
 
 ---@param op Op
 ---@param choices Values
----@return string
-local function accepts(op, choices)
+---@return string condition C that holds if `shape` has those choices
+function variants.condition(op, choices)
     local tests = util.map(util.keys(choices), function(name)
         local field, index = fragments.field(op, name)
         return ("shape[%d] == %d"):format(index, fragments.code(assert(field), choices[name]))
     end)
-    return ACCEPTS:format(#tests > 0 and table.concat(tests, " && ") or "1")
+    return #tests > 0 and table.concat(tests, " && ") or "1"
+end
+
+---@param text string
+---@param symbol string such as TUNED_V(run)
+---@return boolean whether the text defines that function, outside its comments
+local function defines(text, symbol)
+    local pattern = "int%s+" .. symbol:gsub("%p", "%%%0") .. "%s*%b()%s*{"
+    return text:find(symbol, 1, true) ~= nil
+        and text:gsub("/%*.-%*/", " "):gsub("//[^\n]*", ""):find(pattern) ~= nil
+end
+
+---@param variant Variant
+---@param template Template
+---@param values table<string, any>
+local function write_layout(variant, template, values)
+    local op = template.op --[[@as Op]]
+    local name, own = template.layout(values)
+    own = own or {}
+    local source = (name:find("/") and "" or "layouts/") .. name .. ".c.in"
+    variant.layout_name = next(own) and ("%s(%s)"):format(name, util.assignments(own)) or name
+    local text, located = origins.trace("layout", function()
+        return ("/* %s layout %s */\n"):format(op.name, variant.layout_name)
+            .. fragments.expand(op, source, "TUNED_L", util.merge(template.helpers, own))
+    end)
+    variant.layout_text, variant.located_layout = text, located
+    variant.layout_hash = host.sha256(text)
+    variant.recovers = defines(text, "TUNED_L(recover)")
 end
 
 ---@param family Family
 ---@param params Values
----@return table
-local function write(family, params)
+---@return Variant
+local function expand(family, params)
     local template, isa = family.template, family.setting.isa
-    local op = template.op --[[@as Op]]
-    local choices = {}
-    for _, name in ipairs(template.specialise --[=[@as string[]]=] or {}) do
-        choices[name] = family.setting.shape[name]
-    end
+    local op, choices = template.op --[[@as Op]], family:choices()
     local point = util.merge(params)
     point.isa, point.cores = nil, nil
     local values = util.merge({ point = point }, template.helpers, choices, params)
     local variant = { template = template.name, backend = template.backend, params = params,
-        arch = isa.arch, features = isa.features, arithmetic = template.arithmetic,
-        traffic = template.traffic }
-
+        choices = choices, arch = isa.arch, features = isa.features,
+        arithmetic = template.arithmetic, traffic = template.traffic,
+        is_reference = template.is_reference }
     if template.layout then
-        local name, own = template.layout(util.merge(values, { isa = isa }))
-        own = own or {}
-        variant.layout_name = next(own) and ("%s(%s)"):format(name, util.assignments(own)) or name
-        variant.layout_text, variant.located_layout = origins.trace("layout", function()
-            return ("/* %s layout %s */\n"):format(op.name, variant.layout_name)
-                .. fragments.expand(op, "layouts/" .. name .. ".c.in", "TUNED_L",
-                    util.merge(template.helpers, own))
-        end)
+        write_layout(variant, template, util.merge(values, { isa = isa }))
     end
 
     local source = template.source or ("%s/%s.c.in"):format(template.backend, template.name)
@@ -80,27 +113,24 @@ local function write(family, params)
                 .. ON_CORES:format(params.cores)
         end
         return ("/* %s/%s: %s */\n"):format(op.name, template.title or source, title) .. body
-            .. accepts(op, choices)
+            .. ACCEPTS:format(variants.condition(op, choices))
     end)
+    variant.hash = host.sha256((variant.layout_text or "") .. variant.text)
     return variant
 end
 
----The point nearest to its default, of the first template that has a valid one.
----@param op Op
----@param shape Values
----@param device Device
----@param wanted? table<string, Value[]> as for families.select
----@return Family?, Values?, string? reason why there is none
-local function find_default(op, shape, device, wanted)
-    local reason = "no template suits the device and shape"
-    for _, family in ipairs(families.select(op, shape, device, wanted or {})) do
-        local point, constraint = family:nearest()
-        if point then
-            return family, point
-        end
-        reason = ("in template %s, no point meets `%s`"):format(family.template.name, constraint)
-    end
-    return nil, nil, reason
+---@param family Family
+---@param params Values a valid point of it
+---@return Variant
+function variants.write(family, params)
+    local variant, is_own = files.track(function()
+        -- Its parameters, its op and what judges it count as much as its text.
+        files.load(family.template.path)
+        ops.reference(family.template.op.name)
+        return host.watched(expand, family, params)
+    end)
+    variant.is_own = is_own
+    return variant
 end
 
 ---@param name string of the op
@@ -108,79 +138,73 @@ end
 ---@param device Device
 ---@param template string? else the first that has the parameters, the default foremost
 ---@param params Values? the others come as near to the template's default as they can
----@return table
+---@return Variant
 function variants.generate(name, shape, device, template, params)
     local wanted = { template = template and { template } }
     for key, value in pairs(params or {}) do
         wanted[key] = { value }
     end
-    local family, point, reason = find_default(ops.get(name), shape, device, wanted)
-    if family then
-        return host.watched(write, family, point)
+    local reason = "no template suits the device and shape"
+    for _, family in ipairs(families.select(ops.get(name), shape, device, wanted)) do
+        local point, constraint = family:nearest()
+        if point then
+            return variants.write(family, point)
+        end
+        reason = ("in template %s, no point meets `%s`"):format(family.template.name, constraint)
     end
     return (params and util.usage or util.fail)("%s has no such variant for %s: %s", name,
-        device.name or "this device", reason) --[[@as table]]
+        device.name or "this device", reason) --[[@as Variant]]
 end
 
----A header's default runs on any processor with these instructions, so its caches are unknown.
----Constraints that need them get modest ones.
----@param op Op
----@param shape Values
----@param processor {arch: string?, features: string[]}
----@return Family?, Values?
-local function find_portable_default(op, shape, processor)
-    local device = { backend = "simd", arch = processor.arch, features = processor.features,
-        name = "", vendor = "", memory = 1 << 30, threads = 1, l1 = 0, l2 = 0, l3 = 0 }
-    local family, point = find_default(op, shape, device)
-    if not family then
-        family, point = find_default(op, shape, util.merge(device, MODEST_CACHES))
-    end
-    return family, point
-end
-
----@param written table<string, boolean> the variants not to write again
----@param family Family?
----@param point Values?
----@return table?
-local function write_once(written, family, point)
-    if not family or not point then
-        return nil
-    end
-    -- Shapes that differ only in what is not specialised on give equal text.
-    local template = family.template
-    local key = table.concat({ template.name, util.assignments(point),
-        util.assignments(family.setting.shape, template.specialise --[[@as table]] or {}) }, " ")
-    local variant = not written[key] and host.watched(write, family, point) or nil
-    written[key] = true
-    return variant
-end
-
----The default that a header has for a device.
+---The families of a stored variant's template, that of its own vocabulary first.
 ---@param op Op
 ---@param shape Values
 ---@param device Device
----@param written table<string, boolean> the defaults not to write again
----@return table? variant none where no template suits
-function variants.default(op, shape, device, written)
-    local find = device.backend == "simd" and find_portable_default or find_default
-    local family, point = find(op, shape, device)
-    return write_once(written, family, point)
-end
-
----@param name string of the op
----@return table[]
-function variants.defaults(name)
-    local op, defaults, seen = ops.get(name), {}, {}
-    for _, isa in ipairs(vocabularies.all("simd")) do
-        for _, shape in ipairs(shapes.choices(name)) do
-            local family, point = find_portable_default(op, shape.fields, isa)
-            -- A processor with a lesser vocabulary's default gets it in that vocabulary's turn.
-            if family and family.setting.isa == isa then
-                defaults[#defaults + 1] = write_once(seen, family, point)
-            end
+---@param stored {template: string, params: Values}
+---@return Family[]
+local function families_like(op, shape, device, stored)
+    local templates = families.templates(op, device.backend)
+    local template = templates[util.find(util.names(templates), stored.template)]
+    local found = template and families.of(template, shape, device) or {}
+    for index, family in ipairs(found) do
+        if family.setting.isa.name == stored.params.isa then
+            table.insert(found, 1, table.remove(found, index))
+            break
         end
     end
-    return defaults
+    return found
+end
+
+---What today's templates make of stored parameters: the nearest valid point. Its values are the
+---template's own, so nothing that was stored reaches the text.
+---@param name string of the op
+---@param shape Values
+---@param device Device
+---@param stored {template: string, params: Values}
+---@return Variant? variant none if that template is gone, or has no point for the device and shape
+function variants.renew(name, shape, device, stored)
+    for _, family in ipairs(families_like(ops.get(name), shape, device, stored)) do
+        local point = family:nearest(stored.params)
+        if point then
+            return variants.write(family, point)
+        end
+    end
+end
+
+---The calls that a variant can be sent: one for each combination of choices that its template is
+---neither specialised against nor unsuited to. A handle gets every choice that is made after it.
+---@param name string of the op
+---@param shape Values one that it was made for, whose sizes they get
+---@param device Device
+---@param variant {template: string, params: Values, choices: Values}
+---@return Shape[]
+function variants.reach(name, shape, device, variant)
+    local op = ops.get(name)
+    return util.map(shapes.choices(name, shape, variant.choices), function(other)
+        local deciding = util.merge(shape, shapes.deciding_choices(op, other.fields))
+        local family = families_like(op, deciding, device, variant)[1]
+        return family and family.setting.isa.name == variant.params.isa and other or nil
+    end)
 end
 
 return variants

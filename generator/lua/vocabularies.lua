@@ -4,32 +4,25 @@ local util = require "util"
 
 local vocabularies = {}
 
----@type table<string, Vocabulary>
-local loaded = {}
-
----@param name string
----@return Vocabulary
-function vocabularies.get(name)
-    if not loaded[name] then
-        local own = files.load("isa/" .. name .. ".lua") --[[@as Vocabulary]]
-        local base = own.extends and vocabularies.get(own.extends) or {}
-        local vocabulary = util.merge(base, own, { name = name })
-        for key, group in pairs(own) do
-            if type(group) == "table" and #group == 0 then
-                vocabulary[key] = util.merge(base[key], group)
-            end
+---@type fun(name: string): Vocabulary
+vocabularies.get = files.once(function(name)
+    local own = files.load("isa/" .. name .. ".lua") --[[@as Vocabulary]]
+    local base = own.extends and vocabularies.get(own.extends) or {}
+    local vocabulary = util.merge(base, own, { name = name })
+    for key, group in pairs(own) do
+        if type(group) == "table" and #group == 0 then
+            vocabulary[key] = util.merge(base[key], group)
         end
-        if not math.type(vocabulary.rank) or not vocabulary.backend then
-            util.fail("%s: needs a `rank` and a `backend`",
-                select(2, files.find("isa/" .. name .. ".lua")))
-        end
-        vocabulary.features = vocabulary.features or {}
-        vocabulary.capabilities = vocabulary.capabilities or {}
-        vocabulary.improves = util.keys(own.capabilities or {})
-        loaded[name] = vocabulary
     end
-    return loaded[name]
-end
+    if not math.type(vocabulary.rank) or not vocabulary.backend then
+        util.fail("%s: needs a `rank` and a `backend`",
+            select(2, files.find("isa/" .. name .. ".lua")))
+    end
+    vocabulary.features = vocabulary.features or {}
+    vocabulary.capabilities = vocabulary.capabilities or {}
+    vocabulary.improves = util.keys(own.capabilities or {})
+    return vocabulary
+end)
 
 ---@param backend Backend
 ---@return Vocabulary[] all the best first

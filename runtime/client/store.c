@@ -185,10 +185,9 @@ static json_t *variant_unit(const WorkerVariant *variant, const char *symbol, js
     }
     define_prefix(text, "TUNED_V", symbol);
     append_fragment(text, "variant", variant->text);
-    const gboolean recovers = layout && strstr(variant->layout_text, RECOVER_ENTRY_MEMBER);
     g_string_append_printf(
         text, "const " VARIANT_ENTRY_TYPE " %s = {" VARIANT_ENTRY_MEMBERS ", %s, %s};\n", symbol,
-        layout ? LAYOUT_ENTRY_MEMBERS : "0, 0", recovers ? RECOVER_ENTRY_MEMBER : "0");
+        layout ? LAYOUT_ENTRY_MEMBERS : "0, 0", variant->recovers ? RECOVER_ENTRY_MEMBER : "0");
     return json_pack("{so ss*}", "text", text_to_json(text->str), "shared", layout);
 }
 

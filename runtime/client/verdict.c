@@ -40,10 +40,10 @@ static json_t *problem_to_json(Worker *worker, const WorkerProblem *problem, GEr
         return NULL;
     json_t *shape = json_array(), *tensors = json_array();
     json_auto_t *body = json_pack(
-        "{so ss ss so so sf si sI sb sb}", "op", build_to_json(op), "name", problem->op.name,
+        "{so ss ss so so sf si sI sb sb sb}", "op", build_to_json(op), "name", problem->op.name,
         "text", problem->text ? problem->text : "", "shape", shape, "tensors", tensors, "flops",
         problem->flops, "pattern", problem->pattern, "seed", (json_int_t)problem->seed, "cold",
-        problem->cold, "on_device", problem->on_device);
+        problem->cold, "on_device", problem->on_device, "optional", problem->optional);
     for (int i = 0; i < WORKER_MAX_FIELDS; i++)
         json_array_append_new(shape, json_integer(problem->shape[i]));
     for (size_t i = 0; i < MIN(json_array_size(problem->op.tensors), WORKER_MAX_TENSORS); i++) {
@@ -52,9 +52,10 @@ static json_t *problem_to_json(Worker *worker, const WorkerProblem *problem, GEr
         if (problem->data[i] && !(data = worker_store_data(worker->store, problem->data[i], error)))
             return NULL;
         json_array_append_new(
-            tensors, json_pack("{ss ss ss* si}", "name", member_text(tensor, "name"), "role",
+            tensors, json_pack("{ss ss ss* si si}", "name", member_text(tensor, "name"), "role",
                                member_text(tensor, "role"), "data", data, "read_if",
-                               scalar_number(&problem->op, member_text(tensor, "read_if"))));
+                               scalar_number(&problem->op, member_text(tensor, "read_if")),
+                               "shares", problem->shares[i]));
     }
     return json_incref(body);
 }

@@ -8,6 +8,9 @@
 
 enum { CHUNKS = 3, SLICES = 3, LEAST_ALLOCATION = 1024 };
 
+/* Smaller edges come in hundreds, and would push the tuned ones out of the cache. */
+#define WORTH_KEEPING 1e7 /* flops and bytes */
+
 typedef struct {
     const char *description;
     Placement prepared, others;
@@ -79,12 +82,35 @@ static gboolean run_pass(Problem *problem, const VariantEntry *variant, const Pa
                : prepare_and_try(problem, variant, pass, operands, error);
 }
 
-gboolean serve_check(const VariantEntry *variant, GError **error) {
+/* A header runs with its user's number of threads, whatever the variant was tuned with. */
+static gboolean run_with_other_threads(Problem *problem, const VariantEntry *variant,
+                                       GError **error) {
+    static const Pass pass = {"inputs borrowed, another number of threads", PLACE_AT_START,
+                              PLACE_AT_START, TRUE, FALSE};
+    static tuned_ctx *other;
+    tuned_ctx *const own = runner.ctx;
+    const tuned_options options = {.threads = own->threads == 3 ? 5 : 3,
+                                   .allocator = guard_allocator};
+    if (!other && tuned_harness_open(&other, &options) != TUNED_OK)
+        return worker_fail(error, WORKER_ERROR_SETUP, "%s", tuned_reason(NULL));
+    runner.ctx = other;
+    const gboolean passed = run_pass(problem, variant, &pass, error);
+    tuned_harness_drop_memory(other);
+    runner.ctx = own;
+    return passed;
+}
+
+static gboolean check_problem(Problem *problem, const VariantEntry *variant, GError **error) {
     static const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, FALSE};
-    static const Pass second[] = {
-        [TUNED_HOST] = {"inputs borrowed", PLACE_AT_START, PLACE_AT_START, TRUE, FALSE},
-        [TUNED_DEVICE] = {"device tensors, any layout recovered and prepared again", PLACE_AT_START,
-                          PLACE_DEVICE_UNALIGNED, TRUE, TRUE}};
+    static const Pass on_device = {"device tensors, any layout recovered and prepared again",
+                                   PLACE_AT_START, PLACE_DEVICE_UNALIGNED, TRUE, TRUE};
+    cache_make_room(2 * problem->bytes);
+    return run_pass(problem, variant, &first, error) &&
+           (runner.place == TUNED_HOST ? run_with_other_threads(problem, variant, error)
+                                       : run_pass(problem, variant, &on_device, error));
+}
+
+gboolean serve_check(const VariantEntry *variant, GError **error) {
     poison_limit = SIZE_MAX;
     gboolean accepted = FALSE;
     size_t index;
@@ -92,16 +118,20 @@ gboolean serve_check(const VariantEntry *variant, GError **error) {
     json_array_foreach (json_object_get(runner.request, "problems"), index, spec) {
         runner.watch->problem = (int)index;
         cache_unpin();
-        Problem *problem = problem_get(spec, error);
+        const double bytes = problem_size(spec);
+        if (bytes < 0 && member_flag(spec, "optional"))
+            continue;
+        const gboolean kept =
+            !member_flag(spec, "optional") || bytes + member_number(spec, "flops") > WORTH_KEEPING;
+        g_autoptr(Problem) passing = kept ? NULL : problem_new(spec, error);
+        Problem *problem = kept ? problem_get(spec, error) : passing;
         if (!problem)
             return FALSE;
         enter_phase(PHASE_RUN, problem_seconds(problem, 0));
         if (!variant->accepts(problem->trial.call.shape))
             continue;
         accepted = TRUE;
-        cache_make_room(2 * problem->bytes);
-        if (!run_pass(problem, variant, &first, error) ||
-            !run_pass(problem, variant, &second[runner.place], error))
+        if (!check_problem(problem, variant, error))
             return FALSE;
     }
     return accepted || index == 0 ||

@@ -25,10 +25,19 @@ static Operands *allocate(const Problem *problem, tuned_stage stage, Placement p
         if (placement == PLACE_OWN)
             continue;
         tensor->data = NULL;
+        if (problem->owners[i] != i)
+            continue;
         if (placement >= PLACE_DEVICE
                 ? !device_place(tensor, placement == PLACE_DEVICE, name, error)
                 : !place_on_host(tensor, placement, name, error))
             return NULL;
+        operands->owned |= 1U << i;
+    }
+    for (int i = 0; i < problem->count; i++) {
+        const tuned_tensor *owner = &operands->tensors[problem->owners[i]];
+        operands->tensors[i].data = owner->data;
+        operands->tensors[i].buffer = owner->buffer;
+        operands->tensors[i].offset = owner->offset;
     }
     return g_steal_pointer(&operands);
 }
@@ -41,25 +50,41 @@ Operands *operands_new(const Problem *problem, tuned_stage stage, Placement plac
         return NULL;
     for (int i = 0; i < problem->count; i++)
         if (placement != PLACE_OWN && operands->tensors[i].data &&
-            problem->roles[i] < TUNED_ROLE_OUT)
+            problem->roles[i] < TUNED_ROLE_OUT && !problem_is_shared(problem, i))
             guard_make_read_only(operands->tensors[i].data);
     return g_steal_pointer(&operands);
 }
 
 void operands_free(Operands *operands) {
-    for (int i = 0; i < TUNED_MAX_TENSORS && operands->placement != PLACE_OWN; i++) {
+    for (int i = 0; i < TUNED_MAX_TENSORS; i++) {
+        if (!(operands->owned >> i & 1))
+            continue;
         guard_free(operands->tensors[i].data);
         tuned_cl_dealloc(runner.ctx, operands->tensors[i].buffer);
     }
     g_free(operands);
 }
 
-static gboolean transfer(const Operands *operands, const Problem *problem, unsigned roles,
+static unsigned tensors_with(const Problem *problem, unsigned roles) {
+    unsigned tensors = 0;
+    for (int i = 0; i < problem->count; i++)
+        tensors |= (roles >> problem->transfers[i] & 1) << i;
+    return tensors;
+}
+
+static unsigned shared_inputs(const Problem *problem) {
+    unsigned tensors = 0;
+    for (int i = 0; i < problem->count; i++)
+        tensors |= (unsigned)problem_is_shared(problem, i) << i;
+    return tensors & tensors_with(problem, 1 << TUNED_ROLE_IN);
+}
+
+static gboolean transfer(const Operands *operands, const Problem *problem, unsigned tensors,
                          gboolean inward, GError **error) {
     int status = TUNED_OK;
     for (int i = 0; i < problem->count && operands->placement != PLACE_OWN && !status; i++) {
         const tuned_tensor *copy = &operands->tensors[i], *own = &problem->tensors[i];
-        if (copy->type && roles >> problem->transfers[i] & 1)
+        if (copy->type && tensors >> i & 1)
             status = tuned_copy(runner.ctx, inward ? copy : own, inward ? own : copy);
     }
     return accept_status(status ? status : tuned_finish(runner.ctx), error);
@@ -67,17 +92,18 @@ static gboolean transfer(const Operands *operands, const Problem *problem, unsig
 
 gboolean operands_write(const Operands *operands, const Problem *problem, unsigned roles,
                         GError **error) {
-    return transfer(operands, problem, roles, TRUE, error);
+    return transfer(operands, problem, tensors_with(problem, roles), TRUE, error);
 }
 
 gboolean operands_read(const Operands *operands, const Problem *problem, GError **error) {
-    return transfer(operands, problem, OUTPUT_ROLES, FALSE, error);
+    return transfer(operands, problem, tensors_with(problem, OUTPUT_ROLES), FALSE, error);
 }
 
 tuned_call operands_call(const Operands *operands, const Problem *problem, void *prepared) {
     tuned_call call = problem->trial.call;
     for (int i = 0; i < problem->count; i++)
         call.tensors[i] = operands->tensors[i].type ? &operands->tensors[i] : NULL;
+    call.ctx = runner.ctx;
     call.prepared = prepared;
     return call;
 }
@@ -113,7 +139,8 @@ gboolean operands_try(const Operands *operands, Problem *problem, const VariantE
     tuned_harness_drop_memory(runner.ctx);
     forget_reason();
     problem_reset(problem);
-    if (!operands_write(operands, problem, OUTPUT_ROLES, error))
+    if (!operands_write(operands, problem, OUTPUT_ROLES, error) ||
+        !transfer(operands, problem, shared_inputs(problem), TRUE, error))
         return FALSE;
     tuned_call call = operands_call(operands, problem, prepared);
     device_watch_buffers(TRUE);

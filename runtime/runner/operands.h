@@ -18,6 +18,7 @@ typedef enum {
 typedef struct {
     Placement placement;
     tuned_tensor tensors[TUNED_MAX_TENSORS]; /* zero for those of the other stage */
+    unsigned owned;                          /* bit i is set if tensor i has memory of its own */
 } Operands;
 
 /* The tensors of one stage, with the inputs copied in. */

@@ -27,12 +27,30 @@ static tuned_role parse_role(const char *name) {
                                         : TUNED_ROLE_INOUT;
 }
 
+gboolean problem_is_shared(const Problem *problem, int index) {
+    for (int i = 0; i < problem->count; i++)
+        if (i != index && problem->owners[i] == problem->owners[index])
+            return TRUE;
+    return FALSE;
+}
+
+/* The input that a tensor is in place of, or -1. */
+static int shared_input(const Problem *problem, int index) {
+    return (int)member_integer(tensor_spec(problem, index), "shares") - 1;
+}
+
 void problem_announce(const Problem *problem, const char *circumstances) {
-    const int pattern = problem->trial.pattern;
-    g_autofree char *data = pattern ? g_strdup_printf(", data pattern %d", pattern) : g_strdup("");
-    g_snprintf(runner.watch->where, sizeof runner.watch->where, "%s %s%s%s%s",
-               member_text(problem->spec, "name"), member_text(problem->spec, "text"), data,
-               circumstances ? ", " : "", circumstances ? circumstances : "");
+    g_autoptr(GString) where = g_string_new(member_text(problem->spec, "name"));
+    g_string_append_printf(where, " %s", member_text(problem->spec, "text"));
+    if (problem->trial.pattern)
+        g_string_append_printf(where, ", data pattern %d", problem->trial.pattern);
+    for (int i = 0; i < problem->count; i++)
+        if (shared_input(problem, i) >= 0)
+            g_string_append_printf(where, ", %s in place of %s", problem_tensor_name(problem, i),
+                                   problem_tensor_name(problem, shared_input(problem, i)));
+    if (circumstances)
+        g_string_append_printf(where, ", %s", circumstances);
+    g_strlcpy(runner.watch->where, where->str, sizeof runner.watch->where);
 }
 
 static gboolean refuse(const Problem *problem, const char *reason, GError **error) {
@@ -75,6 +93,19 @@ static gboolean describe_tensors(Problem *problem, GError **error) {
     return refuse(problem, reason, error);
 }
 
+/* Tensors that start at the same address have the memory of the largest. */
+static void find_owners(Problem *problem) {
+    for (int i = 0; i < problem->count; i++) {
+        const int input = shared_input(problem, i) < 0 ? i : shared_input(problem, i);
+        int owner = input;
+        for (int other = 0; other < problem->count; other++)
+            if (shared_input(problem, other) == input &&
+                tuned_size(&problem->tensors[other]) > tuned_size(&problem->tensors[owner]))
+                owner = other;
+        problem->owners[i] = owner;
+    }
+}
+
 static gboolean describe(Problem *problem, json_t *spec, GError **error) {
     enter_phase(PHASE_FILL, REFERENCE_SECONDS);
     problem->spec = spec;
@@ -93,15 +124,39 @@ static gboolean describe(Problem *problem, json_t *spec, GError **error) {
     const char *reason = "invalid shape";
     if (problem->op->validate(shape, TUNED_STAGE_RUN, &reason) != TUNED_OK)
         return refuse(problem, reason, error);
-    return describe_tensors(problem, error);
+    if (!describe_tensors(problem, error))
+        return FALSE;
+    find_owners(problem);
+    return TRUE;
 }
 
 gboolean problem_admit(json_t *spec, GError **error) {
     return describe(&(Problem){0}, spec, error);
 }
 
-static void problem_free(void *pointer) {
-    Problem *problem = pointer;
+/* Asks the op's own contract, with made-up addresses that lie far apart unless they are shared. */
+static gboolean allows_sharing(Problem *problem) {
+    tuned_call call = problem->trial.call;
+    for (int i = 0; i < problem->count; i++) {
+        const tuned_tensor *input = &problem->tensors[MAX(shared_input(problem, i), 0)];
+        tuned_tensor *tensor = &problem->tensors[i];
+        /* Two that are both read can be filled alike only if they are alike. */
+        if (shared_input(problem, i) >= 0 && problem->roles[i] != TUNED_ROLE_OUT &&
+            (tensor->type != input->type || tuned_size(tensor) != tuned_size(input)))
+            return FALSE;
+        tensor->data = GSIZE_TO_POINTER((gsize)(problem->owners[i] + 1) << 48);
+        call.tensors[i] = tensor;
+    }
+    const char *reason;
+    return problem->op->bind(&call, TUNED_STAGE_RUN, &reason) != TUNED_ERROR_OVERLAP;
+}
+
+double problem_size(json_t *spec) {
+    Problem problem = {0};
+    return describe(&problem, spec, NULL) && allows_sharing(&problem) ? problem.bytes : -1;
+}
+
+void problem_free(Problem *problem) {
     for (int i = 0; i < problem->count; i++) {
         guard_free(problem->tensors[i].data);
         guard_free(problem->initial[i].data);
@@ -128,12 +183,17 @@ static gboolean fill(Problem *problem, GError **error) {
         problem->trial.call.tensors[i] = &problem->tensors[i];
     }
     problem->op->fill(&problem->trial);
+    for (int i = 0; i < problem->count; i++)
+        if (shared_input(problem, i) >= 0 && problem->roles[i] != TUNED_ROLE_OUT)
+            memcpy(problem->tensors[i].data, problem->tensors[shared_input(problem, i)].data,
+                   tuned_size(&problem->tensors[i]));
     for (int i = 0; i < problem->count; i++) {
         tuned_tensor *tensor = &problem->tensors[i];
         const gint64 read_if = member_integer(tensor_spec(problem, i), "read_if");
         const gboolean unread = read_if && problem->trial.call.scalars[read_if - 1] == 0;
         problem->transfers[i] = unread ? TUNED_ROLE_OUT : problem->roles[i];
         GBytes *data = users_data(problem, i);
+        problem->trial.is_users_data |= data != NULL;
         if (data && tuned_size(tensor))
             memcpy(tensor->data, g_bytes_get_data(data, NULL), tuned_size(tensor));
         if (problem->roles[i] == TUNED_ROLE_INOUT) {
@@ -161,21 +221,22 @@ static char *make_key(const json_t *spec) {
     return key;
 }
 
+Problem *problem_new(json_t *spec, GError **error) {
+    g_autoptr(Problem) problem = g_new0(Problem, 1);
+    if (!describe(problem, json_incref(spec), error) || !fill(problem, error))
+        return NULL;
+    static guint64 fillings;
+    problem->key = g_strdup_printf("%" G_GUINT64_FORMAT, ++fillings);
+    return g_steal_pointer(&problem);
+}
+
 Problem *problem_get(json_t *spec, GError **error) {
     g_autofree char *key = make_key(spec);
     Problem *problem = cache_find(key);
-    if (problem) {
+    if (problem)
         problem_announce(problem, NULL);
-        return problem;
-    }
-    problem = g_new0(Problem, 1);
-    if (!describe(problem, json_incref(spec), error) || !fill(problem, error)) {
-        problem_free(problem);
-        return NULL;
-    }
-    static guint64 fillings;
-    problem->key = g_strdup_printf("%s %" G_GUINT64_FORMAT, key, ++fillings);
-    cache_add(key, problem, problem_free);
+    else if ((problem = problem_new(spec, error)))
+        cache_add(key, problem, (GDestroyNotify)problem_free);
     return problem;
 }
 
@@ -224,6 +285,12 @@ gboolean problem_verify(Problem *problem, GError **error) {
     const int status = problem->op->check(&problem->trial);
     if (status == TUNED_ERROR_MEMORY)
         return refuse(problem, "no memory for the reference", error);
+    if (status == TUNED_ERROR_ARGUMENT && problem->trial.is_users_data) {
+        g_autofree char *reason = g_strdup_printf(
+            "no variant can be judged on this data: %s; give --data values of ordinary size",
+            problem->trial.message);
+        return refuse(problem, reason, error);
+    }
     if (status != TUNED_OK)
         return reject(error, VERDICT_WRONG, "%s", problem->trial.message);
     remember_outputs(problem);

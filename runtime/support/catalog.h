@@ -41,12 +41,14 @@ typedef struct tuned_layout {
 
 typedef struct tuned_variant {
     const char *label;
-    tuned_run_fn *run; /* NULL on another architecture */
-    int (*accepts)(const int64_t *shape);
+    tuned_run_fn *run;                    /* NULL on another architecture */
+    int (*accepts)(const int64_t *shape); /* the choices that it is known to be right for */
     int layout;
     int target; /* TUNED_NONE for a default that serves any processor with its features */
     tuned_place place;
     int is_default;
+    int is_verified; /* by a tuning run on its target; else a device checks it before its first use
+                      */
     const char *isa, *features;
     int64_t probe[TUNED_MAX_FIELDS]; /* the shape that an OpenCL variant checks itself on */
 } tuned_variant;

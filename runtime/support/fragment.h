@@ -20,9 +20,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Goes up with any change that could break stored fragments. */
-#define TUNED_SUPPORT_VERSION 1
-
 #define TUNED_MAX_FIELDS 8
 #define TUNED_MAX_TENSORS 8
 #define TUNED_MAX_SCALARS 4

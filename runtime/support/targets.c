@@ -138,7 +138,7 @@ static void tuned_set_device_states(tuned_router *router) {
         if (variant->place != TUNED_DEVICE)
             continue;
         const int rank = router->ranks[variant->target];
-        router->states[index] = rank == TUNED_RANK_EXACT && !variant->is_default ? TUNED_TRUSTED
+        router->states[index] = rank == TUNED_RANK_EXACT && variant->is_verified ? TUNED_TRUSTED
                                 : rank                                           ? TUNED_UNCHECKED
                                                                                  : TUNED_UNUSABLE;
     }

@@ -37,6 +37,23 @@ function calls.reference(op)
         arguments = arguments }
 end
 
+---A second value to verify with, so that a variant cannot ignore the scalar. It stays near the
+---default, for which the tolerance was chosen, and whole if that is.
+---@param op Op
+---@param scalar Scalar
+---@return number|string
+function calls.other_value(op, scalar)
+    local range, value = op.ranges and op.ranges[scalar.name], scalar.default
+    local arguments = op.reference_arguments or {}
+    local argument = arguments[util.find(util.names(arguments), scalar.name)]
+    if range then
+        return range[range[1] == value and 2 or 1]
+    elseif argument and argument.type:find("int") then
+        return value
+    end
+    return not math.tointeger(value) and 0.75 * value or value > 1 and value - 1 or value + 1
+end
+
 local ANY_POINTER = [[
 #ifdef __cplusplus
 extern "C++" {

@@ -1,4 +1,4 @@
--- The reference function as a template, so that an op with none for the CPU still runs on one.
+-- The reference function as a template, which serves the calls that nothing verified does.
 return {
     ---@param op Op
     ---@return Template
@@ -10,6 +10,9 @@ return {
             suits = function(setting)
                 return setting.isa.name == "scalar"
             end,
+            layout = op.prepared and function()
+                return "../plain/copies"
+            end or nil,
         }
     end,
 }

@@ -1,7 +1,7 @@
 /* For search_resume.py: adds made-up results of real variants to the one problem in a database,
  * until it has COUNT. Usage: search_resume DATABASE COUNT [TEMPLATES]... */
 #include "db/sql.h"
-#include "tuner/session/state.h"
+#include "tuner/requests.h"
 
 #include <stdio.h>
 
@@ -27,7 +27,7 @@ static gboolean fill(Store *store, Generator *generator, size_t count, GError **
             generator_variant(generator, shape, facts, space->template_name, params, error);
         if (!variant)
             return FALSE;
-        const StoreVariant stored = task_store_variant(variant);
+        const StoreVariant stored = request_store_variant(variant);
         const StoreResult result = {
             .status = "ok", .time_ms = row_number(row, "time_ms") * g_random_double_range(2, 9)};
         ok = store_record(store, row_integer(row, "run"), row_integer(row, "problem"), &stored,

@@ -57,19 +57,18 @@ Test(bake, failures_name_the_cure_and_leave_the_old_header) {
     shell_fails(2, "is the database", BAKE " -o ./results/tune.db");
     shell_fails(2, "is a database", "cp results/tune.db other.db && " BAKE " -o other.db");
     shell_fails(1, "cannot write absent/tuned.h", BAKE " -o absent/tuned.h");
-
-    Ledger changed = {.facts = ledger_board(), .signature = "earlier"};
-    Ledger older = {.facts = ledger_board(), .setup.support_version = 999};
-    ledger_open(&changed, "one");
-    ledger_win(&changed, "affine", "n=5", "{}", 1);
-    ledger_close(&changed);
-    ledger_open(&older, "two");
-    ledger_win(&older, "affine", "n=5", "{}", 1);
-    ledger_close(&older);
-    shell_fails(1, "changed\nTune it again: tune --target one affine --shape n=5,", BAKE);
-    shell_fails(1, "another version", BAKE " --target two");
     cr_assert_str_eq(shell_ok("cat tuned.h"), "old");
-    shell_ok(BAKE " --target rk3588-cpu");
+}
+
+Test(bake, a_winner_that_was_never_verified_gives_way_and_the_cure_is_named) {
+    Ledger ledger = {.facts = ledger_board(), .skips_verification = TRUE};
+    ledger_open(&ledger, "one");
+    ledger_win(&ledger, "affine", "n=5", "{'tag': 3}", 1);
+    ledger_close(&ledger);
+    const char *said = shell_ok(BAKE " 2>&1");
+    cr_assert(strstr(said, "warning: 1 winner: not verified"), "%s", said);
+    cr_assert(strstr(said, "tune --target one affine") && strstr(said, "--shape n=5,"), "%s", said);
+    shell_ok("! grep -q tag= tuned.h && cc -fsyntax-only -DTUNED_IMPLEMENTATION -xc tuned.h");
 }
 
 Test(bake, a_devices_words_stay_text) {

@@ -85,13 +85,13 @@ Test(exchange, devices_never_mix_even_when_only_a_name_was_edited) {
     cr_expect_str_eq(contents("edited-first.db"), contents("all.db"));
 }
 
-Test(exchange, a_later_winner_without_text_does_not_displace_one_that_can_be_baked) {
+Test(exchange, a_winner_without_text_counts_like_any_other) {
     fill("a.db");
     Sample run = sample_start("b.db", (StoreSetup){.machine = "other"});
     sample_win(&run, 9, 0.01);
     sample_stop(&run);
     shell_ok("tune export --db b.db --source none --anonymous | tune import - --db a.db");
-    cr_expect_str_eq(sample_query("a.db", "SELECT variant FROM winners"), "hash8");
+    cr_expect_str_eq(sample_query("a.db", "SELECT variant FROM winners"), "hash9");
 }
 
 Test(exchange, a_copy_has_only_results_and_refuses_rows_that_lost_their_variant) {
@@ -136,7 +136,7 @@ Test(exchange, an_export_bakes_the_same_header) {
              "| cmp - direct.h && tune export --top 1 -o few.jsonl &&"
              "tune bake --db few.jsonl -o - " SOUND "| cmp - direct.h");
     shell_ok("tune export --source none -o seeds.jsonl && ! grep '\"text\"' seeds.jsonl");
-    shell_fails(1, "no winners", "tune bake --db seeds.jsonl" SOUND);
+    shell_ok("tune bake --db seeds.jsonl -o - " SOUND "| cmp - direct.h");
 
     write_file("rename.sed",
                "s~\"(device|model|machine|driver|name)\":\"~&*/ #error /* ?\?/\\\\n~g");

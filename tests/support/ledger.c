@@ -1,8 +1,7 @@
 #include "tests/support/ledger.h"
 
 #include "runtime/json.h"
-#include "runtime/support/fragment.h"
-#include "runtime/worker.h"
+#include "tuner/requests.h"
 
 #include <criterion/criterion.h>
 
@@ -37,8 +36,6 @@ void ledger_open(Ledger *ledger, const char *target) {
     setup->driver = member_text(ledger->facts, "driver");
     setup->machine = g_strcmp0(setup->device, "Cortex-A76") == 0 ? "board" : "here";
     setup->threads = 2;
-    if (!setup->support_version)
-        setup->support_version = TUNED_SUPPORT_VERSION;
     const StoreRun run = {.setup = *setup, .facts = ledger->facts};
     SUCCEEDS(ledger->run = store_add_run(ledger->store, &run, &error));
 }
@@ -47,6 +44,17 @@ void ledger_close(Ledger *ledger) {
     store_close(ledger->store);
     generator_free(ledger->generator);
     json_decref(ledger->facts);
+}
+
+static void vouch_for(Ledger *ledger, const Variant *variant, const GPtrArray *shapes) {
+    GError *error = NULL;
+    const StoreVariant stored = request_store_variant(variant);
+    for (guint i = 0; i < shapes->len; i++) {
+        const Shape *shape = shapes->pdata[i];
+        const StoreVerification passed = {shape->choices, shape->signature,
+                                          shape->op->reference_hash, "ok", NULL};
+        SUCCEEDS(store_verification(ledger->store, ledger->run, &stored, &passed, &error));
+    }
 }
 
 static void record(Ledger *ledger, const char *name, const char *text, const char *params,
@@ -62,28 +70,32 @@ static void record(Ledger *ledger, const char *name, const char *text, const cha
     SUCCEEDS(made);
 
     const StoreProblem problem = {.op = name,
-                                  .signature =
-                                      ledger->signature ? ledger->signature : op->signature,
+                                  .signature = shape->signature,
+                                  .choices = shape->choices,
                                   .shape = shape->text,
                                   .fields = shape->fields,
                                   .cache = "hot",
                                   .residence = "host",
                                   .flops = shape->flops,
                                   .bytes = shape->bytes};
-    const StoreVariant variant = {.op = name,
-                                  .template_name = made->template_name,
-                                  .params = made->params,
-                                  .text = made->text,
-                                  .hash = made->hash,
-                                  .layout_name = made->layout_name,
-                                  .layout_text = made->layout_text,
-                                  .layout_hash = made->layout_hash,
-                                  .arch = made->arch,
-                                  .features = made->features};
+    const StoreVariant variant = request_store_variant(made);
     const StoreResult result = {.status = "ok", .time_ms = time_ms, .samples = 3};
     const StoreId id = store_add_problem(ledger->store, ledger->run, &problem, &error);
     SUCCEEDS(id && store_record(ledger->store, ledger->run, id, &variant, &result, &error));
     SUCCEEDS(!wins || store_crown(ledger->store, ledger->run, id, made->hash, NULL, &error));
+    if (!wins || ledger->skips_verification)
+        return;
+    g_autoptr(GPtrArray) reach =
+        generator_reach(ledger->generator, shape, ledger->facts, made, &error);
+    vouch_for(ledger, made, reach);
+    json_auto_t *refused = json_object();
+    g_autoptr(GPtrArray) defaults =
+        generator_own_defaults(ledger->generator, op, ledger->facts, refused, &error);
+    SUCCEEDS(defaults);
+    for (guint i = 0; i < defaults->len; i++) {
+        const Default *fallback = defaults->pdata[i];
+        vouch_for(ledger, fallback->variant, fallback->shapes);
+    }
 }
 
 void ledger_time(Ledger *ledger, const char *op, const char *shape, const char *params,

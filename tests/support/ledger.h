@@ -11,11 +11,11 @@
 /* The option that loads the op `affine`. */
 #define WITH_AFFINE "--templates \"$TUNE_SOURCE/tests/fixtures/header/affine\""
 
-/* Set `facts` and any of `setup` and `signature`, then call ledger_open. */
+/* Set `facts` and any of the next two, then call ledger_open. */
 typedef struct {
+    json_t *facts; /* taken over */
     StoreSetup setup;
-    json_t *facts;         /* taken over */
-    const char *signature; /* in place of the op's own */
+    gboolean skips_verification; /* else winners and the device's defaults are stored as verified */
     Store *store;
     Generator *generator;
     StoreId run;

@@ -177,6 +177,7 @@ tuned_variant *mock_variant(const char *label, int layout) {
     *variant = (tuned_variant){.label = label,
                                .run = place == TUNED_HOST ? run_on_host : run_on_device,
                                .accepts = accepts_all,
+                               .is_verified = 1,
                                .layout = op.prepare_fields ? layout : TUNED_NONE,
                                .target = target,
                                .place = place,
@@ -192,6 +193,7 @@ tuned_variant *mock_default(const char *isa, const char *features) {
     variant->place = TUNED_HOST;
     variant->target = TUNED_NONE;
     variant->is_default = 1;
+    variant->is_verified = 0;
     variant->isa = isa;
     variant->features = features;
     return variant;

@@ -24,7 +24,6 @@ StoreSetup sample_setup(StoreSetup setup) {
     setup.driver = or_else(setup.driver, "1.0");
     setup.compiler = or_else(setup.compiler, "cc 12");
     setup.threads = setup.threads ? setup.threads : 2;
-    setup.support_version = 1;
     return setup;
 }
 

@@ -11,6 +11,9 @@ static const char contract[] =
     "static int TUNED_OP(validate)(const int64_t *shape, tuned_stage stage, const char **why) {\n"
     "    *why = \"n is negative\";\n"
     "    return shape[0] < 0 ? TUNED_ERROR_SHAPE : TUNED_OK;\n"
+    "}\n"
+    "static int TUNED_OP(bind)(tuned_call *call, tuned_stage stage, const char **why) {\n"
+    "    return TUNED_OP(validate)(call->shape, stage, why);\n"
     "}\n";
 
 static const char reference[] =
@@ -143,7 +146,7 @@ WorkerProblem toy_problem(gint64 n) {
 
 static WorkerVariant variant_of(const char *text, const char *layout_hash, const char *layout) {
     return (WorkerVariant){keep(g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1)), text,
-                           layout_hash, layout};
+                           layout_hash, layout, FALSE};
 }
 
 WorkerVariant toy_simd(const char *body) {

@@ -165,12 +165,12 @@ Test(generator, only_equal_spaces_are_shared) {
     GPtrArray *lists[3];
     for (int i = 0; i < 3; i++)
         lists[i] = generator_spaces(generator, shape, device, narrow[i], FALSE, &error);
-    cr_assert_null(space_share(lists[0]->pdata[0], lists[2]->pdata[0]));
-    Space *shared = space_share(lists[0]->pdata[0], lists[1]->pdata[0]);
-    for (int i = 0; i < 3; i++)
-        g_ptr_array_unref(lists[i]);
-    cr_assert_eq(shared->point_count, 6);
-    space_free(shared);
+    cr_assert_neq(lists[0]->pdata[0], lists[2]->pdata[0]);
+    cr_assert_eq(lists[0]->pdata[0], lists[1]->pdata[0]);
+    g_ptr_array_unref(lists[0]);
+    g_ptr_array_unref(lists[2]);
+    cr_assert_eq(((Space *)lists[1]->pdata[0])->point_count, 6);
+    g_ptr_array_unref(lists[1]);
 }
 
 Test(generator, narrows_spaces_or_says_why_it_cannot) {
@@ -196,9 +196,23 @@ Test(generator, ships_the_core_set_in_the_text) {
 
 Test(generator, has_a_default_for_each_vocabulary_and_choice) {
     write_file("my öps/demo/simd/loop.c.in", ENTRY);
-    json_auto_t *defaults =
-        generator_call(generator, "variants", "defaults", json_pack("[s]", "demo"), &error);
-    cr_assert_eq(json_array_size(defaults), 8); /* scalar, NEON, AVX2 and AVX-512, in two modes */
-    cr_assert_str_eq(member_text(json_array_get(defaults, 0), "arch"), "x86_64");
-    cr_assert_null(json_object_get(json_array_get(defaults, 7), "arch"));
+    const Op *op = generator_op(generator, "demo", &error);
+    json_auto_t *refused = json_object();
+    const struct {
+        const char *arch, *features;
+        guint defaults; /* of scalar and each other vocabulary, in two modes */
+    } processors[] = {{"x86_64", "avx2 fma f16c avx512f avx512bw avx512dq avx512vl", 6},
+                      {"aarch64", "neon", 4}};
+    for (size_t i = 0; i < G_N_ELEMENTS(processors); i++) {
+        json_auto_t *facts =
+            json_pack("{sssss[]}", "backend", "simd", "arch", processors[i].arch, "features");
+        g_auto(GStrv) features = g_strsplit(processors[i].features, " ", -1);
+        for (char **feature = features; *feature; feature++)
+            json_array_append_new(json_object_get(facts, "features"), json_string(*feature));
+        g_autoptr(GPtrArray) defaults =
+            generator_own_defaults(generator, op, facts, refused, &error);
+        cr_assert_eq(defaults->len, processors[i].defaults);
+        cr_assert_str_eq(((Default *)defaults->pdata[0])->variant->arch, processors[i].arch);
+        cr_assert_null(((Default *)defaults->pdata[defaults->len - 1])->variant->arch);
+    }
 }

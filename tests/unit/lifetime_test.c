@@ -130,7 +130,7 @@ Test(lifetime, compiled_files_stay_bounded) {
         g_ptr_array_add(names, g_strdup_printf("%zu", i));
         variants[i] = (WorkerVariant){
             names->pdata[i], "int TUNED_V(run)(tuned_call *), TUNED_V(accepts)(const int64_t *);",
-            NULL, NULL};
+            NULL, NULL, FALSE};
     }
     cr_assert(worker_compile(worker, variants, G_N_ELEMENTS(variants), FALSE, NULL));
     toy_expect(worker, toy_simd(TOY_LOOP ";"), VERDICT_OK, "");

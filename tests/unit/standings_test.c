@@ -2,34 +2,18 @@
 #include "tuner/session/standings.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 
-enum { VARIANTS = 5, DEFAULT = 0 };
+enum { VARIANTS = 5, DEFAULT = 0, HOLDER = 1 };
 
-static Variant variants[VARIANTS] = {
-    {.hash = "a"}, {.hash = "b"}, {.hash = "c"}, {.hash = "d"}, {.hash = "e"}};
-static Entry entries[VARIANTS];
 static Runner runners[VARIANTS];
-static Bench bench;
-static Task task = {.bench = &bench};
+static double ranks[VARIANTS];
 
-static void set_up(void) {
-    bench.barred = g_hash_table_new(g_str_hash, g_str_equal);
-    task.labels = g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_insert(task.labels, "default", variants[DEFAULT].hash);
-    task.entries = g_ptr_array_new();
-    for (int i = 0; i < VARIANTS; i++)
-        g_ptr_array_add(task.entries, &entries[i]);
-}
-
-TestSuite(standings, .init = set_up);
-
-/* The first is the default, and the second the champion. */
 static void store_times(const double *times) {
     for (int i = 0; i < VARIANTS; i++) {
-        entries[i] = (Entry){.variant = &variants[i], .time_ms = times[i], .eligible = TRUE};
-        runners[i] = (Runner){.entry = &entries[i]};
+        runners[i] = (Runner){.can_win = TRUE, .is_holder = i == HOLDER, .earlier_ms = times[i]};
+        ranks[i] = times[i];
     }
-    task.champion = &entries[1];
 }
 
 static void run(int index, int rounds, double time_ms) {
@@ -37,68 +21,69 @@ static void run(int index, int rounds, double time_ms) {
         standings_add_round(&runners[index], time_ms);
 }
 
-/* Crowns and stores as a race does, among the runners that have rounds. */
-static void conclude(RaceRules rules) {
-    g_autoptr(GPtrArray) field = g_ptr_array_new(), losers = g_ptr_array_new();
+/* Ranks the runners that have rounds as a race does, and returns the winner. */
+static int conclude(gboolean is_settled) {
+    g_autoptr(GPtrArray) field = g_ptr_array_new(), all = g_ptr_array_new();
+    for (int i = 0; i < VARIANTS; i++) {
+        if (runners[i].result.sample_count)
+            g_ptr_array_add(all, &runners[i]);
+        if (runners[i].result.sample_count && !runners[i].holder_ms)
+            g_ptr_array_add(field, &runners[i]);
+    }
+    standings_sort(field);
+    const Runner *holder = standings_holder(field), *winner = holder;
+    for (guint i = 0; winner == holder && field->pdata[i] != holder; i++)
+        if (standings_beats(field->pdata[i], holder, is_settled))
+            winner = field->pdata[i];
+    standings_rank(all, winner);
     for (int i = 0; i < VARIANTS; i++)
         if (runners[i].result.sample_count)
-            g_ptr_array_add(runners[i].holder_ms > 0 ? losers : field, &runners[i]);
-    standings_sort(field);
-    Runner *holder = standings_holder(&task, field), *winner = holder;
-    for (guint i = 0; winner == holder && field->pdata[i] != holder; i++)
-        if (standings_beats(&task, rules, field->pdata[i], holder))
-            winner = field->pdata[i];
-    standings_settle(&task, rules, field, losers, winner);
-    for (int i = 0; i < VARIANTS; i++)
-        if (runners[i].result.sample_count && !runners[i].kept)
-            entries[i].time_ms = runners[i].result.time_ms;
-    task.champion = winner->entry;
+            ranks[i] = runners[i].ranked_ms;
+    return (int)(winner - runners);
 }
 
 Test(standings, one_disturbed_round_changes_nothing) {
     store_times((double[]){3, 1, 1.1, 9, 9});
     run(DEFAULT, 1, 3);
-    run(1, 1, 4.4);
+    run(HOLDER, 1, 4.4);
     run(2, 1, 1.1);
-    conclude((RaceRules){.decisive = TRUE});
-    cr_expect_eq(task.champion, &entries[1]);
-    cr_expect(entries[DEFAULT].time_ms == 3 && entries[1].time_ms == 1);
+    cr_expect_eq(conclude(FALSE), HOLDER);
+    cr_expect(ranks[DEFAULT] == 3 && ranks[HOLDER] == 1);
 }
 
 Test(standings, one_round_confirms_a_lead_but_does_not_widen_it) {
     store_times((double[]){3, 2, 1.5, 9, 9});
-    run(1, 1, 8);
+    run(HOLDER, 1, 8);
     run(2, 1, 4);
-    conclude((RaceRules){.decisive = TRUE});
-    cr_expect_eq(task.champion, &entries[2]);
-    cr_expect_eq(entries[2].time_ms, 1.5);
+    cr_expect_eq(conclude(TRUE), HOLDER);
+    cr_expect_eq(conclude(FALSE), 2);
+    cr_expect_eq(ranks[2], 1.5);
 }
 
 Test(standings, load_does_not_count_against_a_default_that_sat_out) {
     store_times((double[]){3, 2, 1.9, 9, 9});
-    run(1, 8, 8);
+    run(HOLDER, 8, 8);
     run(2, 8, 6);
-    conclude((RaceRules){.decisive = TRUE});
-    cr_expect_eq(task.champion, &entries[2]);
-    cr_expect_eq(entries[2].time_ms, 1.5);
+    cr_expect_eq(conclude(FALSE), 2);
+    cr_expect_eq(ranks[2], 1.5);
+    cr_expect_eq(runners[2].result.time_ms, 6, "its time stays as it was measured");
 }
 
 Test(standings, a_lucky_first_time_gives_way_to_the_rounds) {
     store_times((double[]){3, 2, 1, 9, 9});
-    run(1, 8, 2.1);
+    run(HOLDER, 8, 2.1);
     run(2, 8, 2.5);
-    conclude((RaceRules){.decisive = TRUE});
-    cr_expect(entries[1].time_ms == 2.1 && fabs(entries[2].time_ms - 2.5) < 1e-9);
+    cr_expect_eq(conclude(FALSE), HOLDER);
+    cr_expect(runners[HOLDER].result.time_ms == 2.1 && runners[2].result.time_ms == 2.5);
+    cr_expect(fabs(ranks[2] / ranks[HOLDER] - 2.5 / 2.1) < 1e-9);
 }
 
 Test(standings, an_earlier_winner_holds_against_a_tie) {
     store_times((double[]){3, 2, 1, 9, 9});
-    task.inherited = TRUE;
-    run(1, 8, 2);
+    run(HOLDER, 8, 2);
     run(2, 8, 1.99);
-    conclude((RaceRules){.decisive = TRUE});
-    cr_expect_eq(task.champion, &entries[1]);
-    cr_expect(runners[2].tied && entries[2].time_ms == 2);
+    cr_expect_eq(conclude(TRUE), HOLDER);
+    cr_expect(runners[2].tied && ranks[2] == 2 && runners[2].result.time_ms == 1.99);
 }
 
 Test(standings, rounds_stop_once_more_would_tell_nothing) {
@@ -109,7 +94,7 @@ Test(standings, rounds_stop_once_more_would_tell_nothing) {
     for (int round = 0; round < 8; round++) {
         cr_expect_eq(round > 0 && standings_are_clear(field), round >= STANDINGS_TRUSTED_ROUNDS);
         run(DEFAULT, 1, 3 + 0.1 * round);
-        run(1, 1, 2);
+        run(HOLDER, 1, 2);
         run(2, 1, 2.001);
     }
     for (int round = 0; round < 32; round++)
@@ -117,31 +102,28 @@ Test(standings, rounds_stop_once_more_would_tell_nothing) {
     cr_expect_not(standings_are_clear(field));
 }
 
-/* Any rules, field, number of rounds and load. */
-Test(standings, a_winner_was_ahead_and_is_never_stored_behind_the_default) {
+/* Any holder, field, number of rounds and load. */
+Test(standings, a_winner_was_ahead_and_is_never_ranked_behind_the_default) {
     for (guint32 seed = 0; seed < 20000; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         double times[VARIANTS];
         for (int i = 0; i < VARIANTS; i++)
             times[i] = g_rand_double_range(random, 1, 2);
-        times[DEFAULT] = MAX(times[DEFAULT], times[1]);
+        times[DEFAULT] = MAX(times[DEFAULT], times[HOLDER]);
         store_times(times);
-        entries[1].final = g_rand_boolean(random);
-        task.inherited = g_rand_boolean(random);
         const int rounds = g_rand_int_range(random, 1, 8);
         const double load = g_rand_double_range(random, 1, 4);
         for (int i = 0; i < VARIANTS; i++) {
-            const int part = i == 1 ? 2 : g_rand_int_range(random, 0, 4); /* none, a heat, all */
+            const int part =
+                i == HOLDER ? 2 : g_rand_int_range(random, 0, 4); /* none, a heat, all */
             for (int round = 0; part > 0 && round < rounds; round++)
                 run(i, 1, times[i] * g_rand_double_range(random, 0.9, load));
             runners[i].holder_ms =
-                part == 1 ? times[1] * g_rand_double_range(random, 0.9, load) : 0;
+                part == 1 ? times[HOLDER] * g_rand_double_range(random, 0.9, load) : 0;
         }
-        double raced[VARIANTS];
-        for (int i = 0; i < VARIANTS; i++)
-            raced[i] = runners[i].result.time_ms;
-        conclude((RaceRules){0, g_rand_boolean(random), g_rand_boolean(random)});
-        cr_assert_leq(task.champion->time_ms, entries[DEFAULT].time_ms, "seed %u", seed);
-        cr_assert(task.champion == &entries[1] || raced[task.champion - entries] < raced[1]);
+        const int winner = conclude(g_rand_boolean(random));
+        cr_assert_leq(ranks[winner], ranks[DEFAULT], "seed %u", seed);
+        cr_assert(winner == HOLDER ||
+                  runners[winner].result.time_ms < runners[HOLDER].result.time_ms);
     }
 }

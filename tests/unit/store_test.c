@@ -61,7 +61,9 @@ Test(store, a_champion_that_fails_anywhere_gives_way) {
     sample_record(&run, 2, "wrong", 0);
     expect_rows("SELECT variant FROM winners", "hash1");
     g_autoptr(GPtrArray) rows = store_rows(run.store, first, NULL);
-    cr_assert(((StoreRow *)rows->pdata[1])->barred && !((StoreRow *)rows->pdata[0])->barred);
+    cr_assert(((StoreRow *)rows->pdata[0])->champion);
+    expect_rows("SELECT DISTINCT hash FROM barred JOIN variant v ON v.id = barred.variant",
+                "hash2");
     sample_stop(&run);
 }
 
@@ -96,7 +98,7 @@ Test(store, rows_can_be_marked_stale_and_current_again) {
         StoreRow *row = rows->pdata[0];
         cr_assert_eq(row->stale, !stale);
         row->stale = stale;
-        cr_assert(store_save_stale(run.store, run.problem, rows, NULL));
+        cr_assert(store_save_stale(run.store, rows, NULL));
         expect_rows("SELECT stale FROM winners", stale ? "1" : "0");
     }
     sample_stop(&run);
@@ -220,10 +222,9 @@ Test(store, bake_gets_winners_with_their_times_on_other_shapes) {
     cr_assert_eq(json_array_size(baselines), 2);
     cr_assert_str_eq(text_at(baselines, 1, "shape"), "n=3000,type=f32");
 
-    json_auto_t *variant = store_variant(run.store, text_at(winners, 1, "variant"), NULL);
-    cr_assert_str_eq(json_string_value(json_object_get(variant, "text")), sample_variant(2)->text);
-    cr_assert_str_eq(json_string_value(json_object_get(variant, "layout_text")), "/* layout */\n");
-    cr_assert_eq(json_array_size(json_object_get(variant, "features")), 2);
+    cr_assert_str_eq(text_at(winners, 1, "variant"), sample_variant(2)->hash);
+    cr_assert(json_equal(json_object_get(json_array_get(winners, 1), "params"),
+                         sample_variant(2)->params));
     sample_stop(&run);
 }
 
@@ -242,8 +243,8 @@ Test(store, neighbours_come_nearest_first_without_the_problem_itself) {
 
     json_auto_t *fields = json_pack("{si ss}", "n", 1000, "type", "f32");
     const StoreSetup setup = sample_setup(usual);
-    const StoreProblem problem = {"scale", "v1", "n=1000,type=f32", fields, NULL, "hot", "host", 0,
-                                  0,       0};
+    const StoreProblem problem = {"scale", "v1",           "n=1000,type=f32",
+                                  fields,  .cache = "hot", .residence = "host"};
     json_auto_t *near = store_neighbours(run.store, &setup, &problem, 2, 2, NULL);
     cr_assert_eq(json_array_size(near), 2);
     cr_assert_str_eq(text_at(near, 0, "shape"), "n=2000,type=f32");

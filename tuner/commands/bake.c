@@ -68,20 +68,6 @@ static json_t *distinct(json_t *rows, const char *key) {
     return list;
 }
 
-static void warn_of_stale(json_t *winners) {
-    size_t index, count = 0;
-    json_t *winner, *first = NULL;
-    json_array_foreach (winners, index, winner) {
-        if (row_flag(winner, "stale") && !count++)
-            first = winner;
-    }
-    if (first)
-        g_printerr("warning: %zu of the winners predate a change of template, compiler or driver; "
-                   "`tune --target %s %s --shape %s` renews one\n",
-                   count, row_text(first, "target"), row_text(first, "op"),
-                   row_text(first, "shape"));
-}
-
 static gboolean write_header(const char *path, json_t *text, GError **error) {
     if (!g_str_equal(path, "-"))
         return output_replace(path, NULL, 0, json_string_value(text), json_string_length(text),
@@ -128,7 +114,7 @@ static gboolean bake(const CliOptions *options, char **targets, const char *path
                        json_pack("[oOs]", distinct(winners, "op"), stored, prefix), error);
     if (!baked || !write_header(path, json_object_get(baked, "text"), error))
         return FALSE;
-    warn_of_stale(winners);
+    bake_warn(baked, options);
     return report(path, winners, baked, options->format, error);
 }
 

@@ -79,8 +79,22 @@ static void report_failure(Check *check, const Shape *shape, const Variant *vari
     check->failed++;
 }
 
-static gboolean check_batch(Check *check, const Shape *shape, const GPtrArray *problems,
-                            GPtrArray *batch, GError **error) {
+static gboolean verify(Check *check, const WorkItem *item, const Variant *variant,
+                       WorkerResult *result, GError **error) {
+    g_autoptr(GPtrArray) problems =
+        generator_tile_edges(check->generator, item->shape, variant->params, error);
+    if (problems && !item->optional) {
+        GPtrArray *nearby = generator_shape_edges(check->generator, item->shape, error);
+        if (!nearby)
+            return FALSE;
+        g_ptr_array_extend_and_steal(problems, nearby);
+        g_ptr_array_add(problems, shape_ref(item->shape));
+    }
+    return problems && request_check(check->worker, problems, check->seed, variant, result, error);
+}
+
+static gboolean check_batch(Check *check, const WorkItem *item, GPtrArray *batch, GError **error) {
+    const Shape *shape = item->shape;
     if (!request_compile(check->worker, batch, FALSE, error))
         return FALSE;
     for (guint i = 0; i < batch->len; i++) {
@@ -92,7 +106,7 @@ static gboolean check_batch(Check *check, const Shape *shape, const GPtrArray *p
             progress_show(check->progress, check->done, status);
         }
         g_auto(WorkerResult) result = {0};
-        if (!request_check(check->worker, problems, check->seed, variant, &result, error))
+        if (!verify(check, item, variant, &result, error))
             return FALSE;
         count(check, variant, how_it_runs(check, variant));
         if (result.verdict == VERDICT_OK)
@@ -125,12 +139,12 @@ static json_t *sample_space(Check *check, const Space *space, int sample) {
     return points;
 }
 
-static gboolean check_space(Check *check, const WorkItem *item, const GPtrArray *problems,
-                            const Space *space, GError **error) {
-    /* Shapes that the user did not give differ only in their choices, which are the probe's. */
-    const Shape *kind = item->optional ? problems->pdata[0] : item->shape;
+static gboolean check_space(Check *check, const WorkItem *item, const Space *space,
+                            GError **error) {
+    /* Shapes that the user did not give count only for their choices. */
+    const char *kind = item->optional ? item->shape->choices : item->shape->text;
     const char *isa = json_string_value(json_array_get(space->params[0].values, 0));
-    char *key = g_strjoin(" ", kind->op->name, space->template_name, isa, kind->text, NULL);
+    char *key = g_strjoin(" ", item->shape->op->name, space->template_name, isa, kind, NULL);
     const json_t *earlier = g_hash_table_lookup(check->seen, key);
     g_hash_table_insert(check->seen, key, check->subject);
     if (earlier == check->subject)
@@ -146,16 +160,16 @@ static gboolean check_space(Check *check, const WorkItem *item, const GPtrArray 
             check->generator, item->shape, check->subject, space->template_name, params, error);
         if (!variant)
             return FALSE;
-        if (!g_hash_table_add(check->seen, g_strconcat(variant->hash, kind->text, NULL)))
+        if (!g_hash_table_add(check->seen, g_strconcat(variant->hash, kind, NULL)))
             continue;
         if (g_str_equal(how_it_runs(check, variant), "skipped"))
             count(check, variant, "skipped");
         else
             g_ptr_array_add(batch, g_steal_pointer(&variant));
-        if (batch->len == BATCH && !check_batch(check, item->shape, problems, batch, error))
+        if (batch->len == BATCH && !check_batch(check, item, batch, error))
             return FALSE;
     }
-    return check_batch(check, item->shape, problems, batch, error);
+    return check_batch(check, item, batch, error);
 }
 
 /* Sets *refusal, and succeeds, if the subject has no variant for the shape. */
@@ -165,15 +179,8 @@ static gboolean check_item(Check *check, const WorkItem *item, GError **refusal,
         generator_spaces(check->generator, shape, check->subject, check->narrow, TRUE, refusal);
     if (!spaces)
         return TRUE;
-    g_autoptr(GPtrArray) problems = generator_edge_shapes(check->generator, shape, error);
-    Shape *probe = problems ? generator_probe_shape(check->generator, shape, error) : NULL;
-    if (!probe)
-        return FALSE;
-    g_ptr_array_insert(problems, 0, probe);
-    if (!item->optional)
-        g_ptr_array_add(problems, shape_ref(shape));
     for (guint i = 0; i < spaces->len; i++)
-        if (!check_space(check, item, problems, spaces->pdata[i], error))
+        if (!check_space(check, item, spaces->pdata[i], error))
             return FALSE;
     return TRUE;
 }

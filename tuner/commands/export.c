@@ -1,7 +1,6 @@
 #include "db/exchange.h"
 #include "tuner/output.h"
 #include "tuner/question.h"
-#include "tuner/spool.h"
 #include "tuner/table.h"
 
 extern const Command command_export;
@@ -113,7 +112,6 @@ static gboolean run(int argc, char **argv, GError **error) {
                                                            : TEXT_SHIPPED;
     Export export = {
         question.store, {question.filter, top, kept, identifying, anonymous}, template_name};
-    spool_stdout();
     return output_print(output, question.options.db, write, &export, error);
 }
 

@@ -5,6 +5,7 @@
 #include "tuner/cli.h"
 #include "tuner/job.h"
 #include "tuner/library_cache.h"
+#include "tuner/requests.h"
 #include "tuner/table.h"
 #include "tuner/target.h"
 
@@ -17,7 +18,7 @@
 
 extern const Command command_run;
 
-enum { MAX_REPEAT = 1000000, MAX_DEVICES = 64 };
+enum { MAX_REPEAT = 1000000, MAX_DEVICES = 64, VERIFYING_SEED = 1 };
 
 typedef struct {
     CliOptions common;
@@ -54,16 +55,16 @@ static gboolean is_wanted(json_t *winner, gconstpointer data) {
            json_equal(json_object_get(facts, "name"), json_object_get(target->device, "name"));
 }
 
-static json_t *write_source(Generator *generator, const Job *job, const CliOptions *options,
-                            const Target *target, const Target *processor, GError **error) {
+static json_t *gather(Generator *generator, const Job *job, const CliOptions *options,
+                      const Target *target, GError **error) {
     const gboolean has_db = options->db_is_given || g_file_test(options->db, G_FILE_TEST_EXISTS);
     g_autoptr(Store) store = has_db ? store_open(options->db, STORE_READ, error) : NULL;
-    if (has_db && !store)
-        return NULL;
     const Wanted wanted = {job->op->name, target};
-    json_auto_t *stored = bake_gather(store, generator, is_wanted, &wanted, error);
-    if (!stored)
-        return NULL;
+    return has_db && !store ? NULL : bake_gather(store, generator, is_wanted, &wanted, error);
+}
+
+static json_t *write_source(Generator *generator, const Job *job, json_t *stored,
+                            const Target *target, const Target *processor, GError **error) {
     json_t *occasion =
         json_pack("{sssO}", "shape", job->shape->text, "processor", processor->device);
     if (target)
@@ -71,6 +72,52 @@ static json_t *write_source(Generator *generator, const Job *job, const CliOptio
                             json_pack("{sssO}", "name", target->name, "facts", target->device));
     return generator_call(generator, "header", "library",
                           json_pack("[sOo]", job->op->name, stored, occasion), error);
+}
+
+/* Verifies the user's default that the call would get if it were verified, and adds the outcome to
+ * the findings. A tuning run does that for a header, but `run` needs none. */
+static gboolean verify_default(Generator *generator, Worker *worker, const Op *op,
+                               const Target *place, json_t *unverified, json_t *findings,
+                               GError **error) {
+    g_autoptr(Default) fallback = generator_read_default(op, unverified);
+    const Variant *variant = fallback->variant;
+    if (!worker_select(worker, place->device, 0, NULL, error))
+        return FALSE;
+    for (guint i = 0; i < fallback->shapes->len; i++) {
+        const Shape *shape = fallback->shapes->pdata[i];
+        g_auto(WorkerResult) result = {0};
+        if (!request_verify(generator, worker, shape, variant, TRUE, VERIFYING_SEED, &result,
+                            error))
+            return FALSE;
+        if (result.verdict == VERDICT_COMPILE)
+            return cli_failure(error, "the code does not compile:\n%s", result.log);
+        if (result.verdict != VERDICT_OK)
+            g_printerr("warning: the default of template %s is not used: %s: %s\n",
+                       variant->template_name, verdict_name(result.verdict), result.log);
+        json_array_append_new(findings,
+                              json_pack("{ss ss ss ss ss}", "hash", variant->hash, "signature",
+                                        shape->signature, "reference", op->reference_hash, "status",
+                                        verdict_name(result.verdict), "device",
+                                        row_text(place->device, "name")));
+    }
+    return TRUE;
+}
+
+/* What header.lua makes of the stored winners and of the defaults that pass. */
+static json_t *bake_for(Generator *generator, Worker *worker, const Job *job,
+                        const CliOptions *options, const Target *target, const Target *processor,
+                        GError **error) {
+    json_auto_t *stored = gather(generator, job, options, target, error);
+    while (stored) {
+        json_auto_t *baked = write_source(generator, job, stored, target, processor, error);
+        json_t *unverified = json_object_get(baked, "unverified");
+        if (!unverified)
+            return json_incref(baked);
+        if (!verify_default(generator, worker, job->op, target ? target : processor, unverified,
+                            json_object_get(stored, "findings"), error))
+            break;
+    }
+    return NULL;
 }
 
 /* ---- Running it, in another process, so that a driver can neither print nor crash here ---- */
@@ -187,12 +234,14 @@ static gboolean apply(Generator *generator, const Job *job, const Options *optio
     if (!processor ||
         (options->target && !(target = target_resolve(generator, worker, options->target, error))))
         return FALSE;
+    json_auto_t *baked =
+        bake_for(generator, worker, job, &options->common, target, processor, error);
     g_clear_pointer(&worker, worker_free);
-
-    json_auto_t *source = write_source(generator, job, &options->common, target, processor, error);
+    if (!baked)
+        return FALSE;
+    bake_warn(baked, &options->common);
     const tuned_catalog *const *catalog =
-        source ? library_cache_load(options->cc, json_string_value(source), "tuned_library", error)
-               : NULL;
+        library_cache_load(options->cc, row_text(baked, "text"), "tuned_library", error);
     JobReport report = {0};
     return catalog && execute_apart(job, *catalog, options, target, &report, error) &&
            print_report(generator, job, &report, options, error);
@@ -203,7 +252,7 @@ static GPtrArray *repeat_output_option(int argc, char **argv) {
     GPtrArray *words = g_ptr_array_new();
     gboolean in_outputs = FALSE;
     for (int index = 0; index < argc; index++) {
-        in_outputs = in_outputs && argv[index][0] != '-' && g_str_has_suffix(argv[index], ".npy");
+        in_outputs = in_outputs && argv[index][0] != '-' && array_names_file(argv[index]);
         if (in_outputs)
             g_ptr_array_add(words, "-o");
         g_ptr_array_add(words, argv[index]);

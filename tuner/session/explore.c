@@ -1,140 +1,188 @@
-/* The search of one task: its default, its landmarks, and then batch after batch. */
-#include "tuner/session/state.h"
+#include "tuner/session/explore.h"
 
 #include "runtime/json.h"
 #include "tuner/requests.h"
+#include "tuner/session/control.h"
+#include "tuner/session/warm_start.h"
 
 enum {
     DEFAULTS_AT_ONCE = 4,
-    NEIGHBOURS = 6,
-    NEIGHBOUR_ROWS = 200,
     PATIENCE = 150 /* variants without a gain of 1%, at the least, before the gains have stopped */
 };
 #define LONGEST_BATCH 30.0
 #define LANDMARK_COST 15 /* evaluations that there must be time for */
 
-static int evaluations_left(const Task *task) {
-    const int limit = task->session->options->evaluations;
-    return limit ? limit - task->evaluations : G_MAXINT;
+struct Explorer {
+    const Task *task;
+    Record *record;
+    Races *races;
+    Control *control;
+    GPtrArray
+        *spaces; /* this and the next are made at the first turn, to learn from those before */
+    Search *search;
+    GArray *earlier; /* SearchResult, while the search starts */
+    int evaluations, ungenerated;
+    double evaluation_seconds;
+};
+
+Explorer *explorer_new(const Task *task, Record *record, Races *races) {
+    const Explorer explorer = {task, record, races, .control = control_new(task, record)};
+    return g_memdup2(&explorer, sizeof explorer);
 }
 
-gboolean explore_can_go_on(const Task *task) {
-    return task->kind == TASK_SEARCH && task->id && !task->failed && !task->bench->lost &&
-           evaluations_left(task) > 0 && (!task->search || search_remaining(task->search) > 0);
+void explorer_free(Explorer *explorer) {
+    control_free(explorer->control);
+    g_clear_pointer(&explorer->search, search_free);
+    g_clear_pointer(&explorer->spaces, g_ptr_array_unref);
+    g_free(explorer);
 }
 
-gboolean explore_settled(const Task *task) {
-    const gboolean exhaustive = task->session->options->strategy == SEARCH_EXHAUSTIVE;
-    return !exhaustive && (size_t)task->evaluations >= json_array_size(task->retries) &&
-           task->tried - task->tried_at_record >= MAX(PATIENCE, task->tried_at_record);
+static double now(const Explorer *explorer) {
+    return budget_now(explorer->task->site->shared.budget);
 }
 
-/* ---- The default and the landmarks, which are timed however slow they are ---- */
-
-static const WorkerEffort yardstick_effort = {.min_samples = 1};
-
-/* Times a default that --params leaves out, or a landmark, unless its time is known. */
-static gboolean time_yardstick(Task *task, const char *label, Variant *variant, GError **error) {
-    Store *store = task->session->store;
-    g_hash_table_insert(task->labels, g_strdup(label), g_strdup(variant->hash));
-    const Known *known = task_known(task, variant->hash);
-    if (known && isfinite(known->time_ms) && !task_entry(task, variant->hash))
-        task_note(task, variant, known->time_ms, 0)->eligible = FALSE;
-    if (!known) {
-        g_auto(WorkerResult) result = {0};
-        if (!trial_measure(task, variant, yardstick_effort, &result, error))
-            return FALSE;
-        if (!task_allows(task, variant)) {
-            if (result.verdict == VERDICT_OK)
-                task_note(task, variant, result.time_ms, 0)->unstored = TRUE;
-            return store_withdraw(store, task->bench->run, error);
-        }
-        task->evaluations++;
-        if (!task_record(task, variant, &result, FALSE, error))
-            return FALSE;
-    }
-    return !task_known(task, variant->hash) ||
-           store_label(store, task->id, label, variant->hash, error);
+static int evaluations_left(const Explorer *explorer) {
+    const int limit = explorer->task->site->shared.options->evaluations;
+    return limit ? limit - explorer->evaluations : G_MAXINT;
 }
 
-/* Compiles the default, and on the other cores those of the shapes that come next. */
-static gboolean compile_defaults(Task *task, Variant *own, GError **error) {
-    const GPtrArray *tasks = task->session->tasks;
+static gboolean is_known(const Explorer *explorer, const Variant *variant) {
+    return !isnan(record_time(explorer->record, variant->hash));
+}
+
+static gboolean can_go_on(const Explorer *explorer) {
+    return explorer->task->kind == TASK_SEARCH && evaluations_left(explorer) > 0 &&
+           (!explorer->search || search_remaining(explorer->search) > 0);
+}
+
+gboolean explorer_has_started(const Explorer *explorer) {
+    return explorer->search != NULL;
+}
+
+Outlook explorer_outlook(const Explorer *explorer) {
+    const Tally tally = record_tally(explorer->record);
+    const int fruitless = tally.tried + explorer->ungenerated - tally.tried_at_record;
+    const gboolean owes_retries =
+        (size_t)explorer->evaluations < json_array_size(record_retries(explorer->record));
+    return (Outlook){.can_go_on = can_go_on(explorer),
+                     .has_stalled =
+                         explorer->task->site->shared.options->strategy != SEARCH_EXHAUSTIVE &&
+                         !owes_retries && fruitless >= MAX(PATIENCE, tally.tried_at_record),
+                     .expected_gain = explorer->search ? search_expected_gain(explorer->search) : 1,
+                     .evaluations = explorer->evaluations,
+                     .evaluation_seconds = explorer->evaluation_seconds};
+}
+
+/* ---- The first winner, the default and the landmarks, which are timed however slow they are ----
+ */
+
+static gboolean time_labelled(Explorer *explorer, const char *label, Variant *variant,
+                              GError **error) {
+    Record *record = explorer->record;
+    if (is_known(explorer, variant))
+        return record_label(record, label, variant, error);
+    g_auto(WorkerResult) result = {0};
+    if (!record_attempt(record, variant, (WorkerEffort){.min_samples = 1}, &result, error))
+        return FALSE;
+    const gboolean counts = task_allows(explorer->task, variant);
+    explorer->evaluations += counts;
+    if (!counts && result.verdict == VERDICT_OK)
+        record_unstored(record, variant, result.time_ms);
+    return (counts ? record_result(record, variant, &result, 0, FALSE, error)
+                   : record_withdraw(record, error)) &&
+           record_label(record, label, variant, error);
+}
+
+static gboolean compile_ahead(const Explorer *explorer, Variant *own, const GPtrArray *upcoming,
+                              GError **error) {
     g_autoptr(GPtrArray) variants = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
     g_ptr_array_add(variants, variant_ref(own));
-    for (guint i = 0; i < tasks->len && variants->len < DEFAULTS_AT_ONCE; i++) {
-        const Task *next = tasks->pdata[i];
-        Variant *variant = next->bench == task->bench && !next->id && !next->failed
-                               ? task_generate(next, NULL, NULL, NULL)
-                               : NULL;
+    for (guint i = 0; i < upcoming->len && variants->len < DEFAULTS_AT_ONCE; i++) {
+        Variant *variant = task_generate(upcoming->pdata[i], NULL, NULL, NULL);
         if (variant)
             g_ptr_array_add(variants, variant);
     }
-    return request_compile(task->bench->worker, variants, TRUE, error);
+    return request_compile(explorer->task->site->worker, variants, TRUE, error);
 }
 
-gboolean explore_default(Task *task, GError **error) {
-    Session *session = task->session;
-    g_autoptr(Variant) variant = generator_default_variant(session->generator, task->item->shape,
-                                                           task->bench->target->device, error);
-    if (!variant)
-        return FALSE;
-    const Known *known = task_known(task, variant->hash);
-    if (task_allows(task, variant) && (!known || (!known->complete && !task->champion))) {
-        const double start = session_now(session);
-        task->evaluations += !known;
-        if (!compile_defaults(task, variant, error))
-            return FALSE;
-        const double compiling = session_now(session) - start;
-        if (!trial_enter(task, variant, yardstick_effort, error))
-            return FALSE;
-        /* Making the inputs took most of the rest, and is not done again. */
-        task->vetting_seconds += compiling;
-        task->evaluation_seconds = (session_now(session) - start) / 4;
-    }
-    if (!time_yardstick(task, "default", variant, error))
-        return FALSE;
-    if (task->kind != TASK_SEARCH || task->champion)
+/* Does nothing if the task has a verified winner, or the variant is known not to work. */
+static gboolean appoint(Explorer *explorer, Variant *variant, gboolean has_won_before,
+                        GError **error) {
+    const Candidate *winner = record_winner(explorer->record);
+    if ((winner && winner->verified) ||
+        record_time(explorer->record, variant->hash) == SEARCH_FAILED)
         return TRUE;
-    Entry *entry = task_labelled(task, "default");
-    if (entry && task_can_win(task, entry) && task_vetted(task, variant->hash))
-        return contest_crown(task, entry, error);
-    return contest_challenge(task, error);
+    explorer->evaluations += !is_known(explorer, variant) && task_allows(explorer->task, variant);
+    return races_appoint(explorer->races, variant, has_won_before, error);
 }
 
-static gboolean has_untimed_landmarks(const Task *task) {
-    for (guint i = 0; i < task->spaces->len; i++) {
+static gboolean restore_winner(Explorer *explorer, GError **error) {
+    const Candidate *winner = record_winner(explorer->record);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Variant) variant =
+        winner ? variant_ref(winner->variant) : record_former_winner(explorer->record, &failure);
+    if (!failure)
+        return !variant || appoint(explorer, variant, TRUE, error);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+gboolean explorer_begin(Explorer *explorer, const GPtrArray *upcoming, GError **error) {
+    const Task *task = explorer->task;
+    const double start = now(explorer);
+    g_autoptr(Variant) fallback = task_generate(task, NULL, NULL, error);
+    if (!fallback ||
+        (!is_known(explorer, fallback) && !compile_ahead(explorer, fallback, upcoming, error)))
+        return FALSE;
+    if (task->kind == TASK_BASELINE)
+        return time_labelled(explorer, "default", fallback, error);
+
+    const gboolean is_allowed = task_allows(task, fallback);
+    if (!restore_winner(explorer, error) ||
+        (is_allowed && !appoint(explorer, fallback, FALSE, error)))
+        return FALSE;
+    const gboolean is_due =
+        evaluations_left(explorer) > 0 || !is_allowed || is_known(explorer, fallback);
+    if (is_due && !time_labelled(explorer, "default", fallback, error))
+        return FALSE;
+    explorer->evaluation_seconds = (now(explorer) - start) / 4;
+    return record_winner(explorer->record) || races_catch_up(explorer->races, error);
+}
+
+static gboolean has_untimed_landmarks(const Explorer *explorer) {
+    for (guint i = 0; i < explorer->spaces->len; i++) {
         const char *label;
         json_t *params;
-        json_object_foreach (((Space *)task->spaces->pdata[i])->landmarks, label, params)
-            if (!g_hash_table_contains(task->labels, label))
+        json_object_foreach (((Space *)explorer->spaces->pdata[i])->landmarks, label, params)
+            if (!record_has_label(explorer->record, label))
                 return TRUE;
     }
     return FALSE;
 }
 
-/* A landmark is often very slow and only adds a figure, so it waits until each template has had a
- * try, and is left out of a run that has time for few more variants. */
-static gboolean landmarks_are_due(const Task *task, double limit) {
-    const double left = limit - session_now(task->session);
-    return (guint)task->tried > task->spaces->len &&
-           left > LANDMARK_COST * task->evaluation_seconds;
+static gboolean has_tried_each_template(const Explorer *explorer) {
+    return (guint)record_tally(explorer->record).tried > explorer->spaces->len;
 }
 
-static gboolean time_landmarks(Task *task, double limit, GError **error) {
-    for (guint i = 0; i < task->spaces->len; i++) {
-        const Space *space = task->spaces->pdata[i];
+/* A landmark is often very slow and only adds a figure, so it waits until each template has had a
+ * try, and is left out of a run that has time for few more variants. */
+static gboolean time_landmarks(Explorer *explorer, double limit, GError **error) {
+    for (guint i = 0; i < explorer->spaces->len; i++) {
+        const Space *space = explorer->spaces->pdata[i];
         const char *label;
         json_t *params;
         json_object_foreach (space->landmarks, label, params) {
-            if (g_hash_table_contains(task->labels, label))
+            if (record_has_label(explorer->record, label))
                 continue;
-            g_autoptr(Variant) variant = task_generate(task, space->template_name, params, error);
+            g_autoptr(Variant) variant =
+                task_generate(explorer->task, space->template_name, params, error);
             if (!variant)
                 return FALSE;
-            const gboolean due = evaluations_left(task) > 0 && landmarks_are_due(task, limit);
-            if ((due || task_known(task, variant->hash)) &&
-                !time_yardstick(task, label, variant, error))
+            const gboolean is_due =
+                evaluations_left(explorer) > 0 && has_tried_each_template(explorer) &&
+                limit - now(explorer) > LANDMARK_COST * explorer->evaluation_seconds;
+            if ((is_due || is_known(explorer, variant)) &&
+                !time_labelled(explorer, label, variant, error))
                 return FALSE;
         }
     }
@@ -143,179 +191,133 @@ static gboolean time_landmarks(Task *task, double limit, GError **error) {
 
 /* ---- Starting the search ---- */
 
-static gboolean find_neighbours(Task *task, Store *store, const char *origin, GPtrArray *found,
-                                GError **error) {
-    const StoreProblem problem = task_store_problem(task);
-    json_auto_t *neighbours =
-        store_neighbours(store, &task->bench->setup, &problem, NEIGHBOURS, NEIGHBOUR_ROWS, error);
-    size_t index;
-    json_t *neighbour;
-    json_array_foreach (neighbours, index, neighbour) {
-        json_object_set_new(neighbour, "origin", json_string(origin));
-        g_ptr_array_add(found, json_incref(neighbour));
-    }
-    return neighbours != NULL;
-}
-
-static int compare_distances(const void *left, const void *right) {
-    const double a = member_number(*(json_t *const *)left, "distance");
-    const double b = member_number(*(json_t *const *)right, "distance");
-    return (a > b) - (a < b);
-}
-
-static gboolean warm_up(Task *task, GError **error) {
-    Session *session = task->session;
-    g_autoptr(GPtrArray) neighbours = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
-    if (!find_neighbours(task, session->store, "database", neighbours, error) ||
-        !find_neighbours(task, session->seeds, "built in", neighbours, error))
-        return FALSE;
-    g_ptr_array_sort(neighbours, compare_distances);
-    for (guint i = 0; i < neighbours->len; i++) {
-        json_t *neighbour = neighbours->pdata[i], *row;
-        g_autofree char *source = g_strdup_printf("%u", i);
-        size_t at;
-        json_array_foreach (json_object_get(neighbour, "rows"), at, row) {
-            const double time_ms = member_number(row, "time_ms");
-            search_warm(task->search, source, member_text(row, "template"),
-                        json_object_get(row, "params"), time_ms > 0 ? time_ms : SEARCH_FAILED);
-        }
-        progress_log(session->progress, "%s: warm start from %s %s (%s)", task->title,
-                     member_text(neighbour, "target"), member_text(neighbour, "shape"),
-                     member_text(neighbour, "origin"));
-    }
-    return TRUE;
-}
-
-static void start_with(Task *task, const char *template_name, json_t *params) {
+static void start_with(Explorer *explorer, const char *template_name, json_t *params) {
     SearchPoint point;
-    if (search_find(task->search, template_name, params, &point))
-        search_start_with(task->search, point);
+    if (search_find(explorer->search, template_name, params, &point))
+        search_start_with(explorer->search, point);
 }
 
-static gboolean start_search(Task *task, GError **error) {
-    Session *session = task->session;
-    const SessionOptions *options = session->options;
-    if (!task_list_spaces(task, error) ||
-        (!session->seeds && !(session->seeds = store_open_seeds(error))))
+static void hear_result(const char *template_name, json_t *params, double time_ms, void *data) {
+    Explorer *explorer = data;
+    SearchPoint point;
+    if (!search_find(explorer->search, template_name, params, &point))
+        return;
+    if (explorer->earlier)
+        g_array_append_vals(explorer->earlier, &(SearchResult){point, time_ms}, 1);
+    else
+        search_tell(explorer->search, point, time_ms);
+}
+
+static gboolean start_search(Explorer *explorer, Store *seeds, GError **error) {
+    const Task *task = explorer->task;
+    const SessionOptions *options = task->site->shared.options;
+    if (!(explorer->spaces = task_spaces(task, error)))
         return FALSE;
-    task->search = search_new(task->spaces, options->strategy,
-                              (guint32)options->seed ^ g_str_hash(task->title));
-    if (!warm_up(task, error))
-        return FALSE;
-    g_autoptr(GPtrArray) rows = store_rows(session->store, task->id, error);
-    g_autoptr(GArray) results = g_array_new(FALSE, FALSE, sizeof(SearchResult));
-    for (guint i = 0; rows && i < rows->len; i++) {
-        const StoreRow *row = rows->pdata[i];
-        const Known *known = task_known(task, row->hash);
-        SearchPoint point;
-        if (known && search_find(task->search, row->template_name, row->params, &point))
-            g_array_append_vals(results, &(SearchResult){point, known->time_ms}, 1);
-    }
-    search_tell_all(task->search, results);
+    explorer->search = search_new(explorer->spaces, options->strategy,
+                                  (guint32)options->seed ^ g_str_hash(task->title));
+    g_autoptr(GArray) earlier = explorer->earlier = g_array_new(FALSE, FALSE, sizeof(SearchResult));
+    const gboolean ok = warm_start(explorer->search, task, seeds, error) &&
+                        record_replay(explorer->record, hear_result, explorer, error);
+    explorer->earlier = NULL;
+    search_tell_all(explorer->search, earlier);
     size_t index;
     json_t *retry;
-    json_array_foreach (task->retries, index, retry)
-        start_with(task, member_text(retry, "template"), json_object_get(retry, "params"));
-    return rows != NULL;
-}
-
-/* What has won on one shape is a good guess for the others. */
-static void start_with_other_winners(Task *task) {
-    const GPtrArray *tasks = task->session->tasks;
-    for (guint i = 0; i < tasks->len; i++) {
-        const Task *other = tasks->pdata[i];
-        if (task_is_sibling(task, other) && other->champion)
-            start_with(task, other->champion->variant->template_name,
-                       other->champion->variant->params);
-    }
+    json_array_foreach (record_retries(explorer->record), index, retry)
+        start_with(explorer, member_text(retry, "template"), json_object_get(retry, "params"));
+    return ok;
 }
 
 /* ---- Batches ---- */
 
 /* The point's variant, or NULL if there is nothing to measure. */
-static Variant *generate_point(Task *task, SearchPoint point) {
-    const Space *space = task->spaces->pdata[point.space];
+static Variant *generate_point(Explorer *explorer, SearchPoint point) {
+    const Task *task = explorer->task;
+    const Space *space = explorer->spaces->pdata[point.space];
     json_auto_t *params = space_params(space, point.point);
     g_autoptr(GError) error = NULL;
     g_autoptr(Variant) variant = task_generate(task, space->template_name, params, &error);
+    if (variant && !is_known(explorer, variant))
+        return g_steal_pointer(&variant);
+    search_tell(explorer->search, point,
+                variant ? record_time(explorer->record, variant->hash) : SEARCH_FAILED);
     if (!variant) {
         g_autofree char *text = request_params_text(space->template_name, params);
-        (task->complained ? progress_log : progress_say)(task->session->progress,
-                                                         "warning: %s: skipping %s: %s",
-                                                         task->title, text, error->message);
-        task->complained = TRUE;
-        task->tried++;
-        task->evaluations++;
-        search_tell(task->search, point, SEARCH_FAILED);
-        return NULL;
+        (explorer->ungenerated++ ? progress_log : progress_say)(task->site->shared.progress,
+                                                                "warning: %s: skipping %s: %s",
+                                                                task->title, text, error->message);
+        explorer->evaluations++;
     }
-    const Known *known = task_known(task, variant->hash);
-    if (known)
-        search_tell(task->search, point, known->time_ms);
-    return known ? NULL : g_steal_pointer(&variant);
+    return NULL;
 }
 
-static gboolean prebuild(Task *task, const GPtrArray *batch, GError **error) {
+static gboolean build(const Task *task, const GPtrArray *batch, GError **error) {
     WorkerVariant requests[SEARCH_MAX_BATCH];
     for (guint i = 0; i < batch->len; i++)
         requests[i] = request_variant(batch->pdata[i]);
-    return batch->len < 2 || worker_prebuild(task->bench->worker, &task->problem, &task->probe,
-                                             requests, batch->len, error);
+    return request_compile(task->site->worker, batch, FALSE, error) &&
+           worker_prebuild(task->site->worker, &task->problem, &task->probe, requests, batch->len,
+                           error);
 }
 
-static gboolean run_batch(Task *task, double limit, GError **error) {
-    Session *session = task->session;
-    const double start = session_now(session);
+static size_t batch_size(const Explorer *explorer, double seconds_left) {
     const double affordable =
-        MIN(LONGEST_BATCH, (limit - start) / 2) / MAX(task->evaluation_seconds, 1e-3);
-    size_t count = MIN(search_batch_size(task->search), (size_t)evaluations_left(task));
-    count = MIN(count, (size_t)MAX(affordable, 1));
-    if ((guint)task->tried <= task->spaces->len && has_untimed_landmarks(task))
-        count = MIN(count, task->spaces->len);
-    SearchPoint points[SEARCH_MAX_BATCH];
-    count = search_ask(task->search, points, count);
+        MIN(LONGEST_BATCH, seconds_left / 2) / MAX(explorer->evaluation_seconds, 1e-3);
+    size_t count = MIN(search_batch_size(explorer->search), (size_t)evaluations_left(explorer));
+    if (!has_tried_each_template(explorer) && has_untimed_landmarks(explorer))
+        count = MIN(count, explorer->spaces->len);
+    return MIN(count, (size_t)MAX(affordable, 1));
+}
 
+static gboolean run_batch(Explorer *explorer, const Turn *turn, GError **error) {
+    const double start = now(explorer);
+    SearchPoint points[SEARCH_MAX_BATCH];
+    const size_t count =
+        search_ask(explorer->search, points, batch_size(explorer, turn->limit - start));
     g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
     for (size_t i = 0; i < count; i++) {
-        Variant *variant = generate_point(task, points[i]);
+        Variant *variant = generate_point(explorer, points[i]);
         if (variant)
             g_ptr_array_add(batch, variant);
     }
-    if (!request_compile(task->bench->worker, batch, FALSE, error) || !prebuild(task, batch, error))
+    if (!build(explorer->task, batch, error))
         return FALSE;
     guint done = 0;
-    for (; done < batch->len && !session_past(session, limit); done++) {
+    for (; done < batch->len && !budget_past(explorer->task->site->shared.budget, turn->limit);
+         done++) {
         Variant *variant = batch->pdata[done];
         g_auto(WorkerResult) result = {0};
-        if (task_known(task, variant->hash))
+        if (is_known(explorer, variant))
             continue;
-        if (!trial_evaluate(task, variant, &result, error) ||
-            !task_record(task, variant, &result, FALSE, error))
+        if (!control_measure(explorer->control, variant, turn->spent, &result, error) ||
+            !record_result(explorer->record, variant, &result, 0, FALSE, error))
             return FALSE;
-        task->evaluations++;
+        explorer->evaluations++;
     }
     if (done > 0)
-        task->evaluation_seconds =
-            (task->evaluation_seconds + (session_now(session) - start) / done) / 2;
-    task_prune(task);
+        explorer->evaluation_seconds =
+            (explorer->evaluation_seconds + (now(explorer) - start) / done) / 2;
     return TRUE;
 }
 
-gboolean explore(Task *task, double until, double limit, GError **error) {
-    Session *session = task->session;
-    if ((!task->search && !start_search(task, error)) || !time_landmarks(task, limit, error))
+gboolean explorer_take_turn(Explorer *explorer, const Turn *turn, GError **error) {
+    if ((!explorer->search && !start_search(explorer, turn->seeds, error)) ||
+        !time_landmarks(explorer, turn->limit, error))
         return FALSE;
-    start_with_other_winners(task);
-    while (explore_can_go_on(task) && !session_past(session, limit)) {
-        if (!run_batch(task, limit, error) || !contest_spare_a_race(task, error) ||
-            !time_landmarks(task, limit, error))
+    for (guint i = 0; i < turn->winners->len; i++) {
+        const Variant *winner = turn->winners->pdata[i];
+        start_with(explorer, winner->template_name, winner->params);
+    }
+    while (can_go_on(explorer) && !budget_past(explorer->task->site->shared.budget, turn->limit)) {
+        if (!run_batch(explorer, turn, error) || !time_landmarks(explorer, turn->limit, error))
             return FALSE;
         /* Near the end, the finals are about to do the same. */
-        const gboolean ending =
-            !explore_can_go_on(task) || session_now(session) + task->vetting_seconds > limit;
-        if ((!ending || !task->champion) && !contest_challenge(task, error))
+        const gboolean is_ending =
+            !can_go_on(explorer) ||
+            now(explorer) + races_entry_seconds(explorer->races) > turn->limit;
+        if ((!is_ending || !record_winner(explorer->record)) &&
+            !races_challenge(explorer->races, turn->spent, error))
             return FALSE;
-        if (session_now(session) >= until)
+        if (now(explorer) >= turn->until)
             break;
     }
     return TRUE;

@@ -1,72 +1,12 @@
-/* Turns targets and workloads into benches and tasks. */
-#include "tuner/session/state.h"
+#include "tuner/session/plan.h"
 
-#include "runtime/json.h"
+#include "db/row.h"
+#include "tuner/cli.h"
 #include "tuner/signals.h"
 
-static gboolean keep_waiting(void *session) {
-    return session_tick(session, NULL);
-}
-
-static void pass_on_notice(const char *message, void *session) {
-    /* What drivers and variants print is for the log alone. */
-    (g_str_has_prefix(message, "worker: ") ? progress_log : progress_say)(
-        ((Session *)session)->progress, "%s", message);
-}
-
-void bench_free(Bench *bench) {
-    g_clear_pointer(&bench->worker, worker_free);
-    g_clear_pointer(&bench->target, target_free);
-    g_string_chunk_free(bench->strings);
-    g_hash_table_unref(bench->vetted);
-    g_hash_table_unref(bench->barred);
-    g_free(bench);
-}
-
-static Bench *add_bench(Session *session, const char *name, GError **error) {
-    Bench *bench = g_new0(Bench, 1);
-    bench->strings = g_string_chunk_new(256);
-    bench->vetted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    bench->barred = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_ptr_array_add(session->benches, bench);
-
-    WorkerOptions options = session->options->worker;
-    options.waiting = keep_waiting;
-    options.notice = pass_on_notice;
-    options.data = session;
-    bench->worker = worker_new(&options, error);
-    if (bench->worker)
-        bench->target = target_resolve(session->generator, bench->worker, name, error);
-    return bench->target && target_select(bench->target, bench->worker, session->options->threads,
-                                          bench->strings, &bench->setup, error)
-               ? bench
-               : NULL;
-}
-
-static gboolean add_task(Session *session, Bench *bench, WorkItem *item, TaskKind kind,
-                         GError **error) {
-    Task *task = task_new(session, bench, item, kind, error);
-    if (!task)
-        return FALSE;
-    for (guint i = 0; i < session->tasks->len; i++)
-        task->place += task_is_sibling(task, session->tasks->pdata[i]);
-    g_ptr_array_add(session->tasks, task);
-    return TRUE;
-}
-
-/* Whether some task has this shape on `bench`, or on any bench if that is NULL. */
-static gboolean is_planned(const Session *session, const Bench *bench, const Shape *shape) {
-    for (guint i = 0; i < session->tasks->len; i++) {
-        const Task *task = session->tasks->pdata[i];
-        if ((!bench || task->bench == bench) && task->item->shape->op == shape->op &&
-            g_str_equal(task->item->shape->text, shape->text))
-            return TRUE;
-    }
-    return FALSE;
-}
-
+/* A shape that a site cannot run. */
 typedef struct {
-    const Bench *bench;
+    const Site *site;
     const WorkItem *item;
     GError *cause;
 } Refusal;
@@ -75,20 +15,64 @@ static void refusal_clear(void *refusal) {
     g_clear_error(&((Refusal *)refusal)->cause);
 }
 
-static gboolean has_tasks(const Session *session, const Bench *bench) {
-    for (guint i = 0; i < session->tasks->len; i++)
-        if (((Task *)session->tasks->pdata[i])->bench == bench)
-            return TRUE;
-    return FALSE;
+void plan_free(Plan *plan) {
+    g_ptr_array_unref(plan->sites);
+    g_ptr_array_unref(plan->tasks);
+    g_ptr_array_unref(plan->earlier);
+    g_free(plan);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+static Site *add_site(Plan *plan, Shared shared, const char *target, GError **error) {
+    Site *site = site_new(shared, target, error);
+    if (site)
+        g_ptr_array_add(plan->sites, site);
+    return site;
+}
+
+/* The first task with all of these that are not NULL. */
+static const Task *find_task(const Plan *plan, const Site *site, const Op *op, const char *shape) {
+    for (guint i = 0; i < plan->tasks->len; i++) {
+        const Task *task = plan->tasks->pdata[i];
+        if ((!site || task->site == site) && (!op || task->shape->op == op) &&
+            (!shape || g_str_equal(task->shape->text, shape)))
+            return task;
+    }
+    return NULL;
+}
+
+static Task *add_task(Plan *plan, Site *site, const WorkItem *item, TaskKind kind, GError **error) {
+    const gboolean is_first_of_op = !find_task(plan, site, item->shape->op, NULL);
+    Task *task = task_new(site, item, kind, is_first_of_op, error);
+    if (task)
+        g_ptr_array_add(plan->tasks, task);
+    return task;
+}
+
+static gboolean add_workload(Plan *plan, Site *site, const GPtrArray *workload, GArray *refusals,
+                             GError **error) {
+    for (guint i = 0; i < workload->len; i++) {
+        if (signals_stop_asked())
+            return cli_failure(error, "interrupted");
+        Refusal refusal = {site, workload->pdata[i], NULL};
+        if (add_task(plan, site, refusal.item, TASK_SEARCH, &refusal.cause))
+            continue;
+        if (refusal.cause->domain == WORKER_ERROR && refusal.cause->code != WORKER_ERROR_PROBLEM) {
+            g_propagate_error(error, refusal.cause);
+            return FALSE;
+        }
+        g_array_append_val(refusals, refusal);
+    }
+    return TRUE;
 }
 
 /* A shape may be left out of a target, unless one that the user named then goes unused. */
-static gboolean judge_refusals(Session *session, GArray *refusals, GError **error) {
+static gboolean judge_refusals(const Plan *plan, GArray *refusals, GError **error) {
     for (guint i = 0; i < refusals->len; i++) {
         Refusal *refusal = &g_array_index(refusals, Refusal, i);
-        const WorkItem *item = refusal->item;
-        if (!has_tasks(session, refusal->bench) ||
-            (!item->optional && !is_planned(session, NULL, item->shape))) {
+        const Shape *shape = refusal->item->shape;
+        if (!find_task(plan, refusal->site, NULL, NULL) ||
+            (!refusal->item->optional && !find_task(plan, NULL, shape->op, shape->text))) {
             g_propagate_error(error, g_steal_pointer(&refusal->cause));
             return FALSE;
         }
@@ -96,101 +80,92 @@ static gboolean judge_refusals(Session *session, GArray *refusals, GError **erro
     for (guint i = 0; i < refusals->len; i++) {
         const Refusal *refusal = &g_array_index(refusals, Refusal, i);
         const Shape *shape = refusal->item->shape;
-        progress_say(session->progress, "skipping %s %s %s: %s", refusal->bench->setup.target,
-                     shape->op->name, shape->text, refusal->cause->message);
+        progress_say(refusal->site->shared.progress, "skipping %s %s %s: %s",
+                     refusal->site->setup.target, shape->op->name, shape->text,
+                     refusal->cause->message);
     }
     return TRUE;
 }
 
-static gboolean plan_baselines(Session *session, GError **error) {
-    Bench *processor = NULL;
-    for (guint i = 0; i < session->benches->len && !processor; i++)
-        if (!target_is_opencl(((Bench *)session->benches->pdata[i])->target->device))
-            processor = session->benches->pdata[i];
-    const guint count = session->tasks->len;
-    for (guint i = 0; i < count; i++) {
-        const Task *task = session->tasks->pdata[i];
-        if (!target_is_opencl(task->bench->target->device))
+static gboolean add_baselines(Plan *plan, Shared shared, GError **error) {
+    Site *processor = NULL;
+    for (guint i = 0; i < plan->sites->len && !processor; i++)
+        if (!target_is_opencl(((Site *)plan->sites->pdata[i])->target->device))
+            processor = plan->sites->pdata[i];
+    for (guint i = 0, count = plan->tasks->len; i < count; i++) {
+        const Task *task = plan->tasks->pdata[i];
+        if (!target_is_opencl(task->site->target->device))
             continue;
-        if (!processor && !(processor = add_bench(session, "cpu", error)))
+        if (!processor && !(processor = add_site(plan, shared, "cpu", error)))
             return FALSE;
         /* An op may have no template for the processor. */
-        if (!is_planned(session, processor, task->item->shape))
-            add_task(session, processor, task->item, TASK_BASELINE, NULL);
+        if (!find_task(plan, processor, task->shape->op, task->shape->text))
+            add_task(plan, processor, task->item, TASK_BASELINE, NULL);
     }
     return TRUE;
 }
 
-gboolean session_plan(Session *session, char *const *targets, const GPtrArray *workloads,
-                      GError **error) {
-    for (char *const *name = targets; *name; name++)
-        if (!add_bench(session, *name, error))
-            return FALSE;
+Plan *plan_new(Shared shared, char *const *targets, const GPtrArray *workloads, GError **error) {
+    g_autoptr(Plan) plan = g_new(Plan, 1);
+    *plan = (Plan){g_ptr_array_new_with_free_func((GDestroyNotify)site_free),
+                   g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
+                   g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref)};
+    for (char *const *target = targets; *target; target++)
+        if (!add_site(plan, shared, *target, error))
+            return NULL;
     g_autoptr(GArray) refusals = g_array_new(FALSE, FALSE, sizeof(Refusal));
     g_array_set_clear_func(refusals, refusal_clear);
-    for (guint i = 0; i < workloads->len; i++) {
-        const GPtrArray *workload = workloads->pdata[i];
-        for (guint at = 0; at < workload->len; at++) {
-            if (signals_stop_asked())
-                return cli_failure(error, "interrupted");
-            Bench *bench = session->benches->pdata[i];
-            Refusal refusal = {bench, workload->pdata[at], NULL};
-            if (add_task(session, bench, workload->pdata[at], TASK_SEARCH, &refusal.cause))
-                continue;
-            if (refusal.cause->domain == WORKER_ERROR &&
-                refusal.cause->code != WORKER_ERROR_PROBLEM) {
-                g_propagate_error(error, refusal.cause);
-                return FALSE;
-            }
-            g_array_append_val(refusals, refusal);
-        }
-    }
-    return judge_refusals(session, refusals, error) && plan_baselines(session, error);
+    for (guint i = 0; i < workloads->len; i++)
+        if (!add_workload(plan, plan->sites->pdata[i], workloads->pdata[i], refusals, error))
+            return NULL;
+    return judge_refusals(plan, refusals, error) && add_baselines(plan, shared, error)
+               ? g_steal_pointer(&plan)
+               : NULL;
 }
 
 /* ---- Shapes of earlier runs ---- */
 
 /* A task of this run that has the winner's op and setup. */
-static const Task *find_peer(const Session *session, json_t *winner) {
-    for (guint i = 0; i < session->tasks->len; i++) {
-        const Task *task = session->tasks->pdata[i];
-        const StoreSetup *setup = &task->bench->setup;
+static const Task *find_peer(const Plan *plan, json_t *winner) {
+    for (guint i = 0; i < plan->tasks->len; i++) {
+        const Task *task = plan->tasks->pdata[i];
+        const StoreSetup *setup = &task->site->setup;
         if (task->kind == TASK_SEARCH &&
-            g_strcmp0(member_text(winner, "signature"), task->item->shape->op->signature) == 0 &&
-            g_strcmp0(member_text(winner, "op"), task->item->shape->op->name) == 0 &&
-            g_strcmp0(member_text(winner, "target"), setup->target) == 0 &&
-            g_strcmp0(member_text(winner, "device"), setup->device) == 0 &&
-            g_strcmp0(member_text(winner, "machine"), setup->machine) == 0 &&
-            (int)member_number(winner, "threads") == setup->threads)
+            g_strcmp0(row_text(winner, "op"), task->shape->op->name) == 0 &&
+            g_strcmp0(row_text(winner, "target"), setup->target) == 0 &&
+            g_strcmp0(row_text(winner, "device"), setup->device) == 0 &&
+            g_strcmp0(row_text(winner, "machine"), setup->machine) == 0 &&
+            row_integer(winner, "threads") == setup->threads)
             return task;
     }
     return NULL;
 }
 
-gboolean plan_earlier_shapes(Session *session, GError **error) {
-    json_auto_t *winners = store_winners(session->store, error);
-    if (!winners)
-        return FALSE;
+static void add_earlier_shape(Plan *plan, const Task *peer, json_t *winner) {
+    const Op *op = peer->shape->op;
+    g_autoptr(Shape) shape =
+        generator_shape(peer->site->shared.generator, op, row_text(winner, "shape"), NULL);
+    if (!shape || g_strcmp0(row_text(winner, "signature"), shape->signature) != 0 ||
+        find_task(plan, peer->site, op, shape->text))
+        return;
+    GPtrArray *workload = workload_new();
+    g_ptr_array_add(plan->earlier, workload);
+    const WorkItem *item = workload_add(workload, shape, row_number(winner, "weight"));
+    Task *task = add_task(plan, peer->site, item, TASK_EARLIER, NULL);
+    if (task) {
+        task->problem.cold = g_strcmp0(row_text(winner, "cache"), "cold") == 0;
+        task->problem.on_device = g_strcmp0(row_text(winner, "residence"), "device") == 0;
+    }
+}
+
+gboolean plan_add_earlier_shapes(Plan *plan, Store *store, GError **error) {
+    json_auto_t *winners = store_winners(store, error);
     size_t index;
     json_t *winner;
     json_array_foreach (winners, index, winner) {
-        const Task *peer = find_peer(session, winner);
-
-        if (!peer || member_flag(winner, "stale") || *member_text(winner, "data"))
-            continue;
-        g_autoptr(Shape) shape = generator_shape(session->generator, peer->item->shape->op,
-                                                 member_text(winner, "shape"), NULL);
-        if (!shape || is_planned(session, peer->bench, shape))
-            continue;
-        GPtrArray *workload = workload_new();
-        g_ptr_array_add(session->earlier_items, workload);
-        WorkItem *item = workload_add(workload, shape, member_number(winner, "weight"));
-        Task *task = task_new(session, peer->bench, item, TASK_EARLIER, NULL);
-        if (!task)
-            continue;
-        task->problem.cold = g_strcmp0(member_text(winner, "cache"), "cold") == 0;
-        task->problem.on_device = g_strcmp0(member_text(winner, "residence"), "device") == 0;
-        g_ptr_array_add(session->tasks, task);
+        const Task *peer = find_peer(plan, winner);
+        if (peer && !row_flag(winner, "stale") && !row_text(winner, "data"))
+            add_earlier_shape(plan, peer, winner);
     }
-    return TRUE;
+    return winners != NULL;
 }

@@ -1,199 +1,203 @@
-#include "tuner/session/standings.h"
+#include "tuner/session/race.h"
 
 #include "tuner/requests.h"
+#include "tuner/session/rounds.h"
+#include "tuner/session/standings.h"
 
-enum { FINALISTS = 4, NO_HEATS = 6, MIN_HEAT_ROUNDS = 2, MAX_HEAT_ROUNDS = 16 };
+enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3 };
 
-static void runner_free(void *data) {
-    worker_result_clear(&((Runner *)data)->result);
-    g_free(data);
+/* Ratios to the winner's time. */
+#define CLEAR_LEAD 1.05
+#define NEAR 1.25
+#define HOPELESS 20
+
+#define CHALLENGES_SHARE 0.1 /* of the time spent on a task */
+#define FIRST_CHALLENGE 5.0  /* seconds into a run */
+#define DEAR_ROUND 0.1       /* seconds */
+
+struct Races {
+    const Task *task;
+    Record *record;
+    double seconds; /* that they have taken */
+    double entry_seconds;
+};
+
+Races *races_new(const Task *task, Record *record) {
+    return g_memdup2(&(Races){.task = task, .record = record}, sizeof(Races));
 }
 
-/* Records a runner's failure or its time in the rounds. */
-static gboolean record(Task *task, Runner *runner, const WorkerResult *result, GError **error) {
-    Entry *entry = runner->entry;
-    if (!entry->unstored)
-        return task_record(task, entry->variant, result, result->verdict == VERDICT_OK, error);
-    entry->failed = result->verdict != VERDICT_OK;
-    entry->time_ms = result->time_ms;
-    return TRUE;
+void races_free(Races *races) {
+    g_free(races);
 }
 
-static gboolean verify_all(Task *task, GPtrArray *field, GError **error) {
-    const WorkerEffort effort = {.min_samples = 1, .budget_ms = 1};
-    for (guint i = field->len; i-- > 0;) {
-        Runner *runner = field->pdata[i];
-        worker_result_clear(&runner->result);
-        if (!trial_measure(task, runner->entry->variant, effort, &runner->result, error) ||
-            !store_withdraw(task->session->store, task->bench->run, error))
-            return FALSE;
-        runner->result.sample_count = 0;
-        if (runner->result.verdict == VERDICT_OK)
-            continue;
-        if (!record(task, runner, &runner->result, error))
-            return FALSE;
-        g_ptr_array_remove_index(field, i);
-    }
-    return TRUE;
+double races_entry_seconds(const Races *races) {
+    return races->entry_seconds;
 }
 
-static gboolean run_round(Task *task, GPtrArray *field, guint turn, GError **error) {
-    /* Each round starts with another runner, so none always follows the same pause. */
-    for (guint i = 0; i < field->len; i++) {
-        Runner *runner = field->pdata[(i + turn) % field->len];
-        g_auto(WorkerResult) round = {0};
-        if (!trial_retime(task, runner->entry, &round, error))
-            return FALSE;
-        runner->result.sensors = round.sensors;
-        if (round.verdict == VERDICT_OK)
-            standings_add_round(runner, round.time_ms);
-        else if (!record(task, runner, &round, error))
-            return FALSE;
-    }
-    for (guint i = field->len; i-- > 0;)
-        if (((Runner *)field->pdata[i])->entry->failed)
-            g_ptr_array_remove_index(field, i);
-    return TRUE;
+static double now(const Races *races) {
+    return budget_now(races->task->site->shared.budget);
 }
 
-/* Runs rounds up to `until`, or until they have nothing more to tell, and leaves the field fastest
- * first. */
-static gboolean run_rounds(Task *task, GPtrArray *field, guint least, guint most, double until,
-                           GError **error) {
-    const Session *session = task->session;
-    double round_seconds = 0;
-    for (guint turn = 0; turn < most && field->len > 0; turn++) {
-        const double start = session_now(session), end = start + round_seconds;
-        const gboolean affordable =
-            end + MIN(task->vetting_seconds, 10 * round_seconds) < session->deadline;
-        const gboolean needed = turn == 0 || (turn < least && affordable);
-        const gboolean clear =
-            turn >= 2 * least && !session->options->finals && standings_are_clear(field);
-        if (clear || (!needed && end > until))
-            break;
-        if (!run_round(task, field, turn, error))
-            return FALSE;
-        round_seconds = session_now(session) - start;
-    }
-    standings_sort(field);
-    return TRUE;
-}
-
-/* Moves all but the champion and the fastest, `keep` in all, from `field` to `losers`. */
-static void eliminate(const Task *task, GPtrArray *field, guint keep, GPtrArray *losers) {
-    const Runner *holder = standings_holder(task, field);
-    for (guint i = field->len; i-- > 0 && field->len > keep;) {
-        Runner *runner = field->pdata[i];
-        runner->holder_ms = holder ? holder->result.time_ms : 0;
-        if (runner != holder)
-            g_ptr_array_add(losers, g_ptr_array_steal_index(field, i));
-    }
-}
-
-/* Halves the field until the finalists are left. */
-static gboolean run_heats(Task *task, GPtrArray *field, GPtrArray *losers, double until,
-                          GError **error) {
-    g_autoptr(GPtrArray) variants = g_ptr_array_new();
-    for (guint i = 0; i < field->len; i++)
-        g_ptr_array_add(variants, ((Runner *)field->pdata[i])->entry->variant);
-    if (!request_compile(task->bench->worker, variants, FALSE, error) ||
-        !verify_all(task, field, error))
-        return FALSE;
-    while (field->len > FINALISTS) {
-        const double now = session_now(task->session);
-        const double heats = ceil(log2((double)field->len / FINALISTS));
-        const int room = WORKER_MAX_SAMPLES - ((Runner *)field->pdata[0])->result.sample_count;
-        if (!run_rounds(task, field, MIN_HEAT_ROUNDS, (guint)MIN(MAX_HEAT_ROUNDS, room / 2),
-                        now + (until - now) / heats, error))
-            return FALSE;
-        eliminate(task, field, MAX(FINALISTS, (field->len + 1) / 2), losers);
-    }
-    return TRUE;
-}
-
-/* The fastest runner that passes the edge shapes, unless the holder keeps its place. */
-static gboolean pick_winner(Task *task, GPtrArray *field, RaceRules rules, Runner **winner,
-                            GError **error) {
-    Runner *holder = *winner = standings_holder(task, field);
-    for (guint i = 0; i < field->len && field->pdata[i] != holder; i++) {
-        Runner *runner = field->pdata[i];
-        if (!task_can_win(task, runner->entry) || !standings_beats(task, rules, runner, holder))
-            continue;
-        if (!trial_vet(task, runner->entry->variant, error))
-            return FALSE;
-        if (!runner->entry->failed) {
-            *winner = runner;
-            break;
-        }
-    }
-    return TRUE;
-}
-
-static gboolean record_runners(Task *task, const GPtrArray *runners, GError **error) {
-    for (guint i = 0; i < runners->len; i++) {
-        Runner *runner = runners->pdata[i];
-        const char *hash = runner->entry->variant->hash;
-        if (runner->tied && !g_ptr_array_find_with_equal_func(task->ties, hash, g_str_equal, NULL))
-            g_ptr_array_add(task->ties, g_strdup(hash));
-        if (!runner->entry->failed && !runner->kept &&
-            !record(task, runner, &runner->result, error))
-            return FALSE;
-    }
-    return TRUE;
-}
-
-static gboolean record_all(Task *task, GPtrArray *field, GPtrArray *losers, RaceRules rules,
-                           Runner *winner, GError **error) {
-    standings_settle(task, rules, field, losers, winner);
-    if (!winner || !winner->kept)
-        g_ptr_array_set_size(task->ties, 0);
-    return record_runners(task, losers, error) && record_runners(task, field, error) &&
-           (!winner || contest_crown(task, winner->entry, error));
-}
-
-static gboolean run_final(Task *task, GPtrArray *field, GPtrArray *losers, RaceRules rules,
-                          double until, GError **error) {
-    Session *session = task->session;
-    g_autoptr(GPtrArray) variants = g_ptr_array_new();
-    for (guint i = 0; i < field->len; i++)
-        g_ptr_array_add(variants, ((Runner *)field->pdata[i])->entry->variant);
-    const double start = session_now(session);
-    if (!request_compile(task->bench->worker, variants, TRUE, error) ||
-        !verify_all(task, field, error))
-        return FALSE;
-    const double ready = session_now(session);
-    const gboolean alone = field->len == 1;
-    if (!run_rounds(task, field, alone ? 1 : STANDINGS_TRUSTED_ROUNDS,
-                    alone ? MAX_HEAT_ROUNDS : WORKER_MAX_SAMPLES, until - task->vetting_seconds / 2,
-                    error))
-        return FALSE;
-
-    const double timed = session_now(session);
-    Runner *winner;
-    if (!pick_winner(task, field, rules, &winner, error))
-        return FALSE;
-    const double vetting = ready - start + session_now(session) - timed;
-    task->vetting_seconds = MAX(vetting, (task->vetting_seconds + vetting) / 2);
-    return store_begin(session->store, error) &&
-           store_end(session->store, record_all(task, field, losers, rules, winner, error), error);
-}
-
-gboolean race_run(Task *task, const GPtrArray *rivals, RaceRules rules, GError **error) {
-    g_autoptr(GPtrArray) field = g_ptr_array_new_with_free_func(runner_free);
-    for (guint i = 0; i <= rivals->len; i++) {
-        Entry *entry = i < rivals->len ? rivals->pdata[i] : task->champion;
-        if (!entry)
-            continue;
-        Runner *runner = g_new0(Runner, 1);
-        runner->entry = entry;
-        g_ptr_array_add(field, runner);
-    }
-    const double start = session_now(task->session);
-    g_autoptr(GPtrArray) losers = g_ptr_array_new_with_free_func(runner_free);
-    const double for_rounds = MAX(0, rules.seconds - task->vetting_seconds);
-    const gboolean ok = (field->len <= NO_HEATS ||
-                         run_heats(task, field, losers, start + 0.6 * for_rounds, error)) &&
-                        run_final(task, field, losers, rules, start + rules.seconds, error);
-    task->contest_seconds += session_now(task->session) - start;
+static gboolean run(Races *races, const GPtrArray *rivals, double seconds, gboolean is_finals,
+                    GError **error) {
+    Race race = {races->task, races->record, seconds, is_finals, races->entry_seconds};
+    const double start = now(races);
+    const gboolean ok = rounds_run(&race, rivals, error);
+    races->seconds += now(races) - start;
+    races->entry_seconds = race.entry_seconds;
     return ok;
+}
+
+gboolean races_appoint(Races *races, Variant *variant, gboolean has_won_before, GError **error) {
+    Record *record = races->record;
+    const WorkerVariant request = request_variant(variant);
+    g_auto(WorkerResult) result = {0};
+    const double start = now(races);
+    if (!worker_compile(races->task->site->worker, &request, 1, TRUE, error))
+        return FALSE;
+    const double compiled = now(races);
+    /* Making the inputs takes most of this, and is not done again. */
+    if (!record_attempt(record, variant, (WorkerEffort){.min_samples = 1}, &result, error) ||
+        !record_result(record, variant, &result, 0, FALSE, error))
+        return FALSE;
+    Candidate *candidate = record_candidate(record, variant->hash);
+    if (!candidate || candidate->failed)
+        return TRUE;
+    const double timed = now(races);
+    if (!record_verify(record, candidate, error))
+        return FALSE;
+    races->entry_seconds = MAX(races->entry_seconds, compiled - start + now(races) - timed);
+    candidate->eligible = TRUE;
+    return !record_can_win(record, candidate) ||
+           (record_result(record, variant, &result, 0, FALSE, error) &&
+            record_crown(record, candidate, NULL, has_won_before, error));
+}
+
+/* Tries the candidates in turn, until one passes verification. */
+static gboolean find_winner(Races *races, GError **error) {
+    while (!record_winner(races->record)) {
+        g_autoptr(GPtrArray) best = record_rivals(races->record, INFINITY, 1, FALSE);
+        if (best->len == 0)
+            return TRUE;
+        Candidate *candidate = best->pdata[0];
+        if (!races_appoint(races, candidate->variant, FALSE, error))
+            return FALSE;
+        candidate->failed |= !record_winner(races->record);
+    }
+    return TRUE;
+}
+
+static GPtrArray *find_leaders(Races *races, double lead, guint most) {
+    const Candidate *winner = record_winner(races->record);
+    return record_rivals(races->record, winner ? winner->ranked_ms / lead : 0, most, TRUE);
+}
+
+const Candidate *races_far_ahead(Races *races) {
+    g_autoptr(GPtrArray) rivals = find_leaders(races, STANDINGS_WIDE_LEAD, 1);
+    return rivals->len ? rivals->pdata[0] : NULL;
+}
+
+gboolean races_catch_up(Races *races, GError **error) {
+    if (!find_winner(races, error))
+        return FALSE;
+    g_autoptr(GPtrArray) rivals = find_leaders(races, STANDINGS_WIDE_LEAD, 1);
+    return rivals->len == 0 || run(races, rivals, 0, FALSE, error);
+}
+
+/* A slow winner makes every race and control slow, so it is replaced as soon as may be. */
+static gboolean replace_slow_winner(Races *races, GError **error) {
+    const Candidate *winner = record_winner(races->record);
+    return (winner && task_round_seconds(winner->ranked_ms) < DEAR_ROUND) ||
+           races_catch_up(races, error);
+}
+
+gboolean races_challenge(Races *races, double seconds, GError **error) {
+    if (!replace_slow_winner(races, error))
+        return FALSE;
+    const double searched = seconds - races->seconds;
+    const gboolean is_due =
+        races->seconds <= CHALLENGES_SHARE * searched && now(races) >= FIRST_CHALLENGE;
+    const guint most = races->entry_seconds < 0.02 * searched ? MAX_CHALLENGERS : 1;
+    g_autoptr(GPtrArray) rivals = find_leaders(races, CLEAR_LEAD, is_due ? most : 0);
+    return rivals->len == 0 || run(races, rivals, 0, FALSE, error);
+}
+
+/* Gains are stated over the default and the landmarks, so they run too unless that is dear. One
+ * that looks no slower than the winner always runs. */
+static void add_labelled(const Races *races, GPtrArray *rivals, double seconds) {
+    const Candidate *winner = record_winner(races->record);
+    g_autoptr(GList) labels = record_labels(races->record);
+    for (GList *label = labels; label; label = label->next) {
+        Candidate *candidate = record_labelled(races->record, label->data);
+        if (candidate && candidate != winner && !g_ptr_array_find(rivals, candidate, NULL) &&
+            (task_round_seconds(candidate->ranked_ms) < seconds / 40 ||
+             candidate->ranked_ms <= winner->ranked_ms))
+            g_ptr_array_add(rivals, candidate);
+    }
+}
+
+/* A first time that still looks better than the winner's was lucky, or deserves to win. */
+static gboolean race_stragglers(Races *races, double until, GError **error) {
+    for (;;) {
+        const double left = until - now(races);
+        g_autoptr(GPtrArray) rivals = find_leaders(races, 1, MAX_FINALISTS - 1);
+        if (rivals->len == 0 || left < races->entry_seconds)
+            return TRUE;
+        const Candidate *first = rivals->pdata[0];
+        if (!run(races, rivals, left / 2, FALSE, error))
+            return FALSE;
+        if (!first->raced && !first->failed)
+            return TRUE; /* there was no time for enough rounds */
+    }
+}
+
+gboolean races_finals(Races *races, double seconds, GError **error) {
+    const double until = now(races) + seconds;
+    if (!replace_slow_winner(races, error))
+        return FALSE;
+    const Candidate *winner = record_winner(races->record);
+    if (!winner)
+        return TRUE;
+    const double rounds = (seconds - races->entry_seconds) / task_round_seconds(winner->ranked_ms);
+    g_autoptr(GPtrArray) rivals =
+        record_rivals(races->record, NEAR * MAX(winner->time_ms, winner->ranked_ms),
+                      (guint)CLAMP(rounds / 12, 2, MAX_FINALISTS - 2), FALSE);
+    add_labelled(races, rivals, seconds);
+    return run(races, rivals, 0.9 * seconds, TRUE, error) && race_stragglers(races, until, error);
+}
+
+/* Adds a visitor to `rivals` if it comes near the winner. */
+static gboolean time_visitor(Races *races, Variant *visitor, GPtrArray *rivals, GError **error) {
+    Record *record = races->record;
+    const Candidate *winner = record_winner(record);
+    if (!winner || !isnan(record_time(record, visitor->hash)))
+        return TRUE;
+    /* One that is made for other choices has other text here. */
+    g_autoptr(Variant) own =
+        task_generate(races->task, visitor->template_name, visitor->params, NULL);
+    if (own && !g_str_equal(own->hash, visitor->hash))
+        return TRUE;
+    const WorkerEffort effort = {.slow_ms = HOPELESS * winner->time_ms};
+    g_auto(WorkerResult) result = {0};
+    if (!record_attempt(record, visitor, effort, &result, error) ||
+        !record_result(record, visitor, &result, 0, FALSE, error))
+        return FALSE;
+    Candidate *candidate = record_candidate(record, visitor->hash);
+    if (!candidate || candidate->failed)
+        return TRUE;
+    /* Outside this shape's space it may stand in for the winner, but not be it. */
+    candidate->eligible &= own != NULL;
+    if (candidate->promise_ms < NEAR * winner->ranked_ms)
+        g_ptr_array_add(rivals, candidate);
+    return TRUE;
+}
+
+gboolean races_visit(Races *races, const GPtrArray *winners, double seconds, GError **error) {
+    const double until = now(races) + seconds;
+    g_autoptr(GPtrArray) rivals = g_ptr_array_new();
+    for (guint i = 0; i < winners->len; i++)
+        if (!time_visitor(races, winners->pdata[i], rivals, error))
+            return FALSE;
+    const double left = until - now(races);
+    return rivals->len == 0 || left <= 0 || run(races, rivals, left, FALSE, error);
 }

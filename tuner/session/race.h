@@ -1,24 +1,35 @@
-/* Times variants of one task in interleaved rounds, and crowns the one that wins. */
+/* The stage that chooses a task's winner: who races, and when. */
 #ifndef TUNER_SESSION_RACE_H
 #define TUNER_SESSION_RACE_H
 
-#include "tuner/session/state.h"
+#include "tuner/session/record.h"
 
-/* Ratios of two times: one that earns a challenge, and one that no race would overturn. */
-#define RACE_CLEAR_LEAD 1.05
-#define RACE_WIDE_LEAD 1.5
+typedef struct Races Races;
 
-typedef struct {
-    double seconds; /* to aim for; a few rounds are run if the budget allows */
-    /* Whether a champion of this run gives way to any faster rival. One of an earlier run always
-     * has to be beaten by more than the noise. */
-    gboolean decisive;
-    gboolean after_finals; /* the champion keeps its stored time, and the others go by it */
-} RaceRules;
+Races *races_new(const Task *task, Record *record);
+void races_free(Races *races);
 
-/* Races `rivals` (Entry *) and the champion. Every one is verified again and gets its time from
- * the rounds, if there are enough. The last few are compiled alone, and the winner has passed the
- * edge shapes. */
-gboolean race_run(Task *task, const GPtrArray *rivals, RaceRules rules, GError **error);
+/* Compiles a variant alone, times it and verifies it. If it passes, it wins unopposed. One that
+ * `has_won_before` keeps its place in a tie. */
+gboolean races_appoint(Races *races, Variant *variant, gboolean has_won_before, GError **error);
+
+/* Finds a winner if there is none. Otherwise, if races have taken little of the `seconds` spent on
+ * the task, races it against any variant that looks clearly faster, which a kill would then spare.
+ */
+gboolean races_challenge(Races *races, double seconds, GError **error);
+
+/* Races the fastest variants for about `seconds`. */
+gboolean races_finals(Races *races, double seconds, GError **error);
+
+/* Times the winners (Variant *) of the op's other shapes on this one, and races those that come
+ * near for what is left of `seconds`. */
+gboolean races_visit(Races *races, const GPtrArray *winners, double seconds, GError **error);
+
+/* A variant that has not raced and looks far faster than the winner, or NULL; and its race. */
+const Candidate *races_far_ahead(Races *races);
+gboolean races_catch_up(Races *races, GError **error);
+
+/* About how long it takes to compile and verify the runners of a race. */
+double races_entry_seconds(const Races *races);
 
 #endif

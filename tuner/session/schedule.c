@@ -1,226 +1,295 @@
-/* Shares out the budget: first a winner for every shape, then the search, then the finals. */
-#include "tuner/session/state.h"
+#include "tuner/session/schedule.h"
 
-#define MOST_FOR_FINALS 0.4 /* of the budget */
-#define WORTHWHILE_GAIN 0.001
-#define LEAST_SHARE 0.1
+#include "tuner/session/shares.h"
 
-typedef enum { STEP_OPEN, STEP_DEFAULT, STEP_SEARCH, STEP_FINALS, STEP_GUESTS, STEP_WALKOVER } Step;
+#define MOST_FOR_CLOSING 0.4       /* of the budget */
+#define CHECKING_SHARE 0.02        /* of a task's time, for finding its stale results */
+#define SECONDS_PER_EVALUATION 0.5 /* for a run that --evals ends */
 
-static gboolean take_step(Task *task, Step step, double seconds, double limit, GError **error) {
-    switch (step) {
-    case STEP_OPEN:
-        return task_open(task, error);
-    case STEP_DEFAULT:
-        return task_open(task, error) && explore_default(task, error);
-    case STEP_SEARCH:
-        return explore(task, session_now(task->session) + seconds, limit, error);
-    case STEP_FINALS:
-        return contest_finals(task, seconds, error);
-    case STEP_WALKOVER:
-        return contest_walkover(task, error);
-    default:
-        return contest_guests(task, seconds, error);
+struct Schedule {
+    Shared shared;
+    Plan *plan;
+    Store *store, *seeds;
+    GPtrArray *jobs;
+    GPtrArray *order;      /* the same, as they begin */
+    GHashTable *verifiers; /* by site */
+    const Job *current;
+    const char *activity;
+    double allowance, limit; /* the seconds that the step in hand may take, and when it must end */
+    GError *trouble;         /* the first failure of a shape or target */
+};
+
+typedef gboolean Step(Schedule *schedule, Job *job, GError **error);
+
+static void job_free(void *data) {
+    Job *job = data;
+    g_clear_pointer(&job->explorer, explorer_free);
+    g_clear_pointer(&job->races, races_free);
+    g_clear_pointer(&job->record, record_free);
+    g_free(job);
+}
+
+Schedule *schedule_new(Shared shared, Plan *plan, Store *store) {
+    const Schedule schedule = {
+        .shared = shared,
+        .plan = plan,
+        .store = store,
+        .jobs = g_ptr_array_new_with_free_func(job_free),
+        .verifiers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)verifier_free)};
+    return g_memdup2(&schedule, sizeof schedule);
+}
+
+void schedule_free(Schedule *schedule) {
+    g_ptr_array_unref(schedule->jobs);
+    g_clear_pointer(&schedule->order, g_ptr_array_unref);
+    g_hash_table_unref(schedule->verifiers);
+    g_clear_pointer(&schedule->seeds, store_close);
+    g_clear_error(&schedule->trouble);
+    g_free(schedule);
+}
+
+const GPtrArray *schedule_jobs(const Schedule *schedule) {
+    return schedule->jobs;
+}
+
+const Job *schedule_current(const Schedule *schedule, const char **activity) {
+    *activity = schedule->activity;
+    return schedule->current;
+}
+
+/* Adds a job for each task of the plan that has none yet. */
+static gboolean add_jobs(Schedule *schedule, GError **error) {
+    const GPtrArray *tasks = schedule->plan->tasks;
+    while (schedule->jobs->len < tasks->len) {
+        Job job = {.task = tasks->pdata[schedule->jobs->len]};
+        if (!(job.verifier = g_hash_table_lookup(schedule->verifiers, job.task->site))) {
+            if (!(job.verifier = verifier_new(job.task->site, error)))
+                return FALSE;
+            g_hash_table_insert(schedule->verifiers, job.task->site, job.verifier);
+        }
+        g_ptr_array_add(schedule->jobs, g_memdup2(&job, sizeof job));
     }
+    return TRUE;
+}
+
+/* ---- Failures ---- */
+
+/* Takes over `cause`. */
+static void give_up(Schedule *schedule, Job *job, GError *cause) {
+    const Site *site = job->task->site;
+    const gboolean is_lost = cause->domain == WORKER_ERROR && cause->code != WORKER_ERROR_PROBLEM;
+    for (guint i = 0; i < schedule->jobs->len; i++) {
+        Job *other = schedule->jobs->pdata[i];
+        other->given_up |= other == job || (is_lost && other->task->site == site);
+    }
+    g_prefix_error(&cause, "%s: ", is_lost ? site->setup.target : job->task->title);
+    progress_say(schedule->shared.progress, "giving up on %s", cause->message);
+    if (schedule->trouble)
+        g_error_free(cause);
+    else
+        schedule->trouble = cause;
 }
 
 /* Takes a step, and confines a failure to its shape or target where the rest can go on. */
-static gboolean attend(Task *task, Step step, double seconds, double limit, GError **error) {
-    static const char *const activities[] = {[STEP_DEFAULT] = "default",
-                                             [STEP_FINALS] = "finals",
-                                             [STEP_GUESTS] = "other winners",
-                                             [STEP_WALKOVER] = "finals"};
-    Session *session = task->session;
-    if (task->failed || task->bench->lost || session_past(session, session->deadline))
+static gboolean attend(Schedule *schedule, Job *job, Step *step, GError **error) {
+    Budget *budget = schedule->shared.budget;
+    if (job->given_up || budget_past(budget, budget_deadline(budget)))
         return TRUE;
-    session->current = task;
-    session->activity = activities[step];
-    const double start = session_now(session);
+    schedule->current = job;
+    const double start = budget_now(budget);
     g_autoptr(GError) cause = NULL;
-    const gboolean ok = take_step(task, step, seconds, limit, &cause);
-    task->seconds += session_now(session) - start;
+    const gboolean ok = step(schedule, job, &cause);
+    job->seconds += budget_now(budget) - start;
     if (ok)
         return TRUE;
 
     /* Whatever went wrong, it was not the variant in flight. */
-    const gboolean fatal =
-        cause->domain == STORE_ERROR || g_error_matches(cause, WORKER_ERROR, WORKER_ERROR_SETUP);
-    if (fatal) {
+    const StoreId run = job->task->site->run;
+    if (cause->domain == STORE_ERROR || g_error_matches(cause, WORKER_ERROR, WORKER_ERROR_SETUP)) {
         if (!g_error_matches(cause, STORE_ERROR, STORE_ERROR_LOCKED))
-            store_withdraw(session->store, task->bench->run, NULL);
+            store_withdraw(schedule->store, run, NULL);
         g_propagate_error(error, g_steal_pointer(&cause));
         return FALSE;
     }
-    if (!g_error_matches(cause, WORKER_ERROR, WORKER_ERROR_CANCELLED)) {
-        task->failed = TRUE;
-        task->bench->lost = cause->domain == WORKER_ERROR && cause->code != WORKER_ERROR_PROBLEM;
-        g_prefix_error(&cause, "%s: ", task->bench->lost ? task->bench->setup.target : task->title);
-        progress_say(session->progress, "giving up on %s", cause->message);
-        if (!session->trouble)
-            session->trouble = g_steal_pointer(&cause);
-    }
-    return store_withdraw(session->store, task->bench->run, error);
+    if (!g_error_matches(cause, WORKER_ERROR, WORKER_ERROR_CANCELLED))
+        give_up(schedule, job, g_steal_pointer(&cause));
+    return store_withdraw(schedule->store, run, error);
 }
 
-/* ---- First winners ---- */
-
-static int compare_places(const void *left, const void *right) {
-    return (*(Task *const *)left)->place - (*(Task *const *)right)->place;
-}
-
-/* Every op's first shape comes before any op's second. */
-static gboolean time_defaults(Session *session, GError **error) {
-    GPtrArray *tasks = session->tasks;
-    g_ptr_array_sort(tasks, compare_places);
-    for (guint i = 0; i < tasks->len; i++)
-        if (!attend(tasks->pdata[i], STEP_DEFAULT, 0, 0, error))
+static gboolean attend_all(Schedule *schedule, Step *step, GError **error) {
+    for (guint i = 0; i < schedule->jobs->len; i++)
+        if (!attend(schedule, schedule->jobs->pdata[i], step, error))
             return FALSE;
     return TRUE;
 }
 
-/* ---- The search ---- */
+/* ---- Steps ---- */
 
-/* How much of the workload's time the shape takes, or without weights an equal part of its op's. */
-static double use_of(const Task *task, gboolean weighted) {
-    if (weighted)
-        return (task->item->weight ? task->item->weight : 1) *
-               (task->champion ? task->champion->time_ms : 0);
-    int shapes = 0;
-    for (guint i = 0; task->item->optional && i < task->session->tasks->len; i++)
-        shapes += task_is_sibling(task, task->session->tasks->pdata[i]);
-    return 1.0 / MAX(shapes, 1);
+static gboolean open_job(Schedule *schedule, Job *job, GError **error) {
+    if (job->record)
+        return TRUE;
+    const int evaluations = schedule->shared.options->evaluations;
+    const double share = budget_total(schedule->shared.budget) / schedule->jobs->len;
+    const double seconds = evaluations ? MIN(share, evaluations * SECONDS_PER_EVALUATION) : share;
+    if (!(job->record = record_open(job->task, job->verifier, CHECKING_SHARE * seconds, error)))
+        return FALSE;
+    job->races = races_new(job->task, job->record);
+    job->explorer = explorer_new(job->task, job->record, job->races);
+    return TRUE;
 }
 
-/* Sets each task's part of its target's time. */
-static void share_out(const Session *session, const Bench *bench, double *shares) {
-    const GPtrArray *tasks = session->tasks;
-    gboolean weighted = FALSE;
-    for (guint i = 0; i < tasks->len; i++) {
-        const Task *task = tasks->pdata[i];
-        weighted |= task->kind == TASK_SEARCH && task->item->weight > 0;
+/* The other shapes' winners (Variant *), which outlive the job's step. */
+static GPtrArray *other_winners(const Schedule *schedule, const Job *job) {
+    GPtrArray *winners = g_ptr_array_new();
+    for (guint i = 0; i < schedule->jobs->len; i++) {
+        const Job *other = schedule->jobs->pdata[i];
+        if (other != job && task_is_sibling(job->task, other->task) && job_winner(other))
+            g_ptr_array_add(winners, job_winner(other)->variant);
     }
-    double total = 0;
-    int count = 0;
-    for (guint i = 0; i < tasks->len; i++) {
-        const Task *task = tasks->pdata[i];
-        if (task->bench == bench && task->kind == TASK_SEARCH) {
-            total += shares[i] = use_of(task, weighted);
-            count++;
-        }
+    return winners;
+}
+
+/* The jobs, with every op's first shape before any op's second. */
+static GPtrArray *deal_jobs(const Schedule *schedule) {
+    GPtrArray *dealt = g_ptr_array_new();
+    g_autofree guint *places = g_new0(guint, schedule->jobs->len);
+    Job **jobs = (Job **)schedule->jobs->pdata;
+    for (guint i = 0; i < schedule->jobs->len; i++)
+        for (guint before = 0; before < i; before++)
+            places[i] += task_is_sibling(jobs[i]->task, jobs[before]->task);
+    for (guint place = 0; dealt->len < schedule->jobs->len; place++)
+        for (guint i = 0; i < schedule->jobs->len; i++)
+            if (places[i] == place)
+                g_ptr_array_add(dealt, jobs[i]);
+    return dealt;
+}
+
+static gboolean begin_job(Schedule *schedule, Job *job, GError **error) {
+    if (!open_job(schedule, job, error))
+        return FALSE;
+    g_autoptr(GPtrArray) upcoming = g_ptr_array_new();
+    for (guint i = 0; i < schedule->order->len; i++) {
+        const Job *next = schedule->order->pdata[i];
+        if (next->task->site == job->task->site && !next->record && !next->given_up)
+            g_ptr_array_add(upcoming, (Task *)next->task);
     }
-    for (guint i = 0; i < tasks->len; i++) {
-        const Task *task = tasks->pdata[i];
-        if (task->bench == bench && task->kind == TASK_SEARCH)
-            shares[i] = task->champion ? MAX(shares[i] / total, LEAST_SHARE / count) : 1;
-    }
+    return explorer_begin(job->explorer, upcoming, error);
 }
 
-/* From 1 down to LEAST_SHARE as the search stops paying. */
-static double appetite(const Task *task) {
-    if (explore_settled(task))
-        return LEAST_SHARE;
-    return task->search
-               ? CLAMP(search_expected_gain(task->search) / WORTHWHILE_GAIN, 3 * LEAST_SHARE, 1)
-               : 1;
+static gboolean search_job(Schedule *schedule, Job *job, GError **error) {
+    if (!schedule->seeds && !(schedule->seeds = store_open_seeds(error)))
+        return FALSE;
+    g_autoptr(GPtrArray) winners = other_winners(schedule, job);
+    const Turn turn = {schedule->seeds, winners, job->seconds,
+                       budget_now(schedule->shared.budget) + schedule->allowance, schedule->limit};
+    return explorer_take_turn(job->explorer, &turn, error);
 }
 
-/* The task that is furthest behind its share, and how long its turn is. */
-static Task *next_task(const Session *session, double *seconds) {
-    const GPtrArray *tasks = session->tasks;
-    const gboolean open_ended = !session->options->budget && !session->options->evaluations;
-    g_autofree double *shares = g_new0(double, tasks->len);
-    for (guint i = 0; i < session->benches->len; i++)
-        share_out(session, session->benches->pdata[i], shares);
-
-    /* Turns start short, so that every shape gains early, and grow, since a change costs time. */
-    const double turn = CLAMP(MIN(session_now(session), session->budget / 4) / tasks->len / 2,
-                              MIN(1, session->budget / tasks->len / 8), 30);
-    Task *next = NULL;
-    double earliest = INFINITY;
-    for (guint i = 0; i < tasks->len; i++) {
-        Task *task = tasks->pdata[i];
-        if (!explore_can_go_on(task) || ((open_ended || !task->champion) && explore_settled(task)))
-            continue;
-        const double due = (task->seconds + turn / 2) / (shares[i] * appetite(task));
-        if (due < earliest) {
-            earliest = due;
-            next = task;
-        }
-    }
-    *seconds = turn;
-    return next;
+static gboolean run_finals(Schedule *schedule, Job *job, GError **error) {
+    return races_finals(job->races, schedule->allowance, error);
 }
 
-static double total_seconds(const Session *session, guint from, double (*estimate)(const Task *)) {
-    double total = 0;
-    for (guint i = from; i < session->tasks->len; i++)
-        total += estimate(session->tasks->pdata[i]);
-    return total;
+static gboolean time_visitors(Schedule *schedule, Job *job, GError **error) {
+    g_autoptr(GPtrArray) winners = other_winners(schedule, job);
+    return races_visit(job->races, winners, schedule->allowance, error);
 }
 
-static gboolean search_all(Session *session, GError **error) {
+/* A winner may have turned out wrong on another shape, or the finals may have run out of time. */
+static gboolean catch_up(Schedule *schedule G_GNUC_UNUSED, Job *job, GError **error) {
+    return job->task->kind != TASK_SEARCH || !job->races || races_catch_up(job->races, error);
+}
+
+static gboolean verify_reach(Schedule *schedule G_GNUC_UNUSED, Job *job, GError **error) {
+    const Candidate *winner = job_winner(job);
+    return !winner || (job->task->kind != TASK_SEARCH && !job_tally(job).has_new_winner) ||
+           verifier_check_reach(job->verifier, job->task->shape, winner->variant, error);
+}
+
+static gboolean verify_defaults(Schedule *schedule, Job *job, GError **error) {
+    for (Job **other = (Job **)schedule->jobs->pdata; *other != job; other++)
+        if (task_is_sibling(job->task, (*other)->task) && !(*other)->given_up)
+            return TRUE;
+    return verifier_check_defaults(job->verifier, job->task->shape->op, error);
+}
+
+/* ---- The order of the steps ---- */
+
+static gboolean begin_all(Schedule *schedule, GError **error) {
+    schedule->activity = "default";
+    if (!add_jobs(schedule, error))
+        return FALSE;
+    schedule->order = deal_jobs(schedule);
+    for (guint i = 0; i < schedule->order->len; i++)
+        if (!attend(schedule, schedule->order->pdata[i], begin_job, error))
+            return FALSE;
+    return plan_add_earlier_shapes(schedule->plan, schedule->store, error) &&
+           add_jobs(schedule, error) && attend_all(schedule, open_job, error);
+}
+
+static gboolean search_all(Schedule *schedule, GError **error) {
+    Budget *budget = schedule->shared.budget;
+    const GPtrArray *jobs = schedule->jobs;
+    schedule->activity = NULL;
     for (;;) {
-        const double reserve = MIN(total_seconds(session, 0, contest_finals_seconds) +
-                                       total_seconds(session, 0, contest_guests_seconds),
-                                   MOST_FOR_FINALS * session->budget);
-        const double limit = session->budget - reserve;
-        double seconds;
-        Task *task = next_task(session, &seconds);
-        if (!task || session_past(session, limit))
+        const double closing = shares_total(jobs, shares_for_finals) +
+                               shares_total(jobs, shares_for_visitors) +
+                               shares_total(jobs, shares_for_reach);
+        const double reserve = MIN(closing, MOST_FOR_CLOSING * budget_total(budget));
+        schedule->limit = budget_total(budget) - reserve;
+        schedule->allowance = shares_turn_seconds(jobs, &schedule->shared);
+        Job *job = shares_next_job(jobs, &schedule->shared);
+        if (!job || budget_past(budget, schedule->limit))
             return TRUE;
         /* Abandoning a variant costs the worker its caches, so the last may run a little over. */
-        session->deadline = limit + reserve / 4;
-        if (!attend(task, STEP_SEARCH, seconds, limit, error))
+        budget_set_deadline(budget, schedule->limit + reserve / 4);
+        if (!attend(schedule, job, search_job, error))
             return FALSE;
     }
 }
 
-/* ---- The end ---- */
-
-/* Gives each task the time that it asks for, or its part of what is left. */
-static gboolean conclude(Session *session, Step step, GError **error) {
-    double (*estimate)(const Task *) =
-        step == STEP_FINALS ? contest_finals_seconds : contest_guests_seconds;
-    double wanted = total_seconds(session, 0, estimate);
-    if (step == STEP_FINALS)
-        wanted += total_seconds(session, 0, contest_guests_seconds);
-    for (guint i = 0; i < session->tasks->len; i++) {
-        Task *task = session->tasks->pdata[i];
-        const double own = estimate(task), left = 0.99 * session->budget - session_now(session);
-        if (own > 0 && !attend(task, step, own * CLAMP(left / wanted, 0, 1), 0, error))
+/* Gives each job the time that it asks for, or its part of what is left, since steps that ask for
+ * `later` seconds are still to come. */
+static gboolean share_step(Schedule *schedule, Step *step, ShareEstimate *estimate, double later,
+                           GError **error) {
+    const Budget *budget = schedule->shared.budget;
+    double wanted = shares_total(schedule->jobs, estimate) + later;
+    for (guint i = 0; i < schedule->jobs->len; i++) {
+        Job *job = schedule->jobs->pdata[i];
+        const double own = estimate(schedule->jobs, job);
+        const double left = 0.99 * budget_total(budget) - budget_now(budget);
+        schedule->allowance = own * CLAMP(left / wanted, 0, 1);
+        if (own > 0 && !attend(schedule, job, step, error))
             return FALSE;
         wanted = MAX(wanted - own, 1e-3);
     }
     return TRUE;
 }
 
-gboolean schedule_run(Session *session, GError **error) {
-    session->deadline = session->budget;
-    if (!time_defaults(session, error))
+static gboolean close_all(Schedule *schedule, GError **error) {
+    Budget *budget = schedule->shared.budget;
+    const double for_reach = shares_total(schedule->jobs, shares_for_reach);
+    const double for_visitors = shares_total(schedule->jobs, shares_for_visitors);
+    budget_set_deadline(budget, budget_total(budget));
+    schedule->activity = "finals";
+    if (!share_step(schedule, run_finals, shares_for_finals, for_visitors + for_reach, error))
         return FALSE;
-    const guint planned = session->tasks->len;
-    if (!plan_earlier_shapes(session, error))
+    schedule->activity = "other winners";
+    if (!share_step(schedule, time_visitors, shares_for_visitors, for_reach, error))
         return FALSE;
-    for (guint i = planned; i < session->tasks->len; i++)
-        if (!attend(session->tasks->pdata[i], STEP_OPEN, 0, 0, error))
-            return FALSE;
-    if (!search_all(session, error))
-        return FALSE;
+    budget_set_deadline(budget, budget_overtime(budget));
+    schedule->activity = "verifying";
+    return attend_all(schedule, catch_up, error) && attend_all(schedule, verify_reach, error) &&
+           attend_all(schedule, verify_defaults, error);
+}
 
-    session->deadline = session->budget;
-    if (!conclude(session, STEP_FINALS, error) || !conclude(session, STEP_GUESTS, error))
-        return FALSE;
-    /* A winner may have turned out wrong on another shape. */
-    for (guint i = 0; i < planned; i++) {
-        Task *task = session->tasks->pdata[i];
-        if (task->kind == TASK_SEARCH && task->id && !task->champion &&
-            !attend(task, STEP_FINALS, 0, 0, error))
-            return FALSE;
-    }
-    session->deadline = session_overtime(session);
-    for (guint i = 0; i < planned; i++)
-        if (((Task *)session->tasks->pdata[i])->kind == TASK_SEARCH &&
-            !attend(session->tasks->pdata[i], STEP_WALKOVER, 0, 0, error))
-            return FALSE;
-    return TRUE;
+gboolean schedule_run(Schedule *schedule, GError **error) {
+    budget_set_deadline(schedule->shared.budget, budget_total(schedule->shared.budget));
+    const gboolean ok =
+        begin_all(schedule, error) && search_all(schedule, error) && close_all(schedule, error);
+    schedule->current = NULL;
+    budget_set_deadline(schedule->shared.budget, INFINITY);
+    if (!ok || !schedule->trouble)
+        return ok;
+    g_propagate_error(error, g_steal_pointer(&schedule->trouble));
+    return FALSE;
 }

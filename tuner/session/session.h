@@ -1,27 +1,13 @@
-/* A tuning run: shares a budget among shapes and targets, and stores what it measures. */
+/* A tuning run: shares a budget among shapes and targets, and stores what it measures.
+ *
+ * `plan` makes a task of each shape and target. `schedule` then takes each task through the stages,
+ * which keep their state to themselves: `explore` measures new variants, `race` times the best of
+ * them side by side, `verify` checks those that may ship, and `record` stores it all. */
 #ifndef TUNER_SESSION_SESSION_H
 #define TUNER_SESSION_SESSION_H
 
-#include "runtime/worker.h"
 #include "tuner/cli.h"
-#include "tuner/search/search.h"
-
-typedef struct {
-    const char *db;
-    const char *command; /* the command line, for the record */
-    WorkerOptions worker;
-    double budget;         /* seconds, or 0 */
-    int evaluations;       /* new variants for each shape and target, or 0 */
-    int threads;           /* 0 for all */
-    double finals;         /* seconds for each shape's finals, or 0 to suit the search */
-    char *const *narrow;   /* the text of each --params, or NULL */
-    char *const *retry;    /* statuses whose results are forgotten, or NULL */
-    const char *cache;     /* NULL for each op's own */
-    const char *residence; /* likewise */
-    json_t *models;        /* as model_add lists them, to project tokens a second; or NULL */
-    SearchStrategy strategy;
-    guint64 seed;
-} SessionOptions;
+#include "tuner/session/options.h"
 
 typedef struct Session Session;
 

@@ -2,6 +2,8 @@
 
 #include "runtime/statistics.h"
 
+#include <math.h>
+
 #define SMALLEST_GAIN 0.01
 #define PRECISE 0.0025 /* a standard error, as a fraction of the time */
 
@@ -13,10 +15,14 @@ void standings_add_round(Runner *runner, double time_ms) {
     result->spread_ms = statistics_spread(result->samples, result->sample_count, result->time_ms);
 }
 
+gboolean standings_are_trusted(const Runner *runner) {
+    return runner->result.sample_count >= STANDINGS_TRUSTED_ROUNDS;
+}
+
 static int compare_runners(const void *left, const void *right) {
     const Runner *a = *(Runner *const *)left, *b = *(Runner *const *)right;
-    if (a->entry->eligible != b->entry->eligible)
-        return a->entry->eligible ? -1 : 1;
+    if (a->can_win != b->can_win)
+        return a->can_win ? -1 : 1;
     return (a->result.time_ms > b->result.time_ms) - (a->result.time_ms < b->result.time_ms);
 }
 
@@ -24,119 +30,86 @@ void standings_sort(GPtrArray *field) {
     g_ptr_array_sort(field, compare_runners);
 }
 
-Runner *standings_holder(const Task *task, const GPtrArray *field) {
+Runner *standings_holder(const GPtrArray *field) {
     for (guint i = 0; i < field->len; i++)
-        if (((Runner *)field->pdata[i])->entry == task->champion)
+        if (((Runner *)field->pdata[i])->is_holder)
             return field->pdata[i];
     return NULL;
+}
+
+static const Runner *leader_of(const GPtrArray *field) {
+    const Runner *leader = field->pdata[0];
+    for (guint i = 1; i < field->len; i++)
+        if (compare_runners(&field->pdata[i], &leader) < 0)
+            leader = field->pdata[i];
+    return leader;
 }
 
 static double standard_error(const Runner *runner) {
     return runner->result.spread_ms / sqrt(runner->result.sample_count);
 }
 
-static gboolean clearly_faster(const Runner *a, const Runner *b) {
+static gboolean is_clearly_faster(const Runner *a, const Runner *b) {
     const double noise = 2 * hypot(standard_error(a), standard_error(b));
     return b->result.time_ms - a->result.time_ms > MAX(noise, SMALLEST_GAIN * b->result.time_ms);
 }
 
-static gboolean is_trusted(const Runner *runner) {
-    return runner->result.sample_count >= STANDINGS_TRUSTED_ROUNDS;
+static gboolean led_both_times(const Runner *a, const Runner *b, double lead) {
+    return lead * a->result.time_ms < b->result.time_ms && lead * a->earlier_ms < b->earlier_ms;
+}
+
+gboolean standings_have_runaway(const GPtrArray *field) {
+    const Runner *leader = leader_of(field);
+    for (guint i = 0; i < field->len; i++)
+        if (field->pdata[i] != leader &&
+            !led_both_times(leader, field->pdata[i], STANDINGS_WIDE_LEAD))
+            return FALSE;
+    return leader->can_win;
 }
 
 gboolean standings_are_clear(const GPtrArray *field) {
-    const Runner *leader = field->pdata[0];
-    for (guint i = 1; i < field->len; i++)
-        if (compare_runners(&field->pdata[i], &leader) < 0)
-            leader = field->pdata[i];
+    const Runner *leader = leader_of(field);
     for (guint i = 0; i < field->len; i++) {
         const Runner *runner = field->pdata[i];
         const gboolean precise = standard_error(runner) < PRECISE * runner->result.time_ms;
-        if (!is_trusted(runner) || !(precise || clearly_faster(leader, runner)))
+        if (!standings_are_trusted(runner) || !(precise || is_clearly_faster(leader, runner)))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean standings_beats(const Task *task, RaceRules rules, const Runner *runner,
-                         const Runner *holder) {
+gboolean standings_beats(const Runner *runner, const Runner *holder, gboolean is_settled) {
+    if (!holder || !runner->can_win)
+        return runner->can_win;
+    const gboolean is_trusted = standings_are_trusted(holder);
+    if (is_settled)
+        return led_both_times(runner, holder, STANDINGS_WIDE_LEAD) ||
+               (is_trusted && is_clearly_faster(runner, holder));
+    return is_trusted ? runner->result.time_ms < holder->result.time_ms
+                      : led_both_times(runner, holder, 1);
+}
+
+static double on_one_scale(const Runner *runner, const Runner *holder) {
     if (!holder)
-        return TRUE;
-    /* Too few rounds can only confirm what the earlier times say. */
-    if (!is_trusted(holder)) {
-        const double lead = task->inherited ? RACE_WIDE_LEAD : RACE_CLEAR_LEAD;
-        return lead * runner->result.time_ms < holder->result.time_ms &&
-               lead * runner->entry->time_ms < holder->entry->time_ms;
-    }
-    return rules.decisive && !task->inherited ? runner->result.time_ms < holder->result.time_ms
-                                              : clearly_faster(runner, holder);
+        return runner->result.time_ms;
+    if (!standings_are_trusted(holder))
+        return runner->earlier_ms;
+    const double beside_ms = runner->holder_ms > 0 ? runner->holder_ms : holder->result.time_ms;
+    return MIN(holder->earlier_ms, holder->result.time_ms) * (runner->result.time_ms / beside_ms);
 }
 
-/* ---- The times to store ---- */
-
-static void set_time(Runner *runner, double time_ms) {
-    runner->result.spread_ms *= time_ms / runner->result.time_ms;
-    runner->result.time_ms = time_ms;
-}
-
-/* Whether the holder keeps its stored time, for the others to go by. A default that sat the race
- * out was not slowed with it, so the gain over it would shrink by whatever slowed the rounds. */
-static gboolean is_anchor(const Task *task, RaceRules rules, const Runner *holder,
-                          const GPtrArray *runners) {
-    if (!is_trusted(holder) || (rules.after_finals && holder->entry->final))
-        return TRUE;
-    const Entry *fallback = task_labelled(task, "default");
+void standings_rank(const GPtrArray *runners, const Runner *winner) {
+    const Runner *holder = standings_holder(runners);
     for (guint i = 0; i < runners->len; i++)
-        if (((Runner *)runners->pdata[i])->entry == fallback)
-            return FALSE;
-    const double stored_ms = holder->entry->time_ms;
-    return fallback && holder->result.time_ms >
-                           CLAMP(fallback->time_ms, stored_ms, TRIAL_DISTURBED * stored_ms);
-}
-
-/* A machine's speed wanders between one set of rounds and the next. The holder runs in them all,
- * so ratios to it put every time on one scale: that of the final, or of its stored time. */
-static void put_on_one_scale(const GPtrArray *runners, Runner *holder) {
-    const double raced_ms = holder->result.time_ms;
-    const double scale_ms = holder->kept ? holder->entry->time_ms : raced_ms;
-    for (guint i = 0; i < runners->len; i++) {
+        ((Runner *)runners->pdata[i])->ranked_ms = on_one_scale(runners->pdata[i], holder);
+    for (guint i = 0; winner && standings_are_trusted(winner) && i < runners->len; i++) {
         Runner *runner = runners->pdata[i];
-        const double beside_ms = runner->holder_ms > 0 ? runner->holder_ms : raced_ms;
-        set_time(runner, scale_ms * (runner->result.time_ms / beside_ms));
-    }
-}
-
-/* Only a new winner's time is stored, and it gets the smaller of its two leads. */
-static void settle_short_race(const GPtrArray *runners, Runner *winner) {
-    for (guint i = 0; i < runners->len; i++)
-        ((Runner *)runners->pdata[i])->kept |= runners->pdata[i] != winner;
-    set_time(winner, MAX(winner->result.time_ms, winner->entry->time_ms));
-}
-
-static void settle_ties(const Task *task, const GPtrArray *runners, const Runner *winner) {
-    for (guint i = 0; i < runners->len; i++) {
-        Runner *runner = runners->pdata[i];
-        const gboolean rival = runner != winner && task_can_win(task, runner->entry);
-        const gboolean ahead = runner->result.time_ms < winner->result.time_ms;
+        const gboolean is_rival = runner != winner && runner->can_win;
+        const gboolean is_ahead = runner->ranked_ms < winner->ranked_ms;
+        const gboolean ran_beside = !runner->holder_ms;
         /* It did not beat the winner, so its lead is noise. */
-        if (ahead && (rival || !clearly_faster(runner, winner)))
-            set_time(runner, winner->result.time_ms);
-        runner->tied = rival && (ahead || !runner->holder_ms) && !clearly_faster(winner, runner);
+        if (is_ahead && (is_rival || !ran_beside || !is_clearly_faster(runner, winner)))
+            runner->ranked_ms = winner->ranked_ms;
+        runner->tied = is_rival && (is_ahead || (ran_beside && !is_clearly_faster(winner, runner)));
     }
-}
-
-void standings_settle(const Task *task, RaceRules rules, GPtrArray *field, GPtrArray *losers,
-                      Runner *winner) {
-    g_autoptr(GPtrArray) runners = g_ptr_array_new();
-    g_ptr_array_extend(runners, field, NULL, NULL);
-    g_ptr_array_extend(runners, losers, NULL, NULL);
-    Runner *holder = standings_holder(task, field);
-    if (holder) {
-        holder->kept = is_anchor(task, rules, holder, runners);
-        put_on_one_scale(runners, holder);
-    }
-    if (holder && !is_trusted(holder))
-        settle_short_race(runners, winner);
-    else if (winner)
-        settle_ties(task, runners, winner);
 }

@@ -1,8 +1,8 @@
-/* What a session shows: its plan, its progress and its winners. */
-#include "tuner/session/state.h"
+#include "tuner/session/summary.h"
 
 #include "runtime/json.h"
 #include "tuner/requests.h"
+#include "tuner/session/projection.h"
 #include "tuner/table.h"
 
 static char *format_duration(double seconds) {
@@ -14,12 +14,12 @@ static char *format_duration(double seconds) {
 }
 
 static json_t *task_row(const Task *task) {
-    const Shape *shape = task->item->shape;
-    return json_pack("{ssssssss}", "target", task->bench->setup.target, "device",
-                     task->bench->setup.device, "op", shape->op->name, "shape", shape->text);
+    return json_pack("{ssssssss}", "target", task->site->setup.target, "device",
+                     task->site->setup.device, "op", task->shape->op->name, "shape",
+                     task->shape->text);
 }
 
-gboolean session_print_plan(Session *session, OutputFormat format, GError **error) {
+gboolean summary_print_plan(const GPtrArray *tasks, OutputFormat format, GError **error) {
     static const Column columns[] = {
         {"target", "target", CELL_PLAIN},   {"device", NULL, CELL_PLAIN},
         {"op", "op", CELL_PLAIN},           {"shape", "shape", CELL_PLAIN},
@@ -27,12 +27,15 @@ gboolean session_print_plan(Session *session, OutputFormat format, GError **erro
         {"isa", "isa", CELL_PLAIN},         {"variants", "variants", CELL_PLAIN},
         {"sampled", "sampled", CELL_PLAIN}, {0}};
     json_auto_t *rows = json_array();
-    for (guint i = 0; i < session->tasks->len; i++) {
-        Task *task = session->tasks->pdata[i];
-        if (task->kind == TASK_SEARCH && !task_list_spaces(task, error))
+    for (guint i = 0; i < tasks->len; i++) {
+        const Task *task = tasks->pdata[i];
+        if (task->kind != TASK_SEARCH)
+            continue;
+        g_autoptr(GPtrArray) spaces = task_spaces(task, error);
+        if (!spaces)
             return FALSE;
-        for (guint at = 0; task->spaces && at < task->spaces->len; at++) {
-            const Space *space = task->spaces->pdata[at];
+        for (guint at = 0; at < spaces->len; at++) {
+            const Space *space = spaces->pdata[at];
             const double weight = task->item->weight;
             json_t *row = task_row(task);
             json_object_update_new(row,
@@ -43,129 +46,139 @@ gboolean session_print_plan(Session *session, OutputFormat format, GError **erro
                                              space->complete ? NULL : json_true()));
             json_array_append_new(rows, row);
         }
-        g_clear_pointer(&task->spaces, g_ptr_array_unref);
     }
     return table_print(format, columns, rows, error);
 }
 
 /* ---- Progress ---- */
 
+/* Counts the variants that are new in this run by their verdicts, and returns the sum. */
+static int count_verdicts(const GPtrArray *jobs, int verdicts[VERDICT_DECLINED]) {
+    int tried = 0;
+    for (guint i = 0; i < jobs->len; i++) {
+        const Tally tally = job_tally(jobs->pdata[i]);
+        for (Verdict verdict = 0; verdict < VERDICT_DECLINED; verdict++) {
+            verdicts[verdict] += tally.verdicts[verdict];
+            tried += tally.verdicts[verdict];
+        }
+    }
+    return tried;
+}
+
 /* How far the evaluations have got, or 0 if their number is open. */
-static double evaluated_fraction(const Session *session) {
-    const int limit = session->options->evaluations;
+static double evaluated_fraction(const GPtrArray *jobs, int limit) {
     double done = 0, all = 0;
-    for (guint i = 0; limit && i < session->tasks->len; i++) {
-        const Task *task = session->tasks->pdata[i];
-        if (task->kind != TASK_SEARCH)
+    for (guint i = 0; limit && i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
+        const Outlook outlook = job_outlook(job);
+        if (job->task->kind != TASK_SEARCH)
             continue;
-        done += task->evaluations;
-        all += !task->id || explore_can_go_on(task) ? limit : task->evaluations;
+        done += outlook.evaluations;
+        all += !job->record || outlook.can_go_on ? limit : outlook.evaluations;
     }
     return all > 0 ? done / all : 0;
 }
 
-void summary_show_progress(Session *session) {
-    const Task *task = session->current;
-    const double now = session_now(session);
-    const double fraction = MAX(now / session->budget, evaluated_fraction(session));
-    const gboolean bounded = session->options->budget || evaluated_fraction(session) > 0;
+void summary_show_progress(const GPtrArray *jobs, const Job *current, const char *activity) {
+    const Site *site = current->task->site;
+    const Shared *shared = &site->shared;
+    const double now = budget_now(shared->budget);
+    const double evaluated = evaluated_fraction(jobs, shared->options->evaluations);
+    const double fraction = MAX(now / budget_total(shared->budget), evaluated);
     g_autofree char *left = format_duration(now / fraction - now);
     g_autoptr(GString) status = g_string_new(NULL);
-    g_string_printf(status, "%s%s left, %d tried", bounded ? "" : "at most ", left,
-                    session_tried(session));
-
-    double best_ms = INFINITY;
-    for (guint i = 0; i < task->entries->len; i++)
-        if (task_can_win(task, task->entries->pdata[i]))
-            best_ms = MIN(best_ms, ((Entry *)task->entries->pdata[i])->time_ms);
+    g_string_printf(status, "%s%s left, %d tried",
+                    shared->options->budget || evaluated > 0 ? "" : "at most ", left,
+                    count_verdicts(jobs, (int[VERDICT_DECLINED]){0}));
+    const double best_ms = job_tally(current).best_ms;
     if (isfinite(best_ms)) {
         g_autofree char *time = table_time(best_ms);
-        const Entry *fallback = task_labelled(task, "default");
+        const Candidate *fallback = record_labelled(current->record, "default");
         g_string_append_printf(status, ", best %s", time);
         if (fallback)
-            g_string_append_printf(status, " (%.2fx)", fallback->time_ms / best_ms);
+            g_string_append_printf(status, " (%.2fx)", fallback->ranked_ms / best_ms);
     }
-    if (session->activity)
-        g_string_append_printf(status, ", %s", session->activity);
-    g_string_append_printf(status, ": %s", task->title);
-    progress_show(session->progress, fraction, status->str);
+    if (activity || site->is_cooling)
+        g_string_append_printf(status, ", %s", site->is_cooling ? "cooling down" : activity);
+    g_string_append_printf(status, ": %s", current->task->title);
+    progress_show(shared->progress, fraction, status->str);
 }
 
 /* ---- Winners ---- */
 
-static void say_totals(Session *session) {
-    g_autofree char *elapsed = format_duration(session_now(session));
+static void say_totals(const Shared *shared, const GPtrArray *jobs) {
+    int verdicts[VERDICT_DECLINED] = {0};
+    const int tried = count_verdicts(jobs, verdicts);
+    g_autofree char *elapsed = format_duration(budget_now(shared->budget));
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "tried %d variant%s in %s", session_tried(session),
-                    session_tried(session) == 1 ? "" : "s", elapsed);
+    g_string_printf(line, "tried %d variant%s in %s", tried, tried == 1 ? "" : "s", elapsed);
     const char *separator = ": ";
-    gboolean faults = FALSE;
     for (Verdict verdict = 0; verdict < VERDICT_DECLINED; verdict++) {
-        if (!session->verdicts[verdict])
+        if (!verdicts[verdict])
             continue;
-        g_string_append_printf(line, "%s%d %s", separator, session->verdicts[verdict],
+        g_string_append_printf(line, "%s%d %s", separator, verdicts[verdict],
                                verdict_name(verdict));
         separator = ", ";
-        faults |= verdict != VERDICT_OK && verdict != VERDICT_SLOW;
     }
-    progress_say(session->progress, "%s%s", line->str, faults ? " (see `tune failures`)" : "");
+    const gboolean faults = tried > verdicts[VERDICT_OK] + verdicts[VERDICT_SLOW];
+    progress_say(shared->progress, "%s%s", line->str, faults ? " (see `tune failures`)" : "");
 }
 
-/* Adds a column to `columns` for each landmark that is new to them. */
-static json_t *winner_row(const Task *task, GArray *columns) {
-    const Entry *winner = task->champion, *fallback = task_labelled(task, "default");
+/* Adds the gain over a landmark to the row, and its column to `columns` if it is new to them. */
+static void add_landmark(json_t *row, GArray *columns, const char *label, double gain) {
+    g_autofree char *key = g_strconcat("gain_over_", label, NULL);
+    g_autofree char *title = g_strconcat("vs ", label, NULL);
+    const Column column = {g_intern_string(key), g_intern_string(title), CELL_RATIO};
+    json_object_set_new(row, key, json_real(gain));
+    for (guint i = 0; i < columns->len; i++)
+        if (g_array_index(columns, Column, i).key == column.key)
+            return;
+    g_array_append_val(columns, column);
+}
+
+static json_t *winner_row(const Job *job, GArray *columns) {
+    const Candidate *winner = job_winner(job), *fallback = record_labelled(job->record, "default");
     const Variant *variant = winner->variant;
-    json_t *row = task_row(task);
+    const guint ties = job_tally(job).ties;
+    json_t *row = task_row(job->task);
     json_object_update_new(
         row, json_pack("{sfsfsssOsssiso*so*so*}", "time_ms", winner->time_ms, "spread",
                        winner->spread, "template", variant->template_name, "params",
-                       variant->params, "variant", variant->hash, "evaluations", task->evaluations,
-                       "ties", task->ties->len ? json_integer(task->ties->len) : NULL, "default_ms",
-                       fallback ? json_real(fallback->time_ms) : NULL, "gain",
-                       fallback ? json_real(fallback->time_ms / winner->time_ms) : NULL));
-    GHashTableIter labels;
-    g_hash_table_iter_init(&labels, task->labels);
-    for (void *label; g_hash_table_iter_next(&labels, &label, NULL);) {
-        const Entry *landmark = task_labelled(task, label);
-        if (!landmark || g_str_equal(label, "default"))
-            continue;
-        g_autofree char *key = g_strconcat("gain_over_", label, NULL);
-        g_autofree char *title = g_strconcat("vs ", label, NULL);
-        const Column column = {g_intern_string(key), g_intern_string(title), CELL_RATIO};
-        json_object_set_new(row, key, json_real(landmark->time_ms / winner->time_ms));
-        gboolean listed = FALSE;
-        for (guint i = 0; i < columns->len; i++)
-            listed |= g_array_index(columns, Column, i).key == column.key;
-        if (!listed)
-            g_array_append_val(columns, column);
+                       variant->params, "variant", variant->hash, "evaluations",
+                       job_outlook(job).evaluations, "ties", ties ? json_integer(ties) : NULL,
+                       "default_ms", fallback ? json_real(fallback->time_ms) : NULL, "gain",
+                       fallback ? json_real(fallback->ranked_ms / winner->ranked_ms) : NULL));
+    g_autoptr(GList) labels = record_labels(job->record);
+    for (GList *label = labels; label; label = label->next) {
+        const Candidate *landmark = record_labelled(job->record, label->data);
+        if (landmark && !g_str_equal(label->data, "default"))
+            add_landmark(row, columns, label->data, landmark->ranked_ms / winner->ranked_ms);
     }
     return row;
 }
 
-static void log_winner(const Task *task) {
-    const Entry *winner = task->champion, *fallback = task_labelled(task, "default");
+static void log_winner(const Job *job) {
+    const Candidate *winner = job_winner(job), *fallback = record_labelled(job->record, "default");
     g_autofree char *time = table_time(winner->time_ms);
     g_autofree char *before = fallback ? table_time(fallback->time_ms) : g_strdup("none");
     g_autofree char *params =
         request_params_text(winner->variant->template_name, winner->variant->params);
-    progress_log(task->session->progress, "%s: winner at %s (default %s) after %d in %.1f s: %s",
-                 task->title, time, before, task->evaluations, task->seconds, params);
-}
-
-static int compare_numbers(const void *left, const void *right) {
-    return (*(Task *const *)left)->number - (*(Task *const *)right)->number;
+    progress_log(job->task->site->shared.progress,
+                 "%s: winner at %s (default %s) after %d in %.1f s: %s", job->task->title, time,
+                 before, job_outlook(job).evaluations, job->seconds, params);
 }
 
 /* JSON and CSV stay one list, so there each winner has its target's projection for the first model,
  * and every projection is also said. */
-static void add_projections(Session *session, json_t *projections, json_t *rows, GArray *columns) {
+static void add_projections(Progress *progress, json_t *projections, json_t *rows,
+                            GArray *columns) {
     static const Column added[] = {{.key = "tokens_per_s"}, {.key = "tuned_share"}};
     size_t index, at;
     json_t *projection, *row;
     json_array_foreach (projections, index, projection) {
         const char *target = member_text(projection, "target");
         progress_say(
-            session->progress,
+            progress,
             "%s: %s: at most %.1f tokens a second, with %.1f%% of its bytes tuned and the "
             "rest at %.1f GB/s",
             target, member_text(projection, "model"), member_number(projection, "tokens_per_s"),
@@ -192,7 +205,7 @@ static gboolean print_projections(OutputFormat format, json_t *projections, GErr
     return table_print(format, columns, projections, error);
 }
 
-void summary_print(Session *session, OutputFormat format) {
+void summary_print(const Shared *shared, const GPtrArray *jobs, OutputFormat format) {
     static const Column first[] = {
         {"target", "target", CELL_PLAIN}, {"device", NULL, CELL_PLAIN},
         {"op", "op", CELL_PLAIN},         {"shape", "shape", CELL_PLAIN},
@@ -205,22 +218,65 @@ void summary_print(Session *session, OutputFormat format) {
                                   {"variant", NULL, CELL_PLAIN}};
     g_autoptr(GArray) columns = g_array_new(TRUE, FALSE, sizeof(Column));
     g_array_append_vals(columns, first, G_N_ELEMENTS(first));
-    g_ptr_array_sort(session->tasks, compare_numbers);
     json_auto_t *rows = json_array();
-    for (guint i = 0; i < session->tasks->len; i++) {
-        const Task *task = session->tasks->pdata[i];
-        if (task->kind == TASK_SEARCH && task->champion) {
-            json_array_append_new(rows, winner_row(task, columns));
-            log_winner(task);
+    for (guint i = 0; i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
+        if (job->task->kind == TASK_SEARCH && job_winner(job)) {
+            json_array_append_new(rows, winner_row(job, columns));
+            log_winner(job);
         }
     }
     g_array_append_vals(columns, last, G_N_ELEMENTS(last));
-    say_totals(session);
-    json_auto_t *projections = projection_rows(session);
-    add_projections(session, projections, rows, columns);
+    say_totals(shared, jobs);
+    json_auto_t *projections = projection_rows(shared, jobs);
+    add_projections(shared->progress, projections, rows, columns);
     /* The winners are stored and logged, so a reader that has gone does not undo the run. */
     g_autoptr(GError) error = NULL;
     if (!table_print(format, (Column *)columns->data, rows, &error) ||
         !print_projections(format, projections, &error))
-        progress_say(session->progress, "warning: %s", error->message);
+        progress_say(shared->progress, "warning: %s", error->message);
+}
+
+/* ---- What is left undone ---- */
+
+static gboolean fail_hopeless(const Job *job, GError **error) {
+    const char *fault = job_tally(job).first_fault;
+    return cli_failure(error, "%s: no variant that was tried works; `tune failures` says why%s%s",
+                       job->task->title, fault ? "\n" : "", fault ? fault : "");
+}
+
+gboolean summary_judge(const Shared *shared, const GPtrArray *jobs, GError **error) {
+    int unreached = 0, unsearched = 0;
+    for (guint i = 0; i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
+        const Candidate *winner = job_winner(job);
+        const Outlook outlook = job_outlook(job);
+        const int tried = job_tally(job).tried;
+        if (job->task->kind != TASK_SEARCH)
+            continue;
+        if (!winner && (tried > 0 || outlook.evaluations > 0) &&
+            (!outlook.can_go_on || outlook.has_stalled))
+            return fail_hopeless(job, error);
+        unreached += !winner;
+        unsearched += winner && tried <= 1 && outlook.can_go_on;
+        const Candidate *rival = winner ? races_far_ahead(job->races) : NULL;
+        if (rival)
+            progress_say(shared->progress,
+                         "warning: %s: the time ran out before a variant that looks %.1f times as "
+                         "fast could race the winner; the same command goes on from here",
+                         job->task->title, winner->ranked_ms / rival->promise_ms);
+    }
+    if (unreached && !budget_has_winner(shared->budget))
+        return cli_failure(error, "the time ran out before any variant had won; raise --budget");
+    if (unreached)
+        progress_say(shared->progress,
+                     "warning: the time ran out with %d of the shapes still without a winner; the "
+                     "same command goes on from here",
+                     unreached);
+    if (unsearched)
+        progress_say(shared->progress,
+                     "warning: the time ran out with only the default tried for %d of the shapes; "
+                     "raise --budget, or name fewer ops or shapes",
+                     unsearched);
+    return TRUE;
 }

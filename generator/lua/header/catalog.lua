@@ -2,7 +2,9 @@
 local fragments = require "fragments"
 local ops = require "ops"
 local plan = require "header.plan"
+local shapes = require "shapes"
 local util = require "util"
+local variants = require "variants"
 
 local catalog = {}
 
@@ -47,25 +49,24 @@ local function section(arch, macro, prefix)
 end
 
 ---The variants that read one layout, or all those of an op without prepare.
----@class Kin
----@field layout_text string?
+---@class LayoutGroup
 ---@field arch string? where all of them have one
----@field codes Code[]
+---@field variants Variant[]
 
 ---@param planned PlannedOp
----@return Kin[]
+---@return LayoutGroup[]
 local function group_by_layout(planned)
     local groups, by_layout, seen = {}, {}, {}
     for _, entry in ipairs(planned.entries) do
-        local code, key = entry.code, entry.code.layout_hash or ""
+        local variant, key = entry.variant, entry.variant.layout_hash or ""
         if not by_layout[key] then
-            by_layout[key] = { layout_text = code.layout_text, arch = code.arch, codes = {} }
+            by_layout[key] = { arch = variant.arch, variants = {} }
             groups[#groups + 1] = by_layout[key]
         end
-        if not seen[code.hash] then
-            seen[code.hash] = true
-            table.insert(by_layout[key].codes, code)
-            by_layout[key].arch = by_layout[key].arch == code.arch and code.arch or nil
+        if not seen[variant.hash] then
+            seen[variant.hash] = true
+            table.insert(by_layout[key].variants, variant)
+            by_layout[key].arch = by_layout[key].arch == variant.arch and variant.arch or nil
         end
     end
     return groups
@@ -73,35 +74,78 @@ end
 
 ---@param tables Tables
 ---@param planned PlannedOp
+---@param is_located boolean
 ---@return table<string, {prefix: string, layout: integer}> symbols by hash
-local function write_variants(tables, planned)
+local function write_variants(tables, planned, is_located)
     local symbols, count = {}, 0
-    for number, kin in ipairs(group_by_layout(planned)) do
-        local prefix = ("tuned_%s_layout%d_"):format(planned.op.name, number)
-        local layout = kin.layout_text and add_row(tables.layouts, {
-            on(kin.arch, prefix .. "prepare"), on(kin.arch, prefix .. "release"),
-            kin.layout_text:find("TUNED_L(recover)", 1, true) and on(kin.arch, prefix .. "recover")
-                or "0",
+    for number, group in ipairs(group_by_layout(planned)) do
+        local prefix, first = ("tuned_%s_layout%d_"):format(planned.op.name, number), group.variants[1]
+        local layout = first.layout_text and add_row(tables.layouts, {
+            on(group.arch, prefix .. "prepare"), on(group.arch, prefix .. "release"),
+            first.recovers and on(group.arch, prefix .. "recover") or "0",
         }) or -1
-        local opening, closing = section(kin.arch, "TUNED_L", prefix)
-        util.append(tables.code, opening, kin.layout_text or "")
-        for _, code in ipairs(kin.codes) do
+        local opening, closing = section(group.arch, "TUNED_L", prefix)
+        util.append(tables.code, opening,
+            is_located and first.located_layout or first.layout_text or "")
+        for _, variant in ipairs(group.variants) do
             count = count + 1
             local own = ("tuned_%s_variant%d_"):format(planned.op.name, count)
-            local arch = code.arch ~= kin.arch and code.arch or nil
-            local before, after = section(arch, "TUNED_V", own)
-            symbols[code.hash] = { prefix = own, layout = layout }
-            util.append(tables.code, "\n", before, code.text, after)
+            local before, after = section(variant.arch ~= group.arch and variant.arch or nil,
+                "TUNED_V", own)
+            symbols[variant.hash] = { prefix = own, layout = layout }
+            util.append(tables.code, "\n", before, is_located and variant.located or variant.text,
+                after)
         end
         util.append(tables.code, closing, "\n")
     end
     return symbols
 end
 
+---@param op Op
+---@param entry Entry
+---@return string condition C that holds for the choices that the entry serves
+local function served_condition(op, entry)
+    local cases, is_all = {}, true
+    for _, shape in ipairs(shapes.choices(op.name, nil, entry.variant.choices)) do
+        if entry.serves[shape.signature] then
+            cases["(" .. variants.condition(op, shapes.deciding_choices(op, shape.fields)) .. ")"] =
+                true
+        else
+            is_all = false
+        end
+    end
+    return is_all and variants.condition(op, entry.variant.choices)
+        or table.concat(util.keys(cases), " ||\n           ")
+end
+
+local SERVES = [[
+static int %s(const int64_t *shape) {
+    (void)shape;
+    return %s;
+}
+
+]]
+
+---@param tables Tables
+---@param op Op
+---@return fun(entry: Entry): string name of a function that says which calls the entry serves
+local function serves_writer(tables, op)
+    local names, count = {}, 0
+    return function(entry)
+        local condition = served_condition(op, entry)
+        if not names[condition] then
+            count = count + 1
+            names[condition] = ("tuned_%s_serves%d"):format(op.name, count)
+            util.append(tables.code, SERVES:format(names[condition], condition))
+        end
+        return names[condition]
+    end
+end
+
 ---@param milliseconds number?
 ---@return string
 local function number(milliseconds)
-    return ("%.6g"):format(milliseconds or 0)
+    return ("%.6g"):format(math.max(0, math.min(milliseconds or 0, 1e30)))
 end
 
 ---A time with the tensors on the device, and what moving them from and to the host adds.
@@ -129,8 +173,8 @@ end
 local function write_points(tables, planned, indexes)
     for _, point in ipairs(planned.points) do
         local cpu = point.cpu or {}
-        add_row(tables.points, { braces(point.values), point.target.index, #tables.timings,
-            #point.timings, number(cpu.time_ms), number(cpu.prepare_ms) })
+        add_row(tables.points, { braces(point.winner.parsed.values), point.target.index,
+            #tables.timings, #point.timings, number(cpu.time_ms), number(cpu.prepare_ms) })
         for _, timing in ipairs(point.timings) do
             local run, transfer = split(point, timing.time)
             add_row(tables.timings, { indexes[timing.entry], number(run), number(transfer),
@@ -175,9 +219,13 @@ local function describe_op(op, prefix, checks_itself)
     }
 end
 
+---Dispatch tells ops apart by their first rows, so one that nothing serves still has one.
+local NO_VARIANT = { '"none"', 0, 0, -1, -1, "TUNED_HOST", 1, 0, '""', '""', "{0}" }
+
 ---@param tables Tables
 ---@param planned PlannedOp
-local function write_op(tables, planned)
+---@param is_located boolean
+local function write_op(tables, planned, is_located)
     local op, described = planned.op, ops.describe(planned.op.name)
     local prefix = ("tuned_%s_op_"):format(op.name)
     local checks_itself = false
@@ -187,25 +235,26 @@ local function write_op(tables, planned)
     util.append(tables.code, ("/* ==== %s ==== */\n\n#define TUNED_OP(name) %s##name\n"):format(
         op.name, prefix), described.contract)
     util.append(tables.code, checks_itself and "\n" .. described.reference or "", "\n")
-    local symbols = write_variants(tables, planned)
+    local symbols = write_variants(tables, planned, is_located)
     util.append(tables.code, "#undef TUNED_OP\n\n")
 
     local row = describe_op(op, prefix, checks_itself)
-    table.move({ #tables.variants, #planned.entries, #tables.points, #planned.points }, 1, 4,
-        #row + 1, row)
+    util.append(row, #tables.variants, #planned.entries, #tables.points, #planned.points)
     add_row(tables.ops, row)
 
-    local indexes = {}
+    local indexes, serves = {}, serves_writer(tables, op)
     for _, entry in ipairs(planned.entries) do
-        local code, own = entry.code, symbols[entry.code.hash]
+        local variant, own = entry.variant, symbols[entry.variant.hash]
         indexes[entry] = add_row(tables.variants, {
-            quote(plan.label(entry)), on(code.arch, own.prefix .. "run"),
-            on(code.arch, own.prefix .. "accepts"), own.layout,
-            entry.target and entry.target.index or -1,
+            quote(plan.label(entry)), on(variant.arch, own.prefix .. "run"), serves(entry),
+            own.layout, entry.target and entry.target.index or -1,
             entry.probe and "TUNED_DEVICE" or "TUNED_HOST", entry.is_default and 1 or 0,
-            quote(tostring(code.params.isa)), quote(table.concat(code.features or {}, " ")),
-            braces(entry.probe or {}),
+            entry.is_verified and 1 or 0, quote(tostring(variant.params.isa)),
+            quote(table.concat(variant.features, " ")), braces(entry.probe or {}),
         })
+    end
+    if #planned.entries == 0 then
+        add_row(tables.variants, NO_VARIANT)
     end
     write_points(tables, planned, indexes)
 end
@@ -230,8 +279,8 @@ local function write_target(tables, target)
     end
     add_row(tables.targets, {
         quote(target.name), is_device and "TUNED_DEVICE" or "TUNED_HOST",
-        on(not is_device and facts.arch or nil, "1"),
-        quote(is_device and "" or table.concat(facts.features or {}, " ")),
+        on(not is_device and target.device.arch or nil, "1"),
+        quote(is_device and "" or table.concat(target.device.features or {}, " ")),
         identity(is_device and facts or { name = facts.identity }, '""'), first, #patterns,
     })
 end
@@ -241,8 +290,9 @@ local TABLES = { { "patterns", "identity" }, { "ops", "op" }, { "targets", "targ
     { "timings", "timing" } }
 
 ---@param contents Plan
+---@param is_located boolean whether a compiler's errors should name the user's files
 ---@return string[] pieces of a text that may be many megabytes, and ends by defining `tuned_baked`
-function catalog.write(contents)
+function catalog.write(contents, is_located)
     local tables = { code = {} }
     for _, kind in ipairs(TABLES) do
         tables[kind[1]] = {}
@@ -251,7 +301,7 @@ function catalog.write(contents)
         write_target(tables, target)
     end
     for _, planned in ipairs(contents.ops) do
-        write_op(tables, planned)
+        write_op(tables, planned, is_located)
     end
 
     local parts, members = tables.code, {}

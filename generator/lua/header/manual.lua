@@ -49,7 +49,7 @@ end
 local function introduce(lines, target)
     local row = target.row --[[@as Winner]]
     local detail = plan.is_device(target) and "driver " .. row.driver
-        or ("%s, threads: %d"):format(target.facts.arch, row.threads)
+        or ("%s, threads: %d"):format(target.device.arch, row.threads)
     lines[#lines + 1] = text.plain(("  %s: %s (%s)"):format(target.name, row.device, detail))
     lines[#lines + 1] = text.plain(("    timed with %s %s"):format(row.compiler, row.flags))
 end
@@ -64,7 +64,7 @@ local function rows_of(contents, target)
             local winner, timing = point.winner, point.timings[1]
             local gain = winner.default_ms and winner.default_ms / timing.time.time_ms
             rows[#rows + 1] = point.target == target and {
-                winner.op, winner.shape, time(timing.time.time_ms),
+                winner.op, winner.shape, time(timing.time.measured_ms),
                 gain and ("%.2fx"):format(gain) or "-",
                 plan.label(timing.entry):sub(#target.name + 2),
             } or nil
@@ -102,7 +102,8 @@ function manual.write(contents)
         lines[#lines + 1] = ""
     end
     lines[#lines + 1] = "  Gains are over the default. Defaults, which serve every other case, are "
-        .. "marked (untuned)."
+        .. "marked (untuned).\n  A winner whose template has changed since its time was taken is marked "
+        .. "(not timed again)."
     return text.comment(table.concat(lines, "\n"))
 end
 

@@ -1,11 +1,12 @@
 -- Decides what a header holds: its targets, and for each op its variants and tuned shapes.
-local fragments = require "fragments"
-local host = require "host" --[[@as Host]]
+local defaults = require "defaults"
+local devices = require "devices"
+local evidence = require "header.evidence"
 local ops = require "ops"
 local prune = require "header.prune"
 local shapes = require "shapes"
 local util = require "util"
-local variants = require "variants"
+local winners = require "header.winners"
 
 local plan = {}
 
@@ -13,28 +14,18 @@ local plan = {}
 ---@class Stored
 ---@field winners Winner[] those to ship
 ---@field baselines Winner[] the processors' defaults, to compare devices with
----@field variants table<string, Code> by hash
-
----@class Code
----@field hash? string
----@field text string
----@field template string
----@field params Values
----@field layout_text? string
----@field layout_hash? string
----@field arch? string
----@field features? string[]
+---@field findings Finding[]
 
 ---@class PlannedTarget
 ---@field index integer from 0
 ---@field name string
----@field facts Device
+---@field facts table<string, any> as they were stored, only ever to be quoted
+---@field device Device
 ---@field match table<string, string>[]
 ---@field row? Winner any of its winners
 
 ---A variant as one target uses it.
----@class Entry
----@field code Code
+---@class Entry : Admitted
 ---@field target PlannedTarget? none for the processor's defaults
 ---@field is_default boolean
 ---@field probe? integer[]
@@ -42,7 +33,6 @@ local plan = {}
 
 ---@class Point
 ---@field winner Winner
----@field values integer[]
 ---@field target PlannedTarget
 ---@field timings {entry: Entry, time: Measured}[]
 ---@field cpu? {time_ms: number, prepare_ms: number?}
@@ -51,31 +41,22 @@ local plan = {}
 ---@field op Op
 ---@field entries Entry[] the defaults last
 ---@field points Point[]
+---@field lapses Lapse[]
 
 ---@class Plan
 ---@field targets PlannedTarget[]
 ---@field ops PlannedOp[]
 
----@param target {facts: Device}
+---One call to make on this machine, which needs no defaults but its own.
+---@class Occasion
+---@field shape string
+---@field processor Device
+---@field target? {name: string, facts: Device}
+
+---@param target PlannedTarget
 ---@return boolean
 function plan.is_device(target)
-    return target.facts.backend == "opencl"
-end
-
----@param name string
----@param facts Device
----@return string
-local function target_key(name, facts)
-    return table.concat({ name, facts.name or "", facts.identity or "", facts.platform or "",
-        facts.version or "", facts.driver or "" }, "\n")
-end
-
----@param code Code
----@return Code
-local function hashed(code)
-    code.hash = host.sha256((code.layout_text or "") .. code.text)
-    code.layout_hash = code.layout_text and host.sha256(code.layout_text)
-    return code
+    return target.device.backend == "opencl"
 end
 
 ---What the processor beside a device takes for the shape, with the variants that the header has.
@@ -87,7 +68,7 @@ local function processor_times(stored)
         local best = {}
         for _, row in ipairs(rows) do
             if row.backend == "simd" then
-                models[row.machine] = row.facts.identity or row.device
+                models[row.machine] = tostring(row.facts.identity or row.device)
                 local key = table.concat({ models[row.machine], row.op, row.shape }, "\n")
                 best[key] = best[key] and best[key].time_ms <= row.time_ms and best[key] or row
             end
@@ -100,218 +81,190 @@ local function processor_times(stored)
     end
 end
 
----@param target PlannedTarget
----@param op Op
----@param code Code
----@param fields Values
----@param is_default boolean
+---@param planned PlannedOp
+---@param entry Admitted|table
+---@param target PlannedTarget?
+---@param shape Shape one that it serves
 ---@return Entry
-local function entry_for(target, op, code, fields, is_default)
-    local probe = plan.is_device(target) and shapes.probe(op.name, fields).values or nil
-    return { code = code, target = target, is_default = is_default, probe = probe }
-end
-
----The default, where it is slower than the variants that serve a shape but quicker to prepare.
----@param point Point
----@param defaults table<string, Entry>
-local function add_quick_start(point, defaults)
-    for _, time in ipairs(point.winner.times) do
-        local entry = time.prepare_ms and defaults[time.variant]
-        for _, timing in ipairs(point.timings) do
-            local other = timing.time
-            entry = entry and entry.code.layout_hash ~= timing.entry.code.layout_hash
-                and time.time_ms > other.time_ms
-                and time.time_ms + time.prepare_ms < other.time_ms + (other.prepare_ms or 0)
-                and entry or nil
-        end
-        point.timings[#point.timings + 1] = entry and { entry = entry, time = time } or nil
-    end
+local function add_entry(planned, entry, target, shape)
+    entry.target = target
+    entry.probe = target and plan.is_device(target)
+        and shapes.probe(planned.op.name, shape.fields).values or nil
+    table.insert(planned.entries, entry)
+    return entry
 end
 
 ---@param planned PlannedOp
 ---@param target PlannedTarget
----@param winners Winner[]
----@param stored Stored
-local function add_winners(planned, target, winners, stored)
-    local op, entries = planned.op, {}
-    for index, served in ipairs(prune.choose(op, winners, stored.variants)) do
-        local winner = winners[index]
+---@param admission Admission
+local function add_winners(planned, target, admission)
+    local entries, generated = {}, {}
+    for hash, admitted in pairs(admission.admitted) do
+        generated[hash] = admitted.variant
+    end
+    for index, served in ipairs(prune.choose(planned.op, admission.winners, generated)) do
+        local winner = admission.winners[index]
         local timings = util.map(served, function(time)
-            if not entries[time.variant] then
-                local code = stored.variants[time.variant]
-                entries[time.variant] = entry_for(target, op, code, winner.fields, false)
-                table.insert(planned.entries, entries[time.variant])
-            end
+            entries[time.variant] = entries[time.variant]
+                or add_entry(planned, admission.admitted[time.variant], target, winner.parsed)
             return { entry = entries[time.variant], time = time }
         end)
-        local values = util.map(op.fields, function(field)
-            return fragments.code(field, winner.fields[field.name])
-                or util.fail("the stored shape %s of %s has no valid %s", winner.shape, op.name,
-                    field.name)
-        end)
-        table.insert(planned.points,
-            { winner = winner, target = target, timings = timings, values = values })
+        table.insert(planned.points, { winner = winner, target = target, timings = timings })
     end
+    util.append(planned.lapses, table.unpack(admission.lapses))
 end
 
----@param op Op
----@param fields Values
----@return string
-local function choices_of(op, fields)
-    return util.assignments(fields, util.map(op.fields, function(field)
-        return field.choices and field.name or nil
-    end))
-end
-
----A device's defaults, for the choices that it was not tuned on and can run.
----@param op Op
----@param target PlannedTarget
----@param winners Winner[]
+---@param planned PlannedOp
 ---@param wanted Shape[]
----@return Entry[]
-local function device_defaults(op, target, winners, wanted)
-    local seen, written = {}, {}
-    for _, winner in ipairs(winners) do
-        seen[choices_of(op, winner.fields)] = true
-    end
+---@param counts fun(entry: Entry): boolean?
+---@return Shape[] unserved those of `wanted` that no entry which counts serves
+local function unserved(planned, wanted, counts)
     return util.map(wanted, function(shape)
-        local code = not seen[choices_of(op, shape.fields)]
-            and variants.default(op, shape.fields, target.facts, written)
-        return code and entry_for(target, op, hashed(code), shape.fields, true) or nil
+        for _, entry in ipairs(planned.entries) do
+            if entry.serves[shape.signature] and counts(entry) then
+                return nil
+            end
+        end
+        return shape
     end)
 end
 
----One call to make on this machine, which needs no defaults but its own.
----@class Occasion
----@field shape string
----@field processor Device
----@field target? {name: string, facts: Device}
-
----@param op Op
----@param occasion Occasion?
----@return Code[] processor_defaults
----@return Shape[] choices that devices get defaults for
-local function defaults_for(op, occasion)
-    local choices = shapes.choices(op.name)
-    if not occasion then
-        return variants.defaults(op.name), choices
+---@param planned PlannedOp
+---@param default Default
+---@param target PlannedTarget?
+---@return Entry
+local function add_default(planned, default, target)
+    local serves = {}
+    for _, shape in ipairs(default.shapes) do
+        serves[shape.signature] = shape
     end
-    local wanted = choices_of(op, shapes.parse(op.name, occasion.shape).fields)
-    choices = util.map(choices, function(shape)
-        return choices_of(op, shape.fields) == wanted and shape or nil
-    end)
-    local needed = not (occasion.target and plan.is_device(occasion.target))
-    local default = needed and variants.default(op, choices[1].fields, occasion.processor, {})
-    return { default or nil }, choices
+    return add_entry(planned, { variant = default.variant, serves = serves, is_default = true,
+        is_timed = true }, target, default.shapes[1])
 end
 
----@param code Code
----@return string? condition the C that its `accepts` returns
-local function accepted(code)
-    return code.text:match("return ([^;]*);%s*}%s*$", -400)
-end
-
----Whether every processor that could run a default gets this tuned variant in its place.
----@param tuned Code
----@param default Code
+---Whether every processor that could run a default gets this entry in its place.
+---@param entry Entry
+---@param default Variant
 ---@return boolean
-local function supersedes(tuned, default)
-    for _, feature in ipairs(tuned.features or {}) do
+local function supersedes(entry, default)
+    for _, feature in ipairs(entry.variant.features) do
         if not util.find(default.features, feature) then
             return false
         end
     end
-    return tuned.arch ~= nil and tuned.arch == default.arch and accepted(tuned) ~= nil
-        and (accepted(tuned) == "1" or accepted(tuned) == accepted(default))
+    return not entry.is_default and default.arch ~= nil and entry.variant.arch == default.arch
+end
+
+---The points at which a default is slower than the variants that serve them, but quicker to prepare.
+---@param planned PlannedOp
+---@param default Variant
+---@return table<Point, Measured>
+local function quick_starts(planned, default)
+    local found = {}
+    for _, point in ipairs(planned.op.prepared and planned.points or {}) do
+        for _, time in ipairs(point.winner.times) do
+            local is_quicker = time.variant == default.hash and time.prepare_ms ~= nil
+            for _, timing in ipairs(is_quicker and point.timings or {}) do
+                local other = timing.time
+                is_quicker = is_quicker and default.layout_hash ~= timing.entry.variant.layout_hash
+                    and time.time_ms > other.time_ms
+                    and time.time_ms + time.prepare_ms < other.time_ms + (other.prepare_ms or 0)
+            end
+            found[point] = is_quicker and time or found[point]
+        end
+    end
+    return found
 end
 
 ---Defaults are most of a header's compile time, so those that no call can reach are left out.
 ---@param planned PlannedOp
-local function drop_unreachable(planned)
-    local timed = {}
-    for _, point in ipairs(planned.points) do
-        for _, timing in ipairs(point.timings) do
-            timed[timing.entry] = true
+---@param default Default
+local function add_processor_default(planned, default)
+    local starts = quick_starts(planned, default.variant)
+    if next(starts) or #unserved(planned, default.shapes, function(entry)
+        return supersedes(entry, default.variant)
+    end) > 0 then
+        local entry = add_default(planned, default)
+        for point, time in pairs(starts) do
+            table.insert(point.timings, { entry = entry, time = time })
         end
     end
-    planned.entries = util.map(planned.entries, function(entry)
-        for _, other in ipairs(timed[entry] and {} or planned.entries) do
-            if not other.is_default and supersedes(other.code, entry.code) then
-                return nil
-            end
-        end
-        return entry
-    end)
 end
 
----Where a target was tuned on a call's own choices, dispatch never reaches its other shapes, so
----their variants need not be compiled.
----@param planned PlannedOp
----@param wanted string the choices
-local function keep_nearest(planned, wanted)
-    local tuned, used = {}, {}
-    for _, point in ipairs(planned.points) do
-        tuned[point.target] = tuned[point.target]
-            or choices_of(planned.op, point.winner.fields) == wanted
+---@param op Op
+---@param known Evidence
+---@param site Site
+---@return Admits
+local function admits_at(op, known, site)
+    return function(variant, shape)
+        return evidence.suffices(variant, evidence.standing(known, op, variant, shape, site))
     end
-    planned.points = util.map(planned.points, function(point)
-        if not tuned[point.target] or choices_of(planned.op, point.winner.fields) == wanted then
-            for _, timing in ipairs(point.timings) do
-                used[timing.entry] = true
-            end
-            return point
-        end
+end
+
+---@param planned PlannedOp
+---@param wanted Shape[]
+---@param known Evidence
+---@param processor Device? the only one that will run them
+local function add_processor_defaults(planned, wanted, known, processor)
+    local op, admits = planned.op, admits_at(planned.op, known, {})
+    for _, default in ipairs(processor and defaults.of_device(op, wanted, processor, admits)
+        or defaults.of_processors(op, admits)) do
+        add_processor_default(planned, default)
+    end
+    local left = unserved(planned, wanted, function(entry)
+        return entry.is_default and (processor ~= nil or not entry.variant.arch)
     end)
-    planned.entries = util.map(planned.entries, function(entry)
-        return used[entry] and entry or nil
+    local reference = #left > 0 and defaults.reference(op)
+    if reference then
+        add_default(planned, { variant = reference, shapes = left })
+    end
+end
+
+---@param planned PlannedOp
+---@param wanted Shape[]
+---@param known Evidence
+---@param target PlannedTarget
+local function add_device_defaults(planned, wanted, known, target)
+    local left = unserved(planned, wanted, function(entry)
+        return entry.target == target
     end)
+    local site = { device = target.facts.name, model = target.row and target.row.model }
+    for _, default in ipairs(defaults.of_device(planned.op, left, target.device,
+        admits_at(planned.op, known, site))) do
+        add_default(planned, default, target)
+    end
 end
 
 ---@param op Op
 ---@param targets PlannedTarget[]
----@param winners table<PlannedTarget, Winner[]>
----@param stored Stored
+---@param rows table<PlannedTarget, Winner[]>
+---@param known Evidence
 ---@param occasion Occasion?
 ---@return PlannedOp
-local function plan_op(op, targets, winners, stored, occasion)
-    local planned = { op = op, entries = {}, points = {} }
+local function plan_op(op, targets, rows, known, occasion)
+    local planned = { op = op, entries = {}, points = {}, lapses = {} }
+    local call = occasion and shapes.parse(op.name, occasion.shape)
     for _, target in ipairs(targets) do
-        add_winners(planned, target, winners[target] or {}, stored)
+        add_winners(planned, target,
+            winners.admit(op, rows[target] or {}, known, call and call.choices))
     end
-
-    local codes, choices = defaults_for(op, occasion)
-    if occasion then
-        keep_nearest(planned, choices_of(op, choices[1].fields))
-    end
-    local defaults = {}
-    for _, code in ipairs(codes) do
-        defaults[hashed(code).hash] = { code = code, is_default = true }
-        table.insert(planned.entries, defaults[code.hash])
+    local wanted = shapes.choices(op.name, nil, call and shapes.deciding_choices(op, call.fields))
+    if not (occasion and occasion.target and occasion.target.facts.backend == "opencl") then
+        add_processor_defaults(planned, wanted, known, occasion and occasion.processor)
     end
     for _, target in ipairs(targets) do
-        local entries = plan.is_device(target)
-            and device_defaults(op, target, winners[target] or {}, choices) or {}
-        table.move(entries, 1, #entries, #planned.entries + 1, planned.entries)
+        if plan.is_device(target) then
+            add_device_defaults(planned, wanted, known, target)
+        end
     end
-    for _, point in ipairs(op.prepared and planned.points or {}) do
-        add_quick_start(point, defaults)
-    end
-    drop_unreachable(planned)
     return planned
 end
 
----@param cells any[] as store_add_times gives them, with holes
----@return Measured[]
-local function named_times(cells)
-    local times, at = {}, 1
-    while cells[at] do
-        times[#times + 1] = { variant = cells[at], time_ms = cells[at + 1] }
-        local time = times[#times]
-        time.prepare_ms, time.write_ms, time.kernel_ms, time.read_ms =
-            table.unpack(cells, at + 2, at + 5)
-        at = at + 6
-    end
-    return times
+---@param row Winner?
+---@return table<string, string>[]
+local function patterns_of(row)
+    local match = row and row.profile and row.profile.match
+    return util.is_table_of(match, "table") and match or {}
 end
 
 ---@param names string[] of the ops
@@ -319,30 +272,31 @@ end
 ---@param occasion Occasion?
 ---@return Plan
 function plan.make(names, stored, occasion)
-    local targets, by_key, winners = {}, {}, {}
+    local targets, by_key, rows = {}, {}, {}
     local function target_of(name, facts, row)
-        local key = target_key(name, facts)
+        local key = name .. "\n" .. util.assignments(facts,
+            { "backend", "name", "identity", "platform", "version", "driver" })
         if not by_key[key] then
             by_key[key] = { index = #targets, name = name, facts = facts, row = row,
-                match = row and row.profile and row.profile.match or {} }
+                device = devices.decode(facts), match = patterns_of(row) }
             targets[#targets + 1] = by_key[key]
         end
         return by_key[key]
     end
     for _, winner in ipairs(stored.winners) do
+        winner.facts.backend = winner.backend
         local target = target_of(winner.target, winner.facts, winner)
-        winner.times = named_times(winner.times)
-        winners[winner.op] = winners[winner.op] or {}
-        winners[winner.op][target] = winners[winner.op][target] or {}
-        table.insert(winners[winner.op][target], winner)
+        rows[winner.op] = rows[winner.op] or {}
+        rows[winner.op][target] = rows[winner.op][target] or {}
+        table.insert(rows[winner.op][target], winner)
     end
     if occasion and occasion.target then
         target_of(occasion.target.name, occasion.target.facts)
     end
 
-    local processor_time = processor_times(stored)
+    local known, processor_time = evidence.index(stored.findings), processor_times(stored)
     local planned_ops = util.map(names, function(name)
-        local planned = plan_op(ops.get(name), targets, winners[name] or {}, stored, occasion)
+        local planned = plan_op(ops.get(name), targets, rows[name] or {}, known, occasion)
         for _, point in ipairs(planned.points) do
             point.cpu = plan.is_device(point.target) and processor_time(point.winner) or nil
         end
@@ -351,13 +305,35 @@ function plan.make(names, stored, occasion)
     return { targets = targets, ops = planned_ops }
 end
 
+---The default that would serve an occasion's call in place of a lesser one, were it verified.
+---@param contents Plan
+---@param stored Stored
+---@param occasion Occasion
+---@return Default?
+function plan.unverified_default(contents, stored, occasion)
+    local planned, known = contents.ops[1], evidence.index(stored.findings)
+    local op, device = planned.op, occasion.target and occasion.target.facts or occasion.processor
+    local call, site = shapes.parse(op.name, occasion.shape), { device = device.name }
+    local wanted = unserved(planned, shapes.choices(op.name, nil,
+        shapes.deciding_choices(op, call.fields)), function(entry)
+        return not entry.is_default and entry.variant.backend == device.backend
+            and (not entry.variant.arch or entry.variant.arch == device.arch)
+    end)
+    local default = defaults.of_device(op, wanted, device, function(variant, shape)
+        return evidence.standing(known, op, variant, shape, site) ~= "failed"
+    end)[1]
+    if default and not admits_at(op, known, site)(default.variant, wanted[1]) then
+        return { variant = default.variant, shapes = wanted }
+    end
+end
+
 ---How a call names the variant that it ran.
 ---@param entry Entry
 ---@return string
 function plan.label(entry)
     entry.label = entry.label or ("%s %s %s%s"):format(entry.target and entry.target.name or "cpu",
-        entry.code.template, util.assignments(entry.code.params),
-        entry.is_default and " (untuned)" or "")
+        entry.variant.template, util.assignments(entry.variant.params),
+        entry.is_default and " (untuned)" or entry.is_timed and "" or " (not timed again)")
     return entry.label
 end
 

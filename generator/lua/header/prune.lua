@@ -9,25 +9,6 @@ local TOLERANCE = 1.03
 ---As in dispatch: the presumed slowdown of a layout on a shape where it was never timed.
 local UNTIMED_FACTOR = 4
 
----A row of store_winners.
----@class Winner : Measured
----@field target string
----@field backend Backend
----@field op string
----@field shape string
----@field fields Values
----@field times Measured[] the fastest first
----@field default_ms? number
----@field [string] any
-
----@class Measured
----@field variant string its hash
----@field time_ms number
----@field prepare_ms? number
----@field write_ms? number
----@field kernel_ms? number
----@field read_ms? number
-
 ---The shape's winner, then the other winners as they ran on it, the fastest first. Those times
 ---were not taken side by side with the winner's, so none of them counts as beating it.
 ---@param winner Winner

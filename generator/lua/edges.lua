@@ -1,0 +1,373 @@
+-- The problems that a variant is verified on: the op's own edges, and sizes below, at and above the
+-- tiles that its parameters may make. The worker skips any that the op's contract refuses.
+local contract = require "contract"
+local ops = require "ops"
+local shapes = require "shapes"
+local util = require "util"
+local vocabularies = require "vocabularies"
+
+local edges = {}
+
+-- Costs, in about a nanosecond of a reference's time. The other axes shrink until a problem is
+-- cheap. Of dear ones only those just above a tile are kept, and none past its limit.
+local CHEAP, DEAR, TILE_LIMIT, SHAPE_LIMIT = 1 << 16, 1 << 20, 1 << 23, 5 << 23
+
+---Tiles that a kernel may have without a parameter for them.
+local USUAL_TILES = { 64, 1024 }
+local SEVERAL = 3
+
+-- A product of parameters is only a guess at a tile, so it is followed to twice the tuned size or
+-- to these. Rounding errors grow along an axis that is summed over, and a tolerance is chosen with
+-- the tuned size in mind.
+local FURTHEST_GUESS, FURTHEST_SUMMED_GUESS = 8193, 513
+
+---A larger parameter is taken to be a tile only of the tuned shape's longest axis.
+local LARGEST_TILE_OF_ANY_AXIS = 1 << 15
+
+local MAX_SHARINGS = 16
+
+---The pattern with which a reference function is given scalars other than the defaults.
+local OTHER_SCALARS = 1
+
+---A size field, with the values that it can take.
+---@class Axis
+---@field name string
+---@field step integer
+---@field least integer
+---@field most integer
+---@field furthest integer for guesses
+---@field is_longest boolean
+
+---@param a integer
+---@param b integer
+---@return integer
+local function gcd(a, b)
+    return b == 0 and a or gcd(b, a % b)
+end
+
+---@param expressions (string|integer)[]
+---@param name string
+---@return boolean
+local function mentions(expressions, name)
+    return table.concat(expressions, " "):find("%f[%w_]" .. name .. "%f[^%w_]") ~= nil
+end
+
+---Where `requires` takes a remainder, the sizes that are known to be valid show the step.
+---@param op Op
+---@param field Field
+---@param fields Values
+---@return integer
+local function step_of(op, field, fields)
+    local remainders = util.map(op.requires or {}, function(requirement)
+        return requirement.holds:find("%%") and requirement.holds or nil
+    end)
+    if not mentions(remainders, field.name) then
+        return field.multiple or 1
+    end
+    local step = gcd(fields[field.name] --[[@as integer]], op.probe[field.name] or 0)
+    for _, edge in ipairs(ops.edges(op, fields)) do
+        step = gcd(step, math.tointeger(edge[field.name]) or 0)
+    end
+    return step
+end
+
+---@param op Op
+---@param fields Values
+---@return Axis[]
+local function axes_of(op, fields)
+    local output_dims, longest = {}, 0
+    for _, field in ipairs(op.fields) do
+        longest = field.choices and longest or math.max(longest, fields[field.name])
+    end
+    for _, tensor in ipairs(op.tensors) do
+        util.append(output_dims, table.unpack(tensor.role:find("out$") and tensor.dims or {}))
+    end
+    return util.map(op.fields, function(field)
+        if not field.choices then
+            local step = step_of(op, field, fields)
+            local furthest = mentions(output_dims, field.name) and FURTHEST_GUESS
+                or FURTHEST_SUMMED_GUESS
+            return { name = field.name, step = step, most = field.max or contract.MAX_SIZE,
+                least = util.round_up(math.max(field.min or 1, 1), step),
+                furthest = math.max(furthest, 2 * fields[field.name] + 1),
+                is_longest = fields[field.name] == longest }
+        end
+    end)
+end
+
+---@param op Op
+---@param axes Axis[]
+---@param fields Values
+---@return number
+local function cost(op, axes, fields)
+    local real, product = util.merge(fields), 1.0
+    for _, axis in ipairs(axes) do
+        real[axis.name] = fields[axis.name] + 0.0
+        product = product * fields[axis.name]
+    end
+    -- An op need not count its operations, and most have a loop over each size.
+    return math.max(op.flops(real) / 8, op.bytes(real) / 4, product / 4)
+end
+
+---Halves the longest axes but `kept`, and leaves them ragged, until the cost is at most `goal`.
+---@param op Op
+---@param axes Axis[]
+---@param fields Values changed in place
+---@param goal number
+---@param kept Axis?
+---@return number cost
+local function shrink(op, axes, fields, goal, kept)
+    local now = cost(op, axes, fields)
+    while now > goal do
+        local longest, steps = nil, 5
+        for _, axis in ipairs(axes) do
+            local own = fields[axis.name] // axis.step
+            if axis ~= kept and own > steps and own // 2 * axis.step >= axis.least then
+                longest, steps = axis, own
+            end
+        end
+        if not longest then
+            break
+        end
+        fields[longest.name] = (steps // 2 | 1) * longest.step
+        now = cost(op, axes, fields)
+    end
+    return now
+end
+
+---Gathers problems, each once.
+---@class EdgeList
+---@field op Op
+---@field axes Axis[]
+---@field base Values the choices, with the probe's sizes
+---@field found Shape[]
+---@field seen table<string, boolean>
+local List = {}
+List.__index = List
+
+---@param name string of the op
+---@param fields Values
+---@return EdgeList
+local function new_list(name, fields)
+    local op = ops.get(name)
+    return setmetatable({ op = op, axes = axes_of(op, fields), base = util.merge(fields, op.probe),
+        found = {}, seen = {} }, List)
+end
+
+---@param given Values over the base
+function List:add(given)
+    local shape = shapes.complete(self.op, util.merge(self.base, given))
+    local key = shape.text .. " " .. shape.pattern
+    if not self.seen[key] then
+        self.seen[key], self.found[#self.found + 1] = true, shape
+    end
+end
+
+---Adds the valid sizes just below, at and just above `size`, on one axis.
+---@param axis Axis
+---@param size integer
+---@param limit number on the cost
+function List:add_around(axis, size, limit)
+    local at = util.round_up(size, axis.step)
+    for _, near in ipairs({ at - axis.step, at, at + axis.step }) do
+        local fields = util.merge(self.base, { [axis.name] = near })
+        if near >= axis.least and near <= axis.most
+            and shrink(self.op, self.axes, fields, CHEAP, axis) <= (near > at and limit or DEAR) then
+            self:add(fields)
+        end
+    end
+end
+
+---Adds every axis at the same size, for an op that requires sizes to agree.
+---@param size integer
+function List:add_square(size)
+    local fields = util.merge(self.base)
+    for _, axis in ipairs(self.axes) do
+        fields[axis.name] = util.round_up(math.max(size, axis.least), axis.step)
+    end
+    if cost(self.op, self.axes, fields) <= TILE_LIMIT then
+        self:add(fields)
+    end
+end
+
+---Every way in which outputs may be inputs, as in Shape.shares.
+---@param op Op
+---@return integer[][]
+local function sharings(op)
+    local names = util.names(op.tensors)
+    local ways = { util.map(names, function() return 0 end) }
+    for output, tensor in ipairs(op.tensors) do
+        local inputs = util.map(util.keys(tensor.in_place or {}), function(name)
+            return util.find(names, name)
+        end)
+        local groups = util.map(inputs, function(input) return { input } end)
+        groups[#groups + 1] = #inputs > 1 and inputs or nil
+        for way = 1, #ways do
+            for _, group in ipairs(#ways < MAX_SHARINGS and groups or {}) do
+                local shares = util.merge(ways[way], { [output] = group[1] })
+                for member = 2, #group do
+                    shares[group[member]] = group[1]
+                end
+                ways[#ways + 1] = shares
+            end
+        end
+    end
+    return ways
+end
+
+---@return Shape[] problems each in every way that its tensors may share memory
+function List:finish()
+    local problems = {}
+    for _, shares in ipairs(sharings(self.op)) do
+        for _, shape in ipairs(self.found) do
+            problems[#problems + 1] = util.merge(shape, { shares = shares })
+        end
+    end
+    return problems
+end
+
+---@param params Values
+---@return table<integer, boolean> tiles true for a parameter's own value, and false for a guess
+local function tiles_of(params)
+    local factors, tiles = {}, {}
+    for _, name in ipairs(util.keys(params)) do
+        local value = math.type(params[name]) == "integer" and params[name] or 0
+        factors[#factors + 1] = value > 1 and value <= contract.MAX_SIZE and value or nil
+    end
+    local widths = { 1 }
+    for _, group in pairs(vocabularies.get(params.isa --[[@as string]])) do
+        widths[#widths + 1] = type(group) == "table" and group.lanes or nil
+    end
+    local function guess(product)
+        tiles[math.tointeger(math.min(product, contract.MAX_SIZE))] = false
+    end
+    for _, width in ipairs(widths) do
+        local whole = width + 0.0
+        guess(width)
+        for index, factor in ipairs(factors) do
+            whole = whole * factor
+            guess(factor * width)
+            for other = 1, index - 1 do
+                guess((factor + 0.0) * factors[other] * width)
+            end
+        end
+        guess(whole)
+    end
+    for _, tile in ipairs(USUAL_TILES) do
+        guess(tile)
+    end
+    for _, factor in ipairs(factors) do
+        tiles[factor] = true
+    end
+    return tiles
+end
+
+---One and several of each tile, for one axis.
+---@param tiles table<integer, boolean>
+---@param furthest integer for a guess
+---@param is_longest boolean
+---@return integer[] sizes ascending
+local function sizes_of(tiles, furthest, is_longest)
+    local wanted = {}
+    for tile, is_certain in pairs(tiles) do
+        wanted[tile] = (tile < furthest
+            or is_certain and (is_longest or tile <= LARGEST_TILE_OF_ANY_AXIS)) or nil
+    end
+    local sizes = util.keys(wanted) --[=[@as integer[]]=]
+    for index = 1, #sizes do
+        local tile = sizes[index]
+        local has_multiple = false
+        for other in pairs(wanted) do
+            has_multiple = has_multiple or other >= SEVERAL * tile and other % tile == 0
+        end
+        if not has_multiple and (tiles[tile] or SEVERAL * tile < furthest) then
+            sizes[#sizes + 1] = SEVERAL * tile
+        end
+    end
+    table.sort(sizes)
+    return sizes
+end
+
+---@param list EdgeList
+---@return boolean whether a requirement names several axes, so that one cannot change alone
+local function relates_sizes(list)
+    for _, requirement in ipairs(list.op.requires or {}) do
+        if #util.map(list.axes, function(axis)
+            return mentions({ requirement.holds }, axis.name) or nil
+        end) > 1 then
+            return true
+        end
+    end
+    return false
+end
+
+---@param list EdgeList
+local function add_own_edges(list)
+    local listed = ops.edges(list.op, list.base)
+    list:add({})
+    for _, edge in ipairs(listed) do
+        list:add(edge)
+    end
+    if list.op.reference and #list.op.scalars > 0 then
+        list:add({ pattern = OTHER_SCALARS })
+    end
+    list:add_square(1)
+    for _, axis in ipairs(list.axes) do
+        list:add_around(axis, axis.least + axis.step, DEAR)
+    end
+end
+
+---The probe, the op's own edges and the least sizes, with the choices of `fields`.
+---@param name string of the op
+---@param fields Values
+---@return Shape[]
+function edges.of_op(name, fields)
+    local list = new_list(name, fields)
+    add_own_edges(list)
+    return list:finish()
+end
+
+---Those, and the sizes around a variant's tiles.
+---@param name string of the op
+---@param fields Values
+---@param params Values the variant's
+---@return Shape[]
+function edges.of_variant(name, fields, params)
+    local list, tiles = new_list(name, fields), tiles_of(params)
+    add_own_edges(list)
+    for _, axis in ipairs(list.axes) do
+        for _, size in ipairs(sizes_of(tiles, axis.furthest, axis.is_longest)) do
+            list:add_around(axis, size, TILE_LIMIT)
+        end
+    end
+    for _, size in ipairs(relates_sizes(list) and sizes_of(tiles, FURTHEST_SUMMED_GUESS, false)
+        or {}) do
+        for near = size - 1, size + 1 do
+            list:add_square(near)
+        end
+    end
+    return list:finish()
+end
+
+---Sizes around a tuned shape's, where a variant may take paths that small problems never do: on
+---each axis, and then just below it on all at once.
+---@param name string of the op
+---@param fields Values
+---@return Shape[]
+function edges.of_shape(name, fields)
+    local list, ragged = new_list(name, fields), util.merge(fields)
+    for _, axis in ipairs(list.axes) do
+        local size = fields[axis.name] --[[@as integer]]
+        -- With one axis, the last problem has the size.
+        if #list.axes > 1 or cost(list.op, list.axes, fields) <= DEAR then
+            list:add_around(axis, size, SHAPE_LIMIT)
+        end
+        ragged[axis.name] = math.max(size - axis.step, axis.least)
+    end
+    if shrink(list.op, list.axes, ragged, SHAPE_LIMIT) <= SHAPE_LIMIT then
+        list:add(util.merge(ragged, { pattern = list.op.reference and OTHER_SCALARS or nil }))
+    end
+    return list:finish()
+end
+
+return edges

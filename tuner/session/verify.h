@@ -1,0 +1,38 @@
+/* The stage that decides what a variant may ship for. A variant is verified, compiled alone, for
+ * one combination of choices at a time, and each outcome is stored for `bake` to read. */
+#ifndef TUNER_SESSION_VERIFY_H
+#define TUNER_SESSION_VERIFY_H
+
+#include "tuner/session/site.h"
+
+/* What one site has found out, in this run and earlier ones, under today's references. */
+typedef struct Verifier Verifier;
+
+Verifier *verifier_new(Site *site, GError **error);
+void verifier_free(Verifier *verifier);
+
+/* A variant that was wrong on any shape can win on none. */
+void verifier_bar(Verifier *verifier, const Op *op, const char *hash);
+gboolean verifier_is_barred(const Verifier *verifier, const Op *op, const char *hash);
+
+/* Lifts the bars of the variants whose wrong answers the store has forgotten. */
+gboolean verifier_reload(Verifier *verifier, GError **error);
+
+gboolean verifier_has_passed(const Verifier *verifier, const Shape *shape, const char *hash);
+
+/* Verifies a variant for a shape's choices, and around its sizes. */
+gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *variant,
+                        WorkerResult *result, GError **error);
+
+/* Verifies the winner of a shape for every other choice that a header could send it. It is kept
+ * from those that it fails, with a warning. */
+gboolean verifier_check_reach(Verifier *verifier, const Shape *shape, const Variant *winner,
+                              GError **error);
+
+/* The same for the op's defaults, where they are the user's. */
+gboolean verifier_check_defaults(Verifier *verifier, const Op *op, GError **error);
+
+/* About how long verifier_check_reach would take. */
+double verifier_reach_seconds(Verifier *verifier, const Shape *shape, const Variant *winner);
+
+#endif
