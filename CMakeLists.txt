@@ -32,8 +32,8 @@ include(cmake/Commands.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS db/*.c generator/*.c runtime/*.c tuner/*.c)
 list(FILTER sources EXCLUDE REGEX /generator/starter/)
 list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/tuner/main.c)
-tune_embed(resources templates/* generator/lua/* generator/starter/* runtime/support/*
-           runtime/emulation/*.cl db/*.sql tuner/assets/* results/*.jsonl)
+tune_embed(resources templates/* generator/lua/* generator/starter/* runtime/header/*
+           runtime/emulation/*.cl db/*.sql tuner/report/assets/* results/*.jsonl)
 tune_list_commands(commands)
 
 add_library(tune_core OBJECT ${sources} ${resources} ${commands})

@@ -9,6 +9,6 @@ function(tune_list_commands result)
   endforeach()
   set(output ${PROJECT_BINARY_DIR}/commands.c)
   file(CONFIGURE OUTPUT ${output} CONTENT
-       "#include \"tuner/cli.h\"\n${declarations}const Command *const cli_commands[] = {${entries}NULL};\n")
+       "#include \"tuner/terminal/cli.h\"\n${declarations}const Command *const cli_commands[] = {${entries}NULL};\n")
   set(${result} ${output} PARENT_SCOPE)
 endfunction()

@@ -13,7 +13,7 @@ install(FILES cmake/TuneConfig.cmake cmake/TuneLibrary.cmake
 install(FILES docs/tune.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES cmake/completion.bash RENAME tune
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES generator/lua/types.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/tune/annotations)
+install(FILES generator/lua/expand/types.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/tune/annotations)
 install(FILES LICENSE RENAME copyright DESTINATION ${doc_folder})
 install(DIRECTORY docs/ DESTINATION ${doc_folder} PATTERN tune.1 EXCLUDE)
 

@@ -1,6 +1,6 @@
 #include "db/exchange.h"
 #include "db/tables.h"
-#include "runtime/folder.h"
+#include "runtime/machine/folder.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>

@@ -1,7 +1,7 @@
 /* Tells our files from others, opens them and brings their schema up to date. */
 #include "db/exchange.h"
 #include "db/renaming.h"
-#include "runtime/folder.h"
+#include "runtime/machine/folder.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>

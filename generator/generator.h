@@ -16,7 +16,7 @@ Generator *generator_new(char *const *folders, GError **error);
 void generator_free(Generator *generator);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Generator, generator_free)
 
-/* Calls `function` of generator/lua/MODULE.lua with the elements of the array `arguments`, which
+/* Calls `function` of a Lua module with the elements of the array `arguments`, which
  * it takes over. A nil result is JSON null, and an empty table an empty array. */
 json_t *generator_call(Generator *generator, const char *module, const char *function,
                        json_t *arguments, GError **error);

@@ -1,4 +1,4 @@
-/* The Lua module `host`. generator/lua/types.lua describes it. */
+/* The Lua module `host`. generator/lua/expand/types.lua describes it. */
 #include "generator/interpreter.h"
 
 #include <gio/gio.h>

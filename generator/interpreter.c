@@ -9,13 +9,16 @@ GQuark generator_error_quark(void) {
 
 enum { MAX_MEMORY = 1 << 30 };
 
-/* Modules come from inside the binary, and stdout is kept for data. */
+/* Modules come from any folder of generator/lua/ inside the binary, and stdout is kept for data. */
 static const char bootstrap[] =
     "local host, stderr = require 'host', io.stderr\n"
     "package.searchers = {function(name)\n"
-    "  local path = host.built_in .. '/generator/lua/' .. name:gsub('%.', '/') .. '.lua'\n"
-    "  local text = host.read(path)\n"
-    "  return text and assert(load(text, '@' .. path, 't'))\n"
+    "  local root = host.built_in .. '/generator/lua/'\n"
+    "  for _, folder in ipairs(host.list(root)) do\n"
+    "    local path = root .. folder .. '/' .. name:gsub('%.', '/') .. '.lua'\n"
+    "    local text = host.read(path)\n"
+    "    if text then return assert(load(text, '@' .. path, 't')) end\n"
+    "  end\n"
     "end}\n"
     "function print(...)\n"
     "  for i = 1, select('#', ...) do stderr:write(i > 1 and '\\t' or '', tostring((select(i, "

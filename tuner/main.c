@@ -1,5 +1,5 @@
 /* Picks the subcommand and turns its failure into a message and an exit code. */
-#include "tuner/cli.h"
+#include "tuner/terminal/cli.h"
 
 #include <locale.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "runtime/client/backoff.h"
 
-#include "runtime/protocol.h"
+#include "runtime/server/protocol.h"
 
 static double patience_left(const Backoff *backoff) {
     const double patience = backoff->options->patience > 0 ? backoff->options->patience : 900;

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_CLIENT_BACKOFF_H
 #define RUNTIME_CLIENT_BACKOFF_H
 
-#include "runtime/worker.h"
+#include "runtime/client/worker.h"
 
 typedef struct {
     const WorkerOptions *options;

@@ -3,7 +3,7 @@
 #define RUNTIME_CLIENT_CONNECTION_H
 
 #include "runtime/client/backoff.h"
-#include "runtime/protocol.h"
+#include "runtime/server/protocol.h"
 
 typedef struct Connection Connection;
 

@@ -1,6 +1,6 @@
 #include "runtime/client/store.h"
 
-#include "runtime/entry.h"
+#include "runtime/measure/entry.h"
 
 enum { MAX_BUILDS = 1024, MAX_DATA = 2 * WORKER_MAX_TENSORS };
 

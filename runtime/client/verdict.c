@@ -1,7 +1,7 @@
 /* Has variants verified and timed, and decides whose fault a failure is. */
 #include "runtime/client/client.h"
 
-#include "runtime/statistics.h"
+#include "runtime/machine/statistics.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef RUNTIME_EMULATION_EMULATION_H
 #define RUNTIME_EMULATION_EMULATION_H
 
-#include "runtime/support/opencl.h"
+#include "runtime/header/opencl/opencl.h"
 
 #include <glib.h>
 

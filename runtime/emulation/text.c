@@ -1,5 +1,5 @@
 #include "runtime/emulation/emulation.h"
-#include "runtime/protocol.h"
+#include "runtime/server/protocol.h"
 
 const char *emulation_text(const char *name) {
     g_autofree char *path = g_strconcat("emulation/", name, ".cl", NULL);

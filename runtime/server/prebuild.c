@@ -1,7 +1,7 @@
 /* OpenCL drivers compile one program at a time, so building on all cores takes several runners. */
+#include "runtime/header/os/system.h"
+#include "runtime/machine/system.h"
 #include "runtime/server/server.h"
-#include "runtime/support/system.h"
-#include "runtime/system.h"
 
 enum { MAX_BUILDERS = 8 };
 

@@ -1,9 +1,9 @@
 /* The worker's request loop. */
 #include "runtime/server/server.h"
 
-#include "runtime/compile.h"
-#include "runtime/folder.h"
-#include "runtime/system.h"
+#include "runtime/compile/compile.h"
+#include "runtime/machine/folder.h"
+#include "runtime/machine/system.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>

@@ -4,7 +4,7 @@
 #ifndef RUNTIME_SERVER_SERVER_H
 #define RUNTIME_SERVER_SERVER_H
 
-#include "runtime/protocol.h"
+#include "runtime/server/protocol.h"
 
 /* Serves the client on stdin and stdout until it goes away. */
 void server_main(void);

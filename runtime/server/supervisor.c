@@ -1,7 +1,7 @@
 /* Starts the runner, holds it to its deadlines and explains its death. */
-#include "runtime/folder.h"
+#include "runtime/machine/folder.h"
+#include "runtime/measure/watch.h"
 #include "runtime/server/server.h"
-#include "runtime/watch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* For search_resume.py: adds made-up results of real variants to the one problem in a database,
  * until it has COUNT. Usage: search_resume DATABASE COUNT [TEMPLATES]... */
 #include "db/sql.h"
-#include "tuner/requests.h"
+#include "tuner/workload/requests.h"
 
 #include <stdio.h>
 

@@ -29,7 +29,7 @@ Test(kernels, variants_of_a_c_file_share_a_translation_unit) {
     shell_ok("for i in 1 2; do echo \"#undef TUNED_V\n#define TUNED_V(name) v${i}_##name\"; "
              "tune show --templates add add --params isa=scalar,STEP=$i; done > both.c && "
              "echo 'int twice, pair, TWICE, STEP, ONE;' >> both.c && "
-             "cc -fsyntax-only -include \"$TUNE_SOURCE/runtime/support/fragment.h\" both.c");
+             "cc -fsyntax-only -include \"$TUNE_SOURCE/runtime/header/fragment.h\" both.c");
 }
 
 Test(kernels, an_opencl_kernel_takes_local_memory_and_updates_in_place) {
@@ -115,7 +115,7 @@ Test(kernels, a_c_kernel_takes_structs_and_the_constants_of_math_h) {
              "tune check --seed 1 --templates turn --target cpu turn --params isa=scalar");
     shell_ok("(echo '#define TUNED_V(name) v_##name'; tune show --templates turn turn "
              "--params isa=scalar) | c++ -fsyntax-only -xc++ - "
-             "-include \"$TUNE_SOURCE/runtime/support/fragment.h\"");
+             "-include \"$TUNE_SOURCE/runtime/header/fragment.h\"");
 }
 
 #ifdef __x86_64__
@@ -129,6 +129,6 @@ Test(kernels, every_compiler_takes_the_branch_that_was_timed) {
     shell_ok("(echo '#define TUNED_V(name) v_##name'; tune show --templates one one --params "
              "isa=avx2; printf '#ifdef __AVX2__\\n#error leaked\\n#endif\\n') > v.c && "
              "for cc in 'gcc -xc' 'g++ -xc++' 'clang -xc'; do $cc -fsyntax-only v.c "
-             "-include \"$TUNE_SOURCE/runtime/support/fragment.h\" || exit 1; done");
+             "-include \"$TUNE_SOURCE/runtime/header/fragment.h\" || exit 1; done");
 }
 #endif

@@ -1,8 +1,8 @@
 /* Seeded variants of every knn template, on seeded sizes of every kind of awkward data. */
-#include "runtime/json.h"
+#include "runtime/machine/json.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"
-#include "tuner/requests.h"
+#include "tuner/workload/requests.h"
 
 #include <criterion/criterion.h>
 
@@ -72,9 +72,9 @@ Test(knn, opencl_variants_match_the_reference) {
 /* The tests above are worth little unless the data can tell a bound from a guess. */
 Test(knn, a_margin_that_is_a_fifth_too_small_is_caught) {
     skip_under_sanitizers();
-    shell_ok("mkdir -p knn/layouts knn/simd && cp $TUNE_SOURCE/templates/knn/simd/screen.lua "
+    shell_ok("mkdir -p knn/layouts knn/simd && cp $TUNE_SOURCE/templates/ops/knn/simd/screen.lua "
              "knn/simd && sed 's/residue = sqrtf(square)/residue = 0.8f * sqrtf(square)/' "
-             "$TUNE_SOURCE/templates/knn/layouts/quantise.c.in > knn/layouts/quantise.c.in");
+             "$TUNE_SOURCE/templates/ops/knn/layouts/quantise.c.in > knn/layouts/quantise.c.in");
     g_autoptr(Outcome) outcome =
         shell("tune check --target cpu knn --templates knn --evals 1 --seed 1 "
               "--shape n=9,dim=9 --params template=screen,isa=scalar");
@@ -89,8 +89,9 @@ Test(knn, cosines_stay_within_one_and_the_reference_sees_to_it) {
     skip_under_sanitizers();
     shell_ok(CHECK_COSINES "cpu --params isa=scalar");
     shell_ok(CHECK_COSINES "opencl --params template=screen");
-    shell_ok("mkdir -p knn/simd && sed 's/return merit > 1 .*/return merit;/' "
-             "$TUNE_SOURCE/templates/knn/simd/float_kernels.c.in > knn/simd/float_kernels.c.in");
+    shell_ok(
+        "mkdir -p knn/simd && sed 's/return merit > 1 .*/return merit;/' "
+        "$TUNE_SOURCE/templates/ops/knn/simd/float_kernels.c.in > knn/simd/float_kernels.c.in");
     shell_fails(1, "outside [-1, 1]",
                 CHECK_COSINES "cpu --templates knn --params template=scan,isa=scalar");
 }

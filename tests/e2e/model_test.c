@@ -1,5 +1,5 @@
 /* GGUF models as workloads, and `tune roofline`. */
-#include "runtime/json.h"
+#include "runtime/machine/json.h"
 #include "tests/support/gguf_writer.h"
 #include "tests/support/session.h"
 

@@ -30,7 +30,7 @@ typedef struct {
 
 static const Subject subjects[] = {
     {"geam",
-     COPY("templates/geam"),
+     COPY("templates/ops/geam"),
      "simd/tiles.c.in",
      "cpu",
      "m=64,n=64",
@@ -50,7 +50,7 @@ static const Subject subjects[] = {
      .scalar = "alpha",
      .in_place = TRUE},
     {"reduce",
-     COPY("templates/reduce"),
+     COPY("templates/ops/reduce"),
      "simd/chunks.c.in",
      "cpu",
      "n=4096",
@@ -77,7 +77,7 @@ static const Subject subjects[] = {
      .anchor = "    for (int64_t y = 0; y < rows; y += TILE_ROWS) {",
      .with = "$ = FAULTY($);&"},
     {"gemm",
-     COPY("templates/gemm"),
+     COPY("templates/ops/gemm"),
      "simd/blocked.c.in",
      "cpu",
      "m=48,n=64,k=32",

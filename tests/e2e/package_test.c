@@ -1,7 +1,7 @@
 /* What is installed, and projects that use it. tests/bench/header/package.sh does the rest. */
 #include "tests/support/ledger.h"
 #include "tests/support/process.h"
-#include "tuner/cli.h"
+#include "tuner/terminal/cli.h"
 
 #include <criterion/criterion.h>
 

@@ -2,7 +2,7 @@
 #include "tests/support/ledger.h"
 #include "tests/support/session.h"
 #include "tests/support/toy.h"
-#include "tuner/requests.h"
+#include "tuner/workload/requests.h"
 
 TestSuite(qgemv, .init = toy_enter, .fini = toy_leave);
 
@@ -40,7 +40,7 @@ Test(qgemv, work_items_that_share_rows_pass_the_edges) {
 
 static void expect_caught(const char *file, const char *edit, const char *shape) {
     shell_ok("rm -rf qgemv && mkdir -p qgemv/simd && cd qgemv/simd && "
-             "sed '%s' \"$TUNE_SOURCE/templates/qgemv/simd/%s\" >%s",
+             "sed '%s' \"$TUNE_SOURCE/templates/ops/qgemv/simd/%s\" >%s",
              edit, file, file);
     g_autofree char *command = g_strconcat(
         CHECK "cpu --evals 1 --params isa=scalar --templates qgemv --shape ", shape, NULL);

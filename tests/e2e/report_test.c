@@ -2,7 +2,7 @@
 #include "tests/support/board.h"
 #include "tests/support/sample_store.h"
 #include "tests/support/session.h"
-#include "tuner/report.h"
+#include "tuner/report/report.h"
 
 #define MARKUP "</script><img src=x onerror=\"document.title='taken'\"><!-- {{data}}"
 

@@ -1,7 +1,7 @@
 /* The command `tune run`. */
 #include "tests/support/ledger.h"
 #include "tests/support/process.h"
-#include "tuner/arrays.h"
+#include "tuner/formats/arrays.h"
 
 #include <criterion/criterion.h>
 

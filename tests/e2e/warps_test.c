@@ -1,7 +1,7 @@
 /* The templates for NVIDIA's tensor cores, whose instructions a vocabulary imitates in Oclgrind. */
 #include "tests/support/process.h"
 #include "tests/support/toy.h"
-#include "tuner/requests.h"
+#include "tuner/workload/requests.h"
 
 #include <criterion/criterion.h>
 

@@ -3,13 +3,13 @@
 #include "db/exchange.h"
 #include "db/query.h"
 #include "db/sql.h"
-#include "runtime/protocol.h"
-#include "tuner/arrays.h"
-#include "tuner/bake.h"
-#include "tuner/model.h"
-#include "tuner/report.h"
+#include "runtime/server/protocol.h"
+#include "tuner/bake/bake.h"
+#include "tuner/formats/arrays.h"
+#include "tuner/report/report.h"
 #include "tuner/search/recording.h"
-#include "tuner/workload.h"
+#include "tuner/workload/model.h"
+#include "tuner/workload/workload.h"
 
 #include <fcntl.h>
 #include <glib/gstdio.h>

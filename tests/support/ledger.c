@@ -1,7 +1,7 @@
 #include "tests/support/ledger.h"
 
-#include "runtime/json.h"
-#include "tuner/requests.h"
+#include "runtime/machine/json.h"
+#include "tuner/workload/requests.h"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
 #include "tests/support/mock_catalog.h"
 
-#include "runtime/support/context.h"
+#include "runtime/header/api/context.h"
 
 #include <criterion/criterion.h>
 

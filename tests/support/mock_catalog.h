@@ -5,7 +5,7 @@
 #ifndef TESTS_SUPPORT_MOCK_CATALOG_H
 #define TESTS_SUPPORT_MOCK_CATALOG_H
 
-#include "runtime/support/dispatch.h"
+#include "runtime/header/api/dispatch.h"
 
 enum { MOCK_ADD, MOCK_SHIFT };
 

@@ -1,9 +1,9 @@
 #include "tests/support/sampler.h"
 
-#include "runtime/json.h"
+#include "runtime/machine/json.h"
 #include "tests/support/toy.h"
-#include "tuner/requests.h"
-#include "tuner/target.h"
+#include "tuner/workload/requests.h"
+#include "tuner/workload/target.h"
 
 #include <criterion/criterion.h>
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_SAMPLER_H
 #define TESTS_SUPPORT_SAMPLER_H
 
-#include "runtime/worker.h"
+#include "runtime/client/worker.h"
 
 /* Checks one variant of each kind that a device with these facts has, on the selected device, and
  * fails the test unless it passes. A kind is a template, a vocabulary, a set of features and

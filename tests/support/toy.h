@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_TOY_H
 #define TESTS_SUPPORT_TOY_H
 
-#include "runtime/worker.h"
+#include "runtime/client/worker.h"
 
 /* Suite fixtures: scratch_enter and scratch_leave, with ./tmp as the workers' TMPDIR. */
 void toy_enter(void);

@@ -1,6 +1,6 @@
-#include "runtime/support/fragment.h"
+#include "runtime/header/fragment.h"
 #include "tests/support/process.h"
-#include "tuner/arrays.h"
+#include "tuner/formats/arrays.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "runtime/support/harness.h"
+#include "runtime/measure/harness.h"
 #include "tests/support/mock_catalog.h"
 
 #include <criterion/criterion.h>

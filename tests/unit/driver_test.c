@@ -1,6 +1,6 @@
 /* The worker against each Mali driver's answers and faults, as the test driver gives them. */
-#include "runtime/json.h"
-#include "runtime/support/system.h"
+#include "runtime/header/os/system.h"
+#include "runtime/machine/json.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"
 

@@ -1,5 +1,5 @@
 #include "generator/generator.h"
-#include "runtime/json.h"
+#include "runtime/machine/json.h"
 #include "tests/support/process.h"
 
 #include <criterion/criterion.h>

@@ -1,8 +1,8 @@
 /* Reading a GGUF file's table of tensors, whatever state it is in. */
-#include "runtime/json.h"
+#include "runtime/machine/json.h"
 #include "tests/support/gguf_writer.h"
 #include "tests/support/process.h"
-#include "tuner/gguf.h"
+#include "tuner/formats/gguf.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

@@ -40,7 +40,7 @@ Test(prune, the_cover_is_as_small_as_the_best_of_all_subsets) {
             json_array_append_new(lists, list);
         }
         json_auto_t *cover =
-            generator_call(generator, "header.cover", "smallest", json_pack("[o]", lists), NULL);
+            generator_call(generator, "cover", "smallest", json_pack("[o]", lists), NULL);
         unsigned chosen = 0;
         for (int item = 0; item < ITEMS; item++)
             chosen |= json_object_get(cover, (char[]){(char)('0' + item), 0}) ? 1U << item : 0;
@@ -77,7 +77,7 @@ static char *served(const double times[3][3], gboolean prepared, double default_
     }
     json_t *op = json_pack("{sbs[{sssb}]}", "prepared", prepared, "fields", "name", "n", "prepare",
                            prepared);
-    json_auto_t *lists = generator_call(generator, "header.prune", "choose",
+    json_auto_t *lists = generator_call(generator, "prune", "choose",
                                         json_pack("[ooo]", op, winners, variants), NULL);
     GString *text = g_string_new(NULL);
     for (size_t shape = 0; shape < 3; shape++) {

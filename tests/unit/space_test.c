@@ -7,7 +7,7 @@ static void run_case(void) {
     lua_State *lua = luaL_newstate();
     luaL_openlibs(lua);
     int status = luaL_loadstring(lua, "local root, name = ... "
-                                      "package.path = root .. '/generator/lua/?.lua' "
+                                      "package.path = root .. '/generator/lua/spaces/?.lua' "
                                       "dofile(root .. '/tests/unit/space_test.lua')[name]()");
     lua_pushstring(lua, TUNE_SOURCE_DIR);
     lua_pushstring(lua, criterion_current_test->name);

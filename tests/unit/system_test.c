@@ -1,6 +1,6 @@
 /* Sensors and the processor's facts, from the files of a mock board. */
-#include "runtime/protocol.h"
-#include "runtime/system.h"
+#include "runtime/machine/system.h"
+#include "runtime/server/protocol.h"
 #include "tests/support/board.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"

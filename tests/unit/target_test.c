@@ -1,4 +1,4 @@
-#include "tuner/target.h"
+#include "tuner/workload/target.h"
 
 #include <criterion/criterion.h>
 

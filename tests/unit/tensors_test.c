@@ -1,4 +1,4 @@
-#include "runtime/support/harness.h"
+#include "runtime/measure/harness.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

@@ -1,7 +1,7 @@
-#include "tuner/workload.h"
+#include "tuner/workload/workload.h"
 
 #include "tests/support/process.h"
-#include "tuner/arrays.h"
+#include "tuner/formats/arrays.h"
 
 #include <criterion/criterion.h>
 

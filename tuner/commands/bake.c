@@ -1,8 +1,8 @@
 /* tune bake: the stored winners as one header. */
-#include "tuner/bake.h"
-#include "tuner/cli.h"
-#include "tuner/output.h"
-#include "tuner/table.h"
+#include "tuner/bake/bake.h"
+#include "tuner/formats/output.h"
+#include "tuner/terminal/cli.h"
+#include "tuner/terminal/table.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
-#include "tuner/best.h"
-#include "tuner/question.h"
+#include "tuner/report/best.h"
+#include "tuner/commands/shared/question.h"
 
 extern const Command command_best;
 

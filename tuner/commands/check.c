@@ -1,11 +1,11 @@
 /* Verifies variants on the edge shapes, and takes no times. */
-#include "runtime/json.h"
-#include "tuner/failures.h"
-#include "tuner/progress.h"
-#include "tuner/requests.h"
-#include "tuner/table.h"
-#include "tuner/target.h"
-#include "tuner/workload.h"
+#include "runtime/machine/json.h"
+#include "tuner/report/failures.h"
+#include "tuner/terminal/progress.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/requests.h"
+#include "tuner/workload/target.h"
+#include "tuner/workload/workload.h"
 
 extern const Command command_check;
 

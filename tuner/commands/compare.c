@@ -1,5 +1,5 @@
-#include "tuner/question.h"
-#include "tuner/table.h"
+#include "tuner/commands/shared/question.h"
+#include "tuner/terminal/table.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* `tune doctor`: why a device is missing or its times will be noisy, and what to do about it. */
-#include "runtime/worker.h"
-#include "tuner/table.h"
+#include "runtime/client/worker.h"
+#include "tuner/terminal/table.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "db/exchange.h"
-#include "tuner/output.h"
-#include "tuner/question.h"
-#include "tuner/table.h"
+#include "tuner/commands/shared/question.h"
+#include "tuner/formats/output.h"
+#include "tuner/terminal/table.h"
 
 extern const Command command_export;
 

@@ -1,6 +1,6 @@
-#include "tuner/failures.h"
-#include "tuner/question.h"
-#include "tuner/table.h"
+#include "tuner/report/failures.h"
+#include "tuner/commands/shared/question.h"
+#include "tuner/terminal/table.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "tuner/absorb.h"
+#include "tuner/commands/shared/merging.h"
 
 extern const Command command_import;
 
@@ -35,7 +35,7 @@ static gboolean run(int argc, char **argv, GError **error) {
         return FALSE;
     if (!options.argument_count)
         return cli_usage_error(error, "name an export or a T4 file, or - for stdin");
-    return absorb_files(&options, import_file, &(Names){op, device}, error);
+    return merge_files(&options, import_file, &(Names){op, device}, error);
 }
 
 const Command command_import = {"import", "FILE...", "Add an export or a T4 file to the database",

@@ -1,4 +1,4 @@
-#include "tuner/absorb.h"
+#include "tuner/commands/shared/merging.h"
 
 extern const Command command_merge;
 
@@ -22,7 +22,7 @@ static gboolean run(int argc, char **argv, GError **error) {
         g_free(options.db);
         options.db = g_steal_pointer(&output);
     }
-    return absorb_files(&options, merge_file, NULL, error);
+    return merge_files(&options, merge_file, NULL, error);
 }
 
 const Command command_merge = {"merge", "DB...", "Add other databases to this one, or back one up",

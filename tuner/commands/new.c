@@ -1,6 +1,6 @@
 #include "generator/generator.h"
-#include "runtime/folder.h"
-#include "tuner/cli.h"
+#include "runtime/machine/folder.h"
+#include "tuner/terminal/cli.h"
 
 #include <errno.h>
 #include <gio/gio.h>

@@ -1,6 +1,6 @@
-#include "runtime/json.h"
-#include "tuner/table.h"
-#include "tuner/workload.h"
+#include "runtime/machine/json.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/workload.h"
 
 extern const Command command_ops;
 

@@ -1,6 +1,6 @@
 /* Runs the search on a recorded space, as a tuning run would on a device. */
 #include "tuner/search/recording.h"
-#include "tuner/table.h"
+#include "tuner/terminal/table.h"
 
 #include <stdio.h>
 

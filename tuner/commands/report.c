@@ -1,6 +1,6 @@
-#include "tuner/report.h"
-#include "tuner/output.h"
-#include "tuner/question.h"
+#include "tuner/report/report.h"
+#include "tuner/commands/shared/question.h"
+#include "tuner/formats/output.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
-#include "runtime/json.h"
-#include "tuner/requests.h"
+#include "runtime/machine/json.h"
 #include "tuner/roofline/rig.h"
-#include "tuner/table.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/requests.h"
 
 extern const Command command_roofline;
 

@@ -1,13 +1,13 @@
 /* tune run: applies an op to files, through the dispatch that a baked header has. */
-#include "runtime/support/dispatch.h"
-#include "runtime/support/harness.h"
-#include "tuner/bake.h"
-#include "tuner/cli.h"
-#include "tuner/job.h"
-#include "tuner/library_cache.h"
-#include "tuner/requests.h"
-#include "tuner/table.h"
-#include "tuner/target.h"
+#include "runtime/header/api/dispatch.h"
+#include "runtime/measure/harness.h"
+#include "tuner/bake/bake.h"
+#include "tuner/bake/call.h"
+#include "tuner/bake/library_cache.h"
+#include "tuner/terminal/cli.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/requests.h"
+#include "tuner/workload/target.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -55,23 +55,23 @@ static gboolean is_wanted(json_t *winner, gconstpointer data) {
            json_equal(json_object_get(facts, "name"), json_object_get(target->device, "name"));
 }
 
-static json_t *gather(Generator *generator, const Job *job, const CliOptions *options,
+static json_t *gather(Generator *generator, const Call *request, const CliOptions *options,
                       const Target *target, GError **error) {
     const gboolean has_db = options->db_is_given || g_file_test(options->db, G_FILE_TEST_EXISTS);
     g_autoptr(Store) store = has_db ? store_open(options->db, STORE_READ, error) : NULL;
-    const Wanted wanted = {job->op->name, target};
+    const Wanted wanted = {request->op->name, target};
     return has_db && !store ? NULL : bake_gather(store, generator, is_wanted, &wanted, error);
 }
 
-static json_t *write_source(Generator *generator, const Job *job, json_t *stored,
+static json_t *write_source(Generator *generator, const Call *request, json_t *stored,
                             const Target *target, const Target *processor, GError **error) {
-    json_t *occasion =
-        json_pack("{sssO}", "shape", job->shape->text, "processor", processor->device);
+    json_t *single =
+        json_pack("{sssO}", "shape", request->shape->text, "processor", processor->device);
     if (target)
-        json_object_set_new(occasion, "target",
+        json_object_set_new(single, "target",
                             json_pack("{sssO}", "name", target->name, "facts", target->device));
     return generator_call(generator, "header", "library",
-                          json_pack("[sOo]", job->op->name, stored, occasion), error);
+                          json_pack("[sOo]", request->op->name, stored, single), error);
 }
 
 /* Verifies the user's default that the call would get if it were verified, and adds the outcome to
@@ -104,16 +104,16 @@ static gboolean verify_default(Generator *generator, Worker *worker, const Op *o
 }
 
 /* What header.lua makes of the stored winners and of the defaults that pass. */
-static json_t *bake_for(Generator *generator, Worker *worker, const Job *job,
+static json_t *bake_for(Generator *generator, Worker *worker, const Call *request,
                         const CliOptions *options, const Target *target, const Target *processor,
                         GError **error) {
-    json_auto_t *stored = gather(generator, job, options, target, error);
+    json_auto_t *stored = gather(generator, request, options, target, error);
     while (stored) {
-        json_auto_t *baked = write_source(generator, job, stored, target, processor, error);
+        json_auto_t *baked = write_source(generator, request, stored, target, processor, error);
         json_t *unverified = json_object_get(baked, "unverified");
         if (!unverified)
             return json_incref(baked);
-        if (!verify_default(generator, worker, job->op, target ? target : processor, unverified,
+        if (!verify_default(generator, worker, request->op, target ? target : processor, unverified,
                             json_object_get(stored, "findings"), error))
             break;
     }
@@ -125,7 +125,7 @@ static json_t *bake_for(Generator *generator, Worker *worker, const Job *job,
 typedef struct {
     gboolean finished, ok, is_usage_error;
     char message[4096];
-    JobReport report;
+    CallReport report;
 } Outcome;
 
 /* The context that owns the queue lasts as long as the process. */
@@ -142,8 +142,8 @@ static gboolean open_queue(json_t *device, struct _cl_command_queue **queue, GEr
     return TRUE;
 }
 
-static gboolean execute(const Job *job, const tuned_catalog *catalog, const Options *options,
-                        const Target *target, JobReport *report, GError **error) {
+static gboolean execute(const Call *request, const tuned_catalog *catalog, const Options *options,
+                        const Target *target, CallReport *report, GError **error) {
     tuned_options settings = {.threads = options->threads};
     const gboolean on_device = target && target_is_opencl(target->device);
     if (on_device && !open_queue(target->device, &settings.queue, error))
@@ -155,7 +155,7 @@ static gboolean execute(const Job *job, const tuned_catalog *catalog, const Opti
         return cli_failure(error, "%s", tuned_reason(NULL));
     /* A device's first call builds its programs, which is no part of a call's time. */
     const int repeat = options->repeat ? options->repeat : on_device;
-    if (!job_run(job, ctx, catalog->ops, repeat, report, error))
+    if (!call_run(request, ctx, catalog->ops, repeat, report, error))
         return FALSE;
     if (*tuned_reason(ctx))
         g_printerr("warning: %s\n", tuned_reason(ctx));
@@ -173,8 +173,9 @@ static gboolean await_child(pid_t child, const Outcome *outcome, GError **error)
            (outcome->is_usage_error ? cli_usage_error : cli_failure)(error, "%s", outcome->message);
 }
 
-static gboolean execute_apart(const Job *job, const tuned_catalog *catalog, const Options *options,
-                              const Target *target, JobReport *report, GError **error) {
+static gboolean execute_apart(const Call *request, const tuned_catalog *catalog,
+                              const Options *options, const Target *target, CallReport *report,
+                              GError **error) {
     Outcome *outcome =
         mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (outcome == MAP_FAILED)
@@ -184,7 +185,7 @@ static gboolean execute_apart(const Job *job, const tuned_catalog *catalog, cons
         GError *failure = NULL;
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(STDERR_FILENO, STDOUT_FILENO);
-        outcome->ok = execute(job, catalog, options, target, &outcome->report, &failure);
+        outcome->ok = execute(request, catalog, options, target, &outcome->report, &failure);
         if (failure) {
             outcome->is_usage_error = failure->domain == G_OPTION_ERROR;
             g_strlcpy(outcome->message, failure->message, sizeof outcome->message);
@@ -200,7 +201,7 @@ static gboolean execute_apart(const Job *job, const tuned_catalog *catalog, cons
 
 /* ---- The command ---- */
 
-static gboolean print_report(Generator *generator, const Job *job, const JobReport *report,
+static gboolean print_report(Generator *generator, const Call *request, const CallReport *report,
                              const Options *options, GError **error) {
     static const Column columns[] = {
         {"op", "op", CELL_PLAIN},           {"shape", "shape", CELL_PLAIN},
@@ -209,14 +210,14 @@ static gboolean print_report(Generator *generator, const Job *job, const JobRepo
     json_t *values = json_array();
     for (int field = 0; field < TUNED_MAX_FIELDS; field++)
         json_array_append_new(values, json_integer(report->shape[field]));
-    json_t *shape = generator_call(generator, "header.occasion", "spell",
-                                   json_pack("[so]", job->op->name, values), error);
+    json_t *shape = generator_call(generator, "call", "spell",
+                                   json_pack("[so]", request->op->name, values), error);
     if (!shape)
         return FALSE;
-    json_auto_t *row =
-        json_pack("{sssosfsoso}", "op", job->op->name, "shape", shape, "time_ms", report->time_ms,
-                  "prepare_ms", job->op->prepared ? json_real(report->prepare_ms) : json_null(),
-                  "variant", json_string_nocheck(report->variant));
+    json_auto_t *row = json_pack(
+        "{sssosfsoso}", "op", request->op->name, "shape", shape, "time_ms", report->time_ms,
+        "prepare_ms", request->op->prepared ? json_real(report->prepare_ms) : json_null(),
+        "variant", json_string_nocheck(report->variant));
     if (options->common.format == FORMAT_JSON) {
         json_dumpf(row, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
         puts("");
@@ -226,7 +227,7 @@ static gboolean print_report(Generator *generator, const Job *job, const JobRepo
     return table_print(options->common.format, columns, rows, error);
 }
 
-static gboolean apply(Generator *generator, const Job *job, const Options *options,
+static gboolean apply(Generator *generator, const Call *request, const Options *options,
                       GError **error) {
     g_autoptr(Worker) worker = worker_new(&(WorkerOptions){.cc = options->cc}, error);
     g_autoptr(Target) processor = worker ? target_resolve(generator, worker, "cpu", error) : NULL;
@@ -235,16 +236,16 @@ static gboolean apply(Generator *generator, const Job *job, const Options *optio
         (options->target && !(target = target_resolve(generator, worker, options->target, error))))
         return FALSE;
     json_auto_t *baked =
-        bake_for(generator, worker, job, &options->common, target, processor, error);
+        bake_for(generator, worker, request, &options->common, target, processor, error);
     g_clear_pointer(&worker, worker_free);
     if (!baked)
         return FALSE;
     bake_warn(baked, &options->common);
     const tuned_catalog *const *catalog =
         library_cache_load(options->cc, row_text(baked, "text"), "tuned_library", error);
-    JobReport report = {0};
-    return catalog && execute_apart(job, *catalog, options, target, &report, error) &&
-           print_report(generator, job, &report, options, error);
+    CallReport report = {0};
+    return catalog && execute_apart(request, *catalog, options, target, &report, error) &&
+           print_report(generator, request, &report, options, error);
 }
 
 /* Lets one -o take several files: those that follow it each get their own. */
@@ -295,11 +296,11 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autoptr(Generator) generator = generator_new(options.common.templates, error);
     const Op *op = generator ? generator_op(generator, arguments[0], error) : NULL;
     g_autofree char *shape = options.shape ? g_strjoinv(",", options.shape) : NULL;
-    g_auto(Job) job = {0};
+    g_auto(Call) request = {0};
     return op &&
-           job_load(&job, generator, op, shape, arguments + 1,
-                    options.outputs ? options.outputs : (char *[]){NULL}, error) &&
-           apply(generator, &job, &options, error);
+           call_load(&request, generator, op, shape, arguments + 1,
+                     options.outputs ? options.outputs : (char *[]){NULL}, error) &&
+           apply(generator, &request, &options, error);
 }
 
 const Command command_run = {"run", "OP IN.npy... -o OUT.npy...",

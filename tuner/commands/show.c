@@ -1,5 +1,5 @@
-#include "tuner/table.h"
-#include "tuner/target.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/target.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "db/query.h"
-#include "tuner/spool.h"
-#include "tuner/table.h"
+#include "tuner/terminal/spool.h"
+#include "tuner/terminal/table.h"
 
 extern const Command command_sql;
 

@@ -1,6 +1,6 @@
-#include "runtime/json.h"
-#include "tuner/table.h"
-#include "tuner/target.h"
+#include "runtime/machine/json.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/target.h"
 
 extern const Command command_targets;
 

@@ -1,10 +1,10 @@
-#include "tuner/gguf.h"
-#include "tuner/model.h"
-#include "tuner/requests.h"
+#include "tuner/formats/gguf.h"
 #include "tuner/session/session.h"
-#include "tuner/signals.h"
-#include "tuner/target.h"
-#include "tuner/workload.h"
+#include "tuner/terminal/signals.h"
+#include "tuner/workload/model.h"
+#include "tuner/workload/requests.h"
+#include "tuner/workload/target.h"
+#include "tuner/workload/workload.h"
 
 extern const Command command_tune;
 

@@ -1,6 +1,6 @@
-/* `tune worker`: the other end of runtime/worker.h, which users never start themselves. */
+/* `tune worker`: the other end of runtime/client/worker.h, which users never start themselves. */
 #include "runtime/server/server.h"
-#include "tuner/cli.h"
+#include "tuner/terminal/cli.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #ifndef TUNER_FORMATS_ELEMENTS_H
 #define TUNER_FORMATS_ELEMENTS_H
 
-#include "runtime/support/api.h"
+#include "runtime/header/api.h"
 
 #include <glib.h>
 

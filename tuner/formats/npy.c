@@ -1,6 +1,6 @@
 #include "tuner/formats/npy.h"
 
-#include "tuner/cli.h"
+#include "tuner/terminal/cli.h"
 
 #include <string.h>
 

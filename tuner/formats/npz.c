@@ -1,8 +1,8 @@
 #include "tuner/formats/npz.h"
 
-#include "runtime/support/fragment.h"
-#include "tuner/cli.h"
+#include "runtime/header/fragment.h"
 #include "tuner/formats/npy.h"
+#include "tuner/terminal/cli.h"
 
 #include <unistd.h>
 #include <zip.h>

@@ -1,7 +1,7 @@
 #include "tuner/formats/vecs.h"
 
-#include "runtime/support/fragment.h"
-#include "tuner/cli.h"
+#include "runtime/header/fragment.h"
+#include "tuner/terminal/cli.h"
 
 #include <string.h>
 

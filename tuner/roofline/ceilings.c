@@ -1,9 +1,9 @@
 /* Ceilings are the best times of small ops, which the worker verifies and times like any other. */
 #include "tuner/roofline/rig.h"
 
-#include "runtime/json.h"
-#include "tuner/cli.h"
-#include "tuner/requests.h"
+#include "runtime/machine/json.h"
+#include "tuner/terminal/cli.h"
+#include "tuner/workload/requests.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #ifndef TUNER_ROOFLINE_RIG_H
 #define TUNER_ROOFLINE_RIG_H
 
-#include "tuner/progress.h"
-#include "tuner/target.h"
+#include "tuner/terminal/progress.h"
+#include "tuner/workload/target.h"
 
 /* A selected device, and where its ceilings go. All is borrowed. */
 typedef struct {

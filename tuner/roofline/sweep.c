@@ -1,8 +1,8 @@
 /* The sweep: how fast a model's weights stream through portable C and through tuned kernels. */
 #include "tuner/roofline/rig.h"
 
-#include "runtime/json.h"
-#include "tuner/requests.h"
+#include "runtime/machine/json.h"
+#include "tuner/workload/requests.h"
 
 enum { MAX_STARTS = 8, MAX_WINNERS = 4 };
 

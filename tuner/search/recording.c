@@ -1,7 +1,7 @@
 #include "tuner/search/recording.h"
 
-#include "tuner/cli.h"
-#include "tuner/search/csv.h"
+#include "tuner/formats/csv.h"
+#include "tuner/terminal/cli.h"
 
 enum { MAX_PARAMS = 64, MAX_VALUES = 255 };
 

@@ -1,7 +1,7 @@
 #include "tuner/session/budget.h"
 
-#include "runtime/worker.h"
-#include "tuner/signals.h"
+#include "runtime/client/worker.h"
+#include "tuner/terminal/signals.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "tuner/session/control.h"
 
-#include "runtime/statistics.h"
+#include "runtime/machine/statistics.h"
 
 enum { SAMPLES = 32, ENOUGH_SAMPLES = 8 };
 #define SLOW_FACTOR 1.5 /* beside the winner, past which one sample is enough */

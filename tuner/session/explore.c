@@ -1,9 +1,9 @@
 #include "tuner/session/explore.h"
 
-#include "runtime/json.h"
-#include "tuner/requests.h"
+#include "runtime/machine/json.h"
 #include "tuner/session/control.h"
 #include "tuner/session/warm_start.h"
+#include "tuner/workload/requests.h"
 
 enum {
     DEFAULTS_AT_ONCE = 4,

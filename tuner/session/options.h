@@ -2,7 +2,7 @@
 #ifndef TUNER_SESSION_OPTIONS_H
 #define TUNER_SESSION_OPTIONS_H
 
-#include "runtime/worker.h"
+#include "runtime/client/worker.h"
 #include "tuner/search/search.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include "tuner/session/plan.h"
 
 #include "db/row.h"
-#include "tuner/cli.h"
-#include "tuner/signals.h"
+#include "tuner/terminal/cli.h"
+#include "tuner/terminal/signals.h"
 
 /* A shape that a site cannot run. */
 typedef struct {

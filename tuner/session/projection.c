@@ -1,6 +1,6 @@
 #include "tuner/session/projection.h"
 
-#include "runtime/json.h"
+#include "runtime/machine/json.h"
 #include "tuner/roofline/rig.h"
 
 static const Candidate *find_winner(const GPtrArray *jobs, const Site *site, json_t *call) {

@@ -1,8 +1,8 @@
 #include "tuner/session/race.h"
 
-#include "tuner/requests.h"
 #include "tuner/session/rounds.h"
 #include "tuner/session/standings.h"
+#include "tuner/workload/requests.h"
 
 enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3 };
 

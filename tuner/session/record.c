@@ -1,8 +1,8 @@
 #include "tuner/session/record.h"
 
-#include "tuner/requests.h"
 #include "tuner/session/stale.h"
-#include "tuner/table.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/requests.h"
 
 enum { KEPT_CANDIDATES = 32, FAULT_LINES = 8 };
 #define WITHIN_REACH 1.25 /* of the best time, which makes a candidate worth racing */

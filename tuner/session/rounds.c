@@ -1,7 +1,7 @@
 #include "tuner/session/rounds.h"
 
-#include "tuner/requests.h"
 #include "tuner/session/standings.h"
+#include "tuner/workload/requests.h"
 
 enum { FINALISTS = 4, NO_HEATS = 6, MIN_HEAT_ROUNDS = 2, MAX_HEAT_ROUNDS = 16 };
 

@@ -3,7 +3,7 @@
 
 #include "tuner/session/schedule.h"
 #include "tuner/session/summary.h"
-#include "tuner/signals.h"
+#include "tuner/terminal/signals.h"
 
 struct Session {
     Shared shared;

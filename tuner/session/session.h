@@ -6,8 +6,8 @@
 #ifndef TUNER_SESSION_SESSION_H
 #define TUNER_SESSION_SESSION_H
 
-#include "tuner/cli.h"
 #include "tuner/session/options.h"
+#include "tuner/terminal/cli.h"
 
 typedef struct Session Session;
 

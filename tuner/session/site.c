@@ -1,7 +1,7 @@
 #include "tuner/session/site.h"
 
-#include "runtime/json.h"
-#include "tuner/requests.h"
+#include "runtime/machine/json.h"
+#include "tuner/workload/requests.h"
 
 #define LONGEST_COOLING 300.0
 

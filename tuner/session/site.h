@@ -2,10 +2,10 @@
 #ifndef TUNER_SESSION_SITE_H
 #define TUNER_SESSION_SITE_H
 
-#include "tuner/progress.h"
 #include "tuner/session/budget.h"
 #include "tuner/session/options.h"
-#include "tuner/target.h"
+#include "tuner/terminal/progress.h"
+#include "tuner/workload/target.h"
 
 /* What all of a run's sites borrow. */
 typedef struct {

@@ -1,6 +1,6 @@
 #include "tuner/session/standings.h"
 
-#include "runtime/statistics.h"
+#include "runtime/machine/statistics.h"
 
 #include <math.h>
 

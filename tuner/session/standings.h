@@ -7,7 +7,7 @@
 #ifndef TUNER_SESSION_STANDINGS_H
 #define TUNER_SESSION_STANDINGS_H
 
-#include "runtime/worker.h"
+#include "runtime/client/worker.h"
 
 /* In fewer rounds than this, one burst of load could decide a race. */
 enum { STANDINGS_TRUSTED_ROUNDS = 4 };

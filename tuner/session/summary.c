@@ -1,9 +1,9 @@
 #include "tuner/session/summary.h"
 
-#include "runtime/json.h"
-#include "tuner/requests.h"
+#include "runtime/machine/json.h"
 #include "tuner/session/projection.h"
-#include "tuner/table.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/requests.h"
 
 static char *format_duration(double seconds) {
     const int whole = (int)ceil(MAX(seconds, 0));

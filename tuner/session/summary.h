@@ -2,8 +2,8 @@
 #ifndef TUNER_SESSION_SUMMARY_H
 #define TUNER_SESSION_SUMMARY_H
 
-#include "tuner/cli.h"
 #include "tuner/session/job.h"
+#include "tuner/terminal/cli.h"
 
 /* Lists the spaces of the tasks (Task *). */
 gboolean summary_print_plan(const GPtrArray *tasks, OutputFormat format, GError **error);

@@ -1,6 +1,6 @@
 #include "tuner/session/task.h"
 
-#include "tuner/requests.h"
+#include "tuner/workload/requests.h"
 
 #define ROUND_MS 5.0
 #define LEAST_ROUND_MS 1.5

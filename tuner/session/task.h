@@ -3,7 +3,7 @@
 #define TUNER_SESSION_TASK_H
 
 #include "tuner/session/site.h"
-#include "tuner/workload.h"
+#include "tuner/workload/workload.h"
 
 typedef enum {
     TASK_SEARCH,

@@ -1,7 +1,7 @@
 #include "tuner/session/verify.h"
 
 #include "db/row.h"
-#include "tuner/requests.h"
+#include "tuner/workload/requests.h"
 
 /* The rest wait for the next run. */
 enum { MAX_CHOICES_AT_ONCE = 256 };

@@ -1,6 +1,6 @@
 #include "tuner/session/warm_start.h"
 
-#include "runtime/json.h"
+#include "runtime/machine/json.h"
 
 enum { NEIGHBOURS = 6, NEIGHBOUR_ROWS = 200 };
 

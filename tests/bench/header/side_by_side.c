@@ -3,10 +3,10 @@
  *
  *   header_side_by_side TARGET LIBRARY tuner SHAPE...   against the tuner's timing of that variant
  *   header_side_by_side TARGET LIBRARY OTHER SHAPE...   against another library */
-#include "runtime/statistics.h"
-#include "runtime/support/dispatch.h"
-#include "tuner/requests.h"
-#include "tuner/target.h"
+#include "runtime/header/api/dispatch.h"
+#include "runtime/machine/statistics.h"
+#include "tuner/workload/requests.h"
+#include "tuner/workload/target.h"
 
 #include <dlfcn.h>
 

@@ -1,0 +1,125 @@
+-- Joins the support code, the variants and dispatch tables into one header.
+local catalog = require "header.catalog"
+local host = require "host" --[[@as Host]]
+local interface = require "header.interface"
+local manual = require "header.manual"
+local plan = require "plan"
+local text = require "header.text"
+local util = require "util"
+
+local header = {}
+
+local OPENING = [[
+%s
+#ifndef TUNED_H
+#define TUNED_H
+
+%s
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+%s
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TUNED_H */
+
+#if defined(TUNED_IMPLEMENTATION) && !defined(TUNED_IMPLEMENTED)
+#define TUNED_IMPLEMENTED
+
+%s
+]]
+
+local WITHOUT_OPENCL = "#ifndef TUNED_NO_OPENCL\n#define TUNED_NO_OPENCL\n#endif\n\n"
+
+---@param contents Plan
+---@return string
+local function assemble(contents)
+    local declarations, definitions = interface.write(util.map(contents.ops, function(planned)
+        return planned.op
+    end))
+    local has_device = util.find(util.map(contents.targets, plan.is_device), true)
+    local pieces = catalog.write(contents, false)
+    table.insert(pieces, 1, OPENING:format(manual.write(contents), text.support({ "api.h" }),
+        declarations, (has_device and "" or WITHOUT_OPENCL) .. text.support(text.IMPLEMENTATION)))
+    util.append(pieces, "\n", definitions, "\n", text.support({ "os/epilogue.h" }),
+        "\n#endif /* TUNED_IMPLEMENTATION */\n")
+    return table.concat(pieces)
+end
+
+---What the user is told of a plan.
+---@class Baked
+---@field text string
+---@field shapes integer
+---@field variants integer the winners among them
+---@field untimed integer shapes whose winner has other text than was timed
+---@field stale table[] the winners that were timed with another compiler or driver
+---@field lapses table<string, table[]> those that do not ship, by cause
+
+---@param op Op
+---@param winner Winner
+---@return table what it takes to tune its shape again, without the op's own defaults
+local function brief(op, winner)
+    local is_processor = winner.backend == "simd"
+    return { target = winner.target, op = op.name, shape = winner.shape,
+        threads = is_processor and winner.threads or nil,
+        cache = winner.cache ~= (op.cache or "hot") and winner.cache or nil,
+        residence = not is_processor and winner.residence ~= (op.residence or "host")
+            and winner.residence or nil }
+end
+
+---@param contents Plan
+---@param source string
+---@return Baked
+local function outcome(contents, source)
+    local baked = { text = source, shapes = 0, variants = 0, untimed = 0, stale = {}, lapses = {} }
+    for _, planned in ipairs(contents.ops) do
+        for _, entry in ipairs(planned.entries) do
+            baked.variants = baked.variants + (entry.is_default and 0 or 1)
+        end
+        for _, point in ipairs(planned.points) do
+            local is_timed = point.timings[1].entry.is_timed
+            baked.shapes, baked.untimed = baked.shapes + 1, baked.untimed + (is_timed and 0 or 1)
+            baked.stale[#baked.stale + 1] = is_timed and point.winner.stale
+                and brief(planned.op, point.winner) or nil
+        end
+        for _, lapse in ipairs(planned.lapses) do
+            baked.lapses[lapse.cause] = baked.lapses[lapse.cause] or {}
+            table.insert(baked.lapses[lapse.cause], brief(planned.op, lapse.winner))
+        end
+    end
+    return baked
+end
+
+---@param names string[] of the ops
+---@param stored Stored
+---@param prefix string in place of "tuned"
+---@return Baked
+function header.bake(names, stored, prefix)
+    local contents = host.unwatched(plan.make, names, stored) --[[@as Plan]]
+    local source = host.unwatched(assemble, contents)
+    if prefix ~= "tuned" then
+        source = source:gsub("tuned_", prefix .. "_"):gsub("TUNED_", prefix:upper() .. "_")
+    end
+    return outcome(contents, source)
+end
+
+---Source to follow fragment.h, for a library that gives `tune` itself the catalog of one op.
+---@param name string
+---@param stored Stored
+---@param single SingleCall
+---@return Baked|{unverified: Default} library or else a default of the user's to verify first
+function header.library(name, stored, single)
+    local contents = host.unwatched(plan.make, { name }, stored, single) --[[@as Plan]]
+    local unverified = host.unwatched(plan.unverified_default, contents, stored, single)
+    if unverified then
+        return { unverified = unverified }
+    end
+    return outcome(contents, text.support({ "dispatch/execute.h", "dispatch/catalog.h" })
+        .. table.concat(catalog.write(contents, true))
+        .. "\nconst tuned_catalog *const tuned_library = &tuned_baked;\n")
+end
+
+return header

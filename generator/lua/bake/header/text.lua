@@ -1,0 +1,90 @@
+-- Pieces of C text: the embedded support code, comments and wrapped lists.
+local host = require "host" --[[@as Host]]
+local util = require "util"
+
+local text = {}
+
+local WIDTH = 100
+
+---The files of runtime/header/ that make an implementation, each after those that it uses.
+text.IMPLEMENTATION = {
+    "os/prologue.h", "fragment.h", "dispatch/execute.h", "os/system.h", "opencl/opencl.h",
+    "threads/turns.h", "api/context.h", "dispatch/catalog.h", "api/dispatch.h",
+    "dispatch/shortcut.h", "dispatch/router.h", "api/context.c", "os/system.c", "threads/turns.c",
+    "threads/pool.c", "opencl/device.c", "opencl/launch.c", "opencl/transfer.c",
+    "dispatch/execute.c", "tensor/tensor.c", "tensor/storage.c", "dispatch/targets.c",
+    "dispatch/choose.c", "dispatch/self_check.c", "api/handle.h", "api/handle.c", "api/dispatch.c",
+}
+
+---Support files as one text, without their guards and their includes of one another.
+---@param names string[]
+---@return string
+function text.support(names)
+    return table.concat(util.map(names, function(name)
+        local source = assert(host.read(host.built_in .. "/runtime/header/" .. name))
+        local body, guards = source:gsub("#ifndef TUNED_%u+_H\n#define TUNED_%u+_H\n", "")
+        return (body:sub(1, guards > 0 and -#"#endif\n" - 1 or -1)
+            :gsub('#include "[%w./_]+"\n', "")
+            :gsub("/%* clang%-format %a+ %*/\n", "")
+            :gsub("\n\n\n+", "\n\n"))
+    end), "\n")
+end
+
+---@type table<string, boolean>?
+local taken
+
+---Whether the support code uses this identifier.
+---@param name string
+---@return boolean
+function text.is_taken(name)
+    if not taken then
+        taken = {}
+        for word in (text.support({ "api.h" }) .. text.support(text.IMPLEMENTATION))
+            :gmatch("tuned_[%w_]+") do
+            taken[word] = true
+        end
+    end
+    return taken[name] == true
+end
+
+---Makes any text safe inside a comment: printable ASCII that cannot end or nest one.
+---@param value any
+---@return string
+function text.plain(value)
+    value = tostring(value)
+    if not value:find("[^ -)+->@-%[%]-~]") then
+        return value
+    end
+    return (value:gsub("[^ -~]+", "_"):gsub("\\", "/"):gsub("%*%f[/]", "* ")
+        :gsub("/%f[*]", "/ "):gsub("%?%?+", "?"))
+end
+
+---@param lines string
+---@return string
+function text.comment(lines)
+    local safe = {}
+    for line in (lines .. "\n"):gmatch("(.-)\n") do
+        safe[#safe + 1] = (" * " .. text.plain(line)):gsub(" +$", "")
+    end
+    return "/" .. table.concat(safe, "\n"):sub(2) .. " */\n"
+end
+
+---Joins items with commas, going on under the first one when a line is full.
+---@param opening string
+---@param items string[]
+---@param closing string
+---@return string
+function text.list(opening, items, closing)
+    local lines = { opening .. items[1] }
+    for index = 2, #items do
+        if #lines[#lines] + #items[index] + 5 > WIDTH then
+            lines[#lines] = lines[#lines] .. ","
+            lines[#lines + 1] = (" "):rep(#opening) .. items[index]
+        else
+            lines[#lines] = lines[#lines] .. ", " .. items[index]
+        end
+    end
+    return table.concat(lines, "\n") .. closing
+end
+
+return text

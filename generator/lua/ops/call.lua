@@ -1,0 +1,46 @@
+-- The arguments of the one call that `tune run` makes.
+local fragments = require "fragments"
+local ops = require "ops"
+local util = require "util"
+
+local call = {}
+
+---Parts the text of --shape into fields and scalars. A field that names a type and is not given
+---follows the files: float64 if any of them is, else the first one's type that the op has.
+---@param name string of the op
+---@param text string?
+---@param types table<string, string> of the files, by tensor
+---@return {shape: string, given: table<string, string>, scalars: number[]}
+function call.parse(name, text, types)
+    local op, given = ops.get(name), util.parse_assignments(text, "shape")
+    local scalars = util.map(op.scalars, function(scalar)
+        local written = given[scalar.name]
+        local value = tonumber(written or scalar.default or 0)
+        if not value or math.abs(value) == math.huge then
+            util.usage("%s=%s: not a finite number", scalar.name, written)
+        end
+        given[scalar.name] = nil
+        return value
+    end)
+    local found = {}
+    for _, tensor in ipairs(op.tensors) do
+        local field, own = fragments.field(op, tensor.type), types[tensor.name]
+        if field and util.find(field.choices, own) and (own == "f64" or not found[field.name]) then
+            found[field.name] = own
+        end
+    end
+    return { shape = util.assignments(util.merge(found, given)), given = given, scalars = scalars }
+end
+
+---@param name string of the op
+---@param values integer[] as in tuned_call
+---@return string shape in its canonical form
+function call.spell(name, values)
+    return table.concat(util.map(ops.get(name).fields, function(field, index)
+        local value = values[index]
+        return ("%s=%s"):format(field.name,
+            fragments.is_named(field) and field.choices[value + 1] or value)
+    end), ",")
+end
+
+return call

@@ -1,0 +1,212 @@
+/* Public calls: checking arguments, routing them to a variant, and falling back. */
+#include "runtime/header/api/handle.h"
+
+static tuned_request tuned_request_of(const tuned_call *call, const tuned_op *op, int layout) {
+    double all = 0, on_device = 0;
+    for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
+        if (op->roles[index] < TUNED_ROLE_IN)
+            continue;
+        const double bytes = (double)tuned_size(call->tensors[index]) + 1;
+        all += bytes;
+        on_device += call->tensors[index]->buffer ? bytes : 0;
+    }
+    const tuned_request request = {op,     call->shape,         op->size_fields | op->choice_fields,
+                                   layout, 1 - on_device / all, 0};
+    return request;
+}
+
+TUNED_INLINE tuned_route *tuned_find_route(const tuned_call *call, const tuned_op *op, int layout,
+                                           unsigned on_device) {
+    tuned_router *router = call->ctx->router;
+    const uint64_t key =
+        (uint64_t)(op->first_variant + 1) << 36 | (uint64_t)(layout + 1) << 8 | on_device;
+    uint64_t hash = key ^ key >> 32;
+    TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
+        hash += (uint64_t)call->shape[field] << 5 * field;
+    }
+    tuned_route *route = &router->routes[hash * 0x9e3779b97f4a7c15u >> (64 - TUNED_ROUTE_BITS)];
+    uint64_t differences = route->key ^ key;
+    TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
+        differences |= (uint64_t)(route->shape[field] ^ call->shape[field]);
+    }
+    if (differences) {
+        const tuned_request request = tuned_request_of(call, op, layout);
+        memcpy(route->shape, call->shape, sizeof route->shape);
+        route->key = key;
+        route->variant = tuned_choose(call->ctx, &request);
+    }
+    return route;
+}
+
+TUNED_INLINE tuned_role tuned_role_in(const tuned_call *call, const tuned_op *op, int index) {
+    return op->read_if[index] && call->scalars[op->read_if[index] - 1] == 0 ? TUNED_ROLE_OUT
+                                                                            : op->roles[index];
+}
+
+/* Whether a failed call, which began at these counts, may have changed one of its own inputs. */
+static int tuned_spoilt_input(const tuned_call *call, const tuned_op *op, int64_t launches,
+                              int64_t deliveries) {
+    const tuned_cl *cl = &call->ctx->cl;
+    for (int out = 0; out < TUNED_MAX_TENSORS; out++) {
+        if (op->roles[out] < TUNED_ROLE_OUT ||
+            (call->tensors[out]->buffer ? cl->launches == launches : cl->deliveries == deliveries))
+            continue;
+        for (int in = 0; in < TUNED_MAX_TENSORS; in++)
+            if ((op->roles[in] == TUNED_ROLE_IN ||
+                 tuned_role_in(call, op, in) == TUNED_ROLE_INOUT) &&
+                tuned_overlap(call->tensors[in], call->tensors[out]))
+                return 1;
+    }
+    return 0;
+}
+
+/* These are read without a turn. */
+TUNED_INLINE void tuned_note_variant(tuned_ctx *ctx, const char *label, tuned_place place) {
+    __atomic_store_n(&ctx->last_variant, label, __ATOMIC_RELAXED);
+    __atomic_store_n(&ctx->last_place, place, __ATOMIC_RELAXED);
+}
+
+TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int index) {
+    tuned_ctx *ctx = call->ctx;
+    const tuned_variant *variant = &ctx->router->catalog->variants[index];
+    tuned_note_variant(ctx, variant->label, variant->place);
+    ctx->ignores_cores =
+        variant->target != TUNED_NONE && ctx->router->ranks[variant->target] != TUNED_RANK_EXACT;
+    tuned_role roles[TUNED_MAX_TENSORS];
+    memcpy(roles, op->roles, sizeof roles);
+    for (int tensor = 0; ctx->cl.queue && tensor < TUNED_MAX_TENSORS; tensor++)
+        roles[tensor] = tuned_role_in(call, op, tensor); /* it matters only to transfers */
+    const int status = tuned_execute(call, variant->run, variant->place, roles);
+    if (status == TUNED_ERROR_MEMORY && variant->place == TUNED_HOST)
+        tuned_explain(ctx, "no memory to run %s", op->name);
+    return status;
+}
+
+/* Moves the call, and its handle if it has one, to the processor. */
+static int tuned_fall_back(tuned_call *call, const tuned_op *op, tuned_handle *handle,
+                           tuned_route *route, int failure) {
+    const tuned_request request = tuned_request_of(call, op, TUNED_NONE);
+    const int variant = tuned_choose_on_host(call->ctx, &request);
+    if (variant == TUNED_NONE)
+        return failure;
+    if (handle) {
+        const int status = tuned_move_to_host(handle, variant);
+        if (status)
+            return status;
+        call->prepared = handle->prepared;
+    } else {
+        route->variant = variant;
+    }
+    return tuned_run_variant(call, op, variant);
+}
+
+static int tuned_try_device(tuned_call *call, const tuned_op *op, tuned_handle *handle,
+                            tuned_route *route) {
+    tuned_ctx *ctx = call->ctx;
+    const tuned_variant *variant = &ctx->router->catalog->variants[route->variant];
+    unsigned char *state = &ctx->router->states[route->variant];
+    if (*state == TUNED_FAILED)
+        return tuned_fall_back(call, op, handle, route, TUNED_ERROR_LAUNCH);
+
+    int status = *state == TUNED_UNCHECKED ? tuned_self_check(ctx, op, variant) : TUNED_OK;
+    const int64_t launches = ctx->cl.launches, deliveries = ctx->cl.deliveries;
+    if (!status) {
+        *state = TUNED_TRUSTED;
+        if (!(status = tuned_run_variant(call, op, route->variant)))
+            return TUNED_OK;
+    }
+    if (ctx->router->is_forced)
+        return TUNED_FAIL(ctx, status, "%s failed with %s: %s", op->name, variant->label,
+                          ctx->reason);
+    if (status != TUNED_ERROR_MEMORY) /* smaller calls may still fit */
+        *state = TUNED_FAILED;
+    if (tuned_spoilt_input(call, op, launches, deliveries))
+        return TUNED_FAIL(ctx, status, "%s failed while updating a tensor in place: %s", op->name,
+                          ctx->reason);
+    tuned_explain(ctx, "%s fell back to the CPU from %s: %s", op->name, variant->label,
+                  ctx->reason);
+    return tuned_fall_back(call, op, handle, route, status);
+}
+
+/* Checks and routes a call. If it went well on the host, `shortcut` gets to repeat it. */
+static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_op *op,
+                                                 tuned_handle *handle, tuned_shortcut *shortcut) {
+    tuned_ctx *ctx = call->ctx;
+    const int layout = handle ? handle->layout : TUNED_NONE;
+    unsigned on_device = 0;
+    int status = tuned_check_arguments(call, op, TUNED_STAGE_RUN, &on_device);
+    if (status)
+        return status;
+    tuned_route *route = tuned_find_route(call, op, layout, on_device);
+    if (handle && handle->place == TUNED_DEVICE && !ctx->cl.queue && !ctx->router->is_forced) {
+        tuned_explain(ctx, "%s fell back to the CPU: " TUNED_DRIVER_LOST, op->name);
+        return tuned_fall_back(call, op, handle, route, TUNED_ERROR_NO_TARGET);
+    }
+    if (route->variant == TUNED_NONE)
+        return tuned_no_variant(ctx, op);
+    const tuned_variant *variant = &ctx->router->catalog->variants[route->variant];
+    if (variant->place == TUNED_DEVICE)
+        return tuned_try_device(call, op, handle, route);
+    status = tuned_run_variant(call, op, route->variant);
+    if (!status && !on_device)
+        tuned_remember_call(shortcut, call, op, layout, variant);
+    return status;
+}
+
+TUNED_INLINE int tuned_take_shortcut(const tuned_call *call, const tuned_op *op,
+                                     tuned_shortcut *shortcut) {
+    tuned_ctx *ctx = call->ctx;
+    TUNED_UNROLLED for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
+        if (tuned_is_passed(op, index))
+            shortcut->call.tensors[index] = call->tensors[index];
+    }
+    TUNED_UNROLLED for (int index = 0; index < TUNED_MAX_SCALARS; index++) {
+        shortcut->call.scalars[index] = call->scalars[index];
+    }
+    shortcut->call.prepared = call->prepared;
+    tuned_note_variant(ctx, shortcut->label, TUNED_HOST);
+    ctx->ignores_cores = shortcut->ignores_cores;
+    const int status = tuned_run_in_place(&shortcut->call, shortcut->run);
+    if (status == TUNED_ERROR_MEMORY)
+        tuned_explain(ctx, "no memory to run %s", op->name);
+    return status;
+}
+
+/* Every call that runs an op. It has a context or a handle, unless the caller's was NULL. */
+TUNED_INLINE int tuned_enter(tuned_call *call, const tuned_op *op, tuned_handle *handle) {
+    tuned_ctx *ctx = handle ? handle->ctx : call->ctx;
+    if (!ctx)
+        return TUNED_ERROR_ARGUMENT;
+    const int is_owner = tuned_take_owners_turn(&ctx->turns);
+    if (!is_owner)
+        tuned_lock(ctx);
+    call->ctx = ctx;
+    if (handle) {
+        call->prepared = handle->prepared;
+        TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
+            if (op->prepare_fields >> field & 1)
+                call->shape[field] = handle->shape[field];
+        }
+    }
+    tuned_shortcut *shortcut = tuned_shortcut_for(ctx->router->shortcuts, call, op);
+    int status;
+    if (__builtin_expect(tuned_repeats(shortcut, call, op, handle ? handle->layout : TUNED_NONE),
+                         1)) {
+        status = tuned_take_shortcut(call, op, shortcut);
+    } else {
+        tuned_call copy;
+        tuned_copy_call(&copy, call);
+        status = tuned_serve(&copy, op, handle, shortcut);
+    }
+    tuned_end_turn(&ctx->turns, is_owner);
+    return status;
+}
+
+int tuned_dispatch(tuned_call *call, int op) {
+    return call->ctx ? tuned_enter(call, &call->ctx->router->catalog->ops[op], NULL)
+                     : TUNED_ERROR_ARGUMENT;
+}
+
+int tuned_handle_dispatch(tuned_handle *handle, tuned_call *call) {
+    return handle ? tuned_enter(call, handle->op, handle) : TUNED_ERROR_ARGUMENT;
+}

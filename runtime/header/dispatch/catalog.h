@@ -1,0 +1,94 @@
+/* The tables that `bake` writes: what was tuned where, and how fast it ran. */
+#ifndef TUNED_CATALOG_H
+#define TUNED_CATALOG_H
+
+#include "runtime/header/dispatch/execute.h"
+
+#define TUNED_NONE (-1) /* in place of an index */
+
+/* Table entries for code that exists on one architecture only. */
+#if defined(__x86_64__)
+#define TUNED_ON_X86_64(entry) entry
+#else
+#define TUNED_ON_X86_64(entry) 0
+#endif
+#if defined(__aarch64__)
+#define TUNED_ON_AARCH64(entry) entry
+#else
+#define TUNED_ON_AARCH64(entry) 0
+#endif
+
+/* An OpenCL device's description, or the parts of one that a profile looks for. */
+typedef struct tuned_identity {
+    const char *name, *platform, *vendor, *version, *driver;
+} tuned_identity;
+
+typedef struct tuned_target {
+    const char *name;
+    tuned_place place;
+    int is_native;           /* whether its code is in this build */
+    const char *features;    /* of a processor, separated by spaces */
+    tuned_identity identity; /* of a processor only `name`, from tuned_cpu_identity */
+    const tuned_identity *patterns;
+    int pattern_count;
+} tuned_target;
+
+typedef struct tuned_layout {
+    tuned_run_fn *prepare;
+    void (*release)(tuned_ctx *ctx, void *prepared);
+    tuned_run_fn *recover; /* or NULL */
+} tuned_layout;
+
+typedef struct tuned_variant {
+    const char *label;
+    tuned_run_fn *run;                    /* NULL on another architecture */
+    int (*accepts)(const int64_t *shape); /* the choices that it is known to be right for */
+    int layout;
+    int target; /* TUNED_NONE for a default that serves any processor with its features */
+    tuned_place place;
+    int is_default;
+    int is_verified; /* by a tuning run on its target; else a device checks it before its first use
+                      */
+    const char *isa, *features;
+    int64_t probe[TUNED_MAX_FIELDS]; /* the shape that an OpenCL variant checks itself on */
+} tuned_variant;
+
+typedef struct tuned_timing {
+    int variant;
+    double run_ms, transfer_ms, prepare_ms;
+} tuned_timing;
+
+/* A tuned shape, with one timing for each layout that is worth having. */
+typedef struct tuned_point {
+    int64_t shape[TUNED_MAX_FIELDS];
+    int target;
+    int first_timing, timing_count;
+    double cpu_ms, cpu_prepare_ms; /* of the processor beside this device; 0 when not measured */
+} tuned_point;
+
+typedef struct tuned_op {
+    const char *name;
+    tuned_role roles[TUNED_MAX_TENSORS];
+    const char *tensor_names[TUNED_MAX_TENSORS];
+    /* For an in-out tensor, 1 + the scalar whose being 0 makes it a plain output; else 0. */
+    unsigned char read_if[TUNED_MAX_TENSORS];
+    unsigned size_fields, choice_fields, prepare_fields, argument_fields; /* bit i is field i */
+    tuned_describe_fn *describe;
+    tuned_bind_fn *bind;
+    tuned_fill_fn *fill; /* this and `check` are NULL when the op has no OpenCL variant */
+    tuned_check_fn *check;
+    int first_variant, variant_count; /* its defaults come last, the best first */
+    int first_point, point_count;
+} tuned_op;
+
+typedef struct tuned_catalog {
+    const tuned_op *ops;
+    const tuned_target *targets;
+    const tuned_layout *layouts;
+    const tuned_variant *variants;
+    const tuned_point *points;
+    const tuned_timing *timings;
+    int target_count, variant_count, point_count;
+} tuned_catalog;
+
+#endif

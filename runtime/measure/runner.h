@@ -1,0 +1,52 @@
+/* The runner: the process that loads drivers and variants. It serves one device for all its life
+ * and is killed at the end, so its state is global and nothing is torn down. */
+#ifndef RUNTIME_MEASURE_RUNNER_H
+#define RUNTIME_MEASURE_RUNNER_H
+
+#include "runtime/header/api/context.h"
+#include "runtime/measure/entry.h"
+#include "runtime/measure/harness.h"
+#include "runtime/measure/watch.h"
+
+typedef struct {
+    Watch *watch;
+    const char *folder;
+    GHashTable *data;
+    json_t *request;      /* the one being served */
+    const json_t *device; /* its facts */
+    tuned_ctx *ctx;
+    tuned_place place; /* where its variants run */
+    gint64 memory;     /* the machine's */
+    double build_ms;   /* the OpenCL builds of this request */
+    int failure;       /* the latest status that became a verdict */
+} Runner;
+
+extern Runner runner;
+
+/* The domain of errors that are a variant's fault. Their codes are Verdicts. */
+#define VERDICT_ERROR (g_quark_from_static_string("verdict"))
+
+/* Sets a VERDICT_ERROR and returns FALSE. */
+#define reject(error, verdict, ...) (g_set_error(error, VERDICT_ERROR, verdict, __VA_ARGS__), FALSE)
+
+/* TRUE for TUNED_OK; any other status of the support code becomes a verdict. */
+gboolean accept_status(int status, GError **error);
+
+/* Keeps an earlier failure's reason out of the next one's log. */
+void forget_reason(void);
+
+/* Tells the supervisor what comes next and how long that may take. */
+void enter_phase(Phase phase, double seconds);
+
+double now_ms(void);
+
+/* The table that a build, {library, symbol}, exports. */
+const void *load_entry(const json_t *build, GError **error);
+
+/* Each serves the request of that name, adding to `reply`. */
+gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **error);
+void serve_prebuild(void);
+gboolean serve_check(const VariantEntry *variant, GError **error);
+gboolean serve_known_good(GError **error);
+
+#endif

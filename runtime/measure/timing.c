@@ -1,0 +1,71 @@
+#include "runtime/measure/timing.h"
+
+#include <math.h>
+
+enum { SAMPLES_PER_BUDGET = 24, SETTLING_SAMPLES = 5, MAX_CALLS = 1 << 24, QUEUE_DEPTH = 32 };
+
+/* Long enough to make reading the clock, or one wait for a queue, a small share of a sample. */
+static const double least_sample_ms = 0.05, least_queued_sample_ms = 2;
+
+/* Being preempted can make a short call look slow, so it takes two such to drop a variant. */
+static const double convincing_ms = 20;
+
+static gboolean take(Repeat repeat, void *subject, const Sampling *sampling, int calls,
+                     double *each, GError **error) {
+    enter_phase(PHASE_RUN, sampling->seconds);
+    const double start = now_ms();
+    if (!repeat(subject, calls, error))
+        return FALSE;
+    *each = (now_ms() - start) / calls;
+    return TRUE;
+}
+
+static int calls_per_sample(const Sampling *sampling, double each) {
+    if (sampling->queued)
+        return (int)fmin(ceil(least_queued_sample_ms / each),
+                         QUEUE_DEPTH * ceil(least_queued_sample_ms / 4 / (QUEUE_DEPTH * each)));
+    const double length = fmax(least_sample_ms, sampling->budget_ms / SAMPLES_PER_BUDGET);
+    return (int)CLAMP(length / each, 1, MAX_CALLS);
+}
+
+/* Whether the last few samples lie within 2% of one another. */
+static gboolean has_settled(const json_t *samples) {
+    const size_t count = json_array_size(samples);
+    double least = INFINITY, most = 0;
+    for (size_t i = count - MIN(count, SETTLING_SAMPLES); i < count; i++) {
+        least = fmin(least, json_number_value(json_array_get(samples, i)));
+        most = fmax(most, json_number_value(json_array_get(samples, i)));
+    }
+    return count >= SETTLING_SAMPLES && most <= 1.02 * least;
+}
+
+gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, json_t *samples,
+                      GError **error) {
+    const double start = now_ms();
+    const size_t wanted = (size_t)CLAMP(sampling->min_samples, 1, WORKER_MAX_SAMPLES);
+    double fastest = INFINITY, each;
+    for (int calls = 1, taken = 1;; taken++) {
+        if (!take(repeat, subject, sampling, calls, &each, error))
+            return FALSE;
+        fastest = fmin(fastest, each = fmax(each, 1e-7));
+        /* A sample that was much too short only finds out how long the next should be. */
+        const int enough = calls_per_sample(sampling, each);
+        if (!json_array_size(samples) && enough > 2 * calls) {
+            calls = MIN(enough, 64 * calls);
+            continue;
+        }
+        json_array_append_new(samples, json_real(each));
+        const gboolean convinced = taken > 1 || (each > convincing_ms && !is_gpu(runner.device));
+        if (sampling->slow_ms > 0 && fastest > sampling->slow_ms && convinced) {
+            json_array_clear(samples);
+            json_array_append_new(samples, json_real(fastest));
+            return reject(error, VERDICT_SLOW, "%.4g ms, against a limit of %.4g ms", fastest,
+                          sampling->slow_ms);
+        }
+        const size_t count = json_array_size(samples);
+        const gboolean spent = now_ms() - start + each * calls / 2 >= sampling->budget_ms;
+        if (count == WORKER_MAX_SAMPLES ||
+            (count >= wanted && (spent || (sampling->may_settle && has_settled(samples)))))
+            return TRUE;
+    }
+}

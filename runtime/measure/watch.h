@@ -1,0 +1,22 @@
+/* What the runner is doing, in memory that it shares with the worker that supervises it. */
+#ifndef RUNTIME_MEASURE_WATCH_H
+#define RUNTIME_MEASURE_WATCH_H
+
+#include "runtime/server/protocol.h"
+
+/* From PHASE_BUILD on, a failure is the variant's. */
+typedef enum { PHASE_OPEN, PHASE_FILL, PHASE_BUILD, PHASE_PREPARE, PHASE_RUN, PHASE_CHECK } Phase;
+
+typedef struct {
+    _Atomic gint64 since; /* monotonic microseconds; written before the rest */
+    _Atomic double seconds;
+    _Atomic Phase phase;
+    _Atomic int problem;
+    char where[256]; /* the shape and circumstances of the call in progress */
+    char fault[256]; /* what a bad address was near, if known */
+} Watch;
+
+/* Serves requests on `fd` until the process is killed. `data` maps names to the user's GBytes. */
+G_NORETURN void runner_main(int fd, Watch *watch, const char *folder, GHashTable *data);
+
+#endif

@@ -1,0 +1,208 @@
+#include "tuner/report/effects.h"
+
+#include <math.h>
+
+/* What a chart can show; a parameter with more values keeps those that did best. */
+enum { MAX_VALUES = 40 };
+
+/* The results in which a parameter has one value. */
+typedef struct {
+    json_t *value;
+    GArray *times; /* of doubles */
+    int failed;
+} Level;
+
+static void level_free(void *data) {
+    g_array_unref(((Level *)data)->times);
+    g_free(data);
+}
+
+/* 0 for a failure. */
+static double time_of(json_t *point) {
+    return row_number(point, "time_ms");
+}
+
+static json_t *value_of(json_t *point, const char *name) {
+    return json_object_get(json_object_get(point, "params"), name);
+}
+
+static guint hash_value(const void *data) {
+    const json_t *value = data;
+    const double number = json_number_value(value);
+    return json_is_string(value) ? g_str_hash(json_string_value(value)) : g_double_hash(&number);
+}
+
+static gboolean same_value(const void *a, const void *b) {
+    return json_equal(a, b);
+}
+
+static int by_size(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double best_of(const Level *level) {
+    return level->times->len ? g_array_index(level->times, double, 0) : INFINITY;
+}
+
+static int by_best(const void *left, const void *right) {
+    return by_size(&(double){best_of(*(Level *const *)left)},
+                   &(double){best_of(*(Level *const *)right)});
+}
+
+static int by_value(const void *left, const void *right) {
+    json_t *a = (*(Level *const *)left)->value, *b = (*(Level *const *)right)->value;
+    const int order = g_strcmp0(json_string_value(a), json_string_value(b));
+    return order ? order
+                 : by_size(&(double){json_number_value(a)}, &(double){json_number_value(b)});
+}
+
+static GPtrArray *levels_of(json_t *points, const char *name) {
+    GPtrArray *levels = g_ptr_array_new_with_free_func(level_free);
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_value, same_value);
+    size_t index;
+    json_t *point;
+    json_array_foreach (points, index, point) {
+        json_t *value = value_of(point, name);
+        if (!value)
+            continue;
+        Level *level = g_hash_table_lookup(known, value);
+        if (!level) {
+            level = g_new(Level, 1);
+            *level = (Level){value, g_array_new(FALSE, FALSE, sizeof(double)), 0};
+            g_hash_table_insert(known, value, level);
+            g_ptr_array_add(levels, level);
+        }
+        const double time = time_of(point);
+        if (time > 0)
+            g_array_append_val(level->times, time);
+        else
+            level->failed++;
+    }
+    for (guint i = 0; i < levels->len; i++)
+        g_array_sort(((Level *)levels->pdata[i])->times, by_size);
+    return levels;
+}
+
+/* Omega squared, which unlike the plain share does not grow with the number of values. */
+static double explained_share(const GPtrArray *levels) {
+    double count = 0, groups = 0, sum = 0, squares = 0, group_squares = 0;
+    for (guint i = 0; i < levels->len; i++) {
+        const GArray *times = ((Level *)levels->pdata[i])->times;
+        double group_sum = 0;
+        for (guint j = 0; j < times->len; j++) {
+            const double x = log(g_array_index(times, double, j));
+            group_sum += x;
+            squares += x * x;
+        }
+        count += times->len;
+        groups += times->len > 0;
+        sum += group_sum;
+        group_squares += times->len ? group_sum * group_sum / times->len : 0;
+    }
+    const double total = squares - sum * sum / count, between = group_squares - sum * sum / count;
+    if (count <= groups || total < 1e-9)
+        return 0;
+    const double within = (total - between) / (count - groups);
+    return CLAMP((between - (groups - 1) * within) / (total + within), 0, 1);
+}
+
+static json_t *describe_level(const Level *level) {
+    const guint count = level->times->len;
+    const double *times = (const double *)(const void *)level->times->data;
+    json_t *row = json_pack("{sO si si}", "value", level->value, "count", (int)count, "failed",
+                            level->failed);
+    if (count) {
+        json_object_set_new(row, "best", json_real(times[0]));
+        json_object_set_new(row, "median",
+                            json_real((times[(count - 1) / 2] + times[count / 2]) / 2));
+    }
+    return row;
+}
+
+static json_t *effect_of(json_t *points, const char *name) {
+    g_autoptr(GPtrArray) levels = levels_of(points, name);
+    if (levels->len < 2)
+        return NULL;
+    const double share = explained_share(levels);
+    g_ptr_array_sort(levels, by_best);
+    g_ptr_array_set_size(levels, (int)MIN(levels->len, MAX_VALUES));
+    g_ptr_array_sort(levels, by_value);
+    json_t *values = json_array();
+    for (guint i = 0; i < levels->len; i++)
+        json_array_append_new(values, describe_level(levels->pdata[i]));
+    return json_pack("{ss sf so}", "name", name, "share", share, "values", values);
+}
+
+/* Out of range if the effect has no such value. */
+static size_t place_in(json_t *effect, json_t *point) {
+    json_t *values = json_object_get(effect, "values"), *row;
+    json_t *value = value_of(point, row_text(effect, "name"));
+    size_t index;
+    json_array_foreach (values, index, row)
+        if (json_equal(json_object_get(row, "value"), value))
+            break;
+    return index;
+}
+
+static json_t *heat_map(json_t *points, json_t *first, json_t *second) {
+    json_t *heat = json_array(), *point;
+    for (size_t i = 0; i < json_array_size(json_object_get(first, "values")); i++) {
+        json_t *cells = json_array();
+        for (size_t j = 0; j < json_array_size(json_object_get(second, "values")); j++)
+            json_array_append_new(cells, json_null());
+        json_array_append_new(heat, cells);
+    }
+    size_t index;
+    json_array_foreach (points, index, point) {
+        json_t *cells = json_array_get(heat, place_in(first, point));
+        const size_t column = place_in(second, point);
+        json_t *cell = json_array_get(cells, column);
+        const double time = time_of(point);
+        if (cell && time > 0 && (json_is_null(cell) || time < json_real_value(cell)))
+            json_array_set_new(cells, column, json_real(time));
+    }
+    return heat;
+}
+
+/* Keeps `rows` in rising order of `key` times `sign`. Takes over `row`. */
+static void insert_sorted(json_t *rows, json_t *row, const char *key, int sign) {
+    size_t place = 0;
+    while (place < json_array_size(rows) &&
+           sign * row_number(json_array_get(rows, place), key) <= sign * row_number(row, key))
+        place++;
+    json_array_insert_new(rows, place, row);
+}
+
+static json_t *template_entry(const char *name, json_t *points) {
+    json_auto_t *names = json_object();
+    double best = G_MAXFLOAT;
+    size_t index;
+    json_t *point;
+    json_array_foreach (points, index, point) {
+        json_object_update_missing(names, json_object_get(point, "params"));
+        best = time_of(point) > 0 ? MIN(best, time_of(point)) : best;
+    }
+    json_t *effects = json_array();
+    const char *parameter;
+    json_object_foreach (names, parameter, point) {
+        json_t *effect = effect_of(points, parameter);
+        if (effect)
+            insert_sorted(effects, effect, "share", -1);
+    }
+    json_t *second = json_array_get(effects, 1);
+    return json_pack("{ss si sf so so?}", "template", name, "count", (int)json_array_size(points),
+                     "best", best, "effects", effects, "heat",
+                     second ? heat_map(points, json_array_get(effects, 0), second) : NULL);
+}
+
+json_t *report_effects(Store *store, StoreId problem, gboolean stale, int limit, GError **error) {
+    json_auto_t *templates = query_points(store, problem, stale, limit, error);
+    if (!templates)
+        return NULL;
+    json_t *entries = json_array(), *points;
+    const char *name;
+    json_object_foreach (templates, name, points)
+        insert_sorted(entries, template_entry(name, points), "best", 1);
+    return entries;
+}

@@ -1,0 +1,203 @@
+/* Shapes and inputs from the user's own files (--data). */
+#include "tuner/workload/workload.h"
+
+#include "runtime/header/fragment.h"
+#include "runtime/machine/json.h"
+#include "tuner/formats/arrays.h"
+#include "tuner/terminal/cli.h"
+
+typedef struct {
+    int index; /* among the op's tensors */
+    json_t *tensor;
+    json_t *dims;
+    const char *path; /* NULL if no file is given */
+    const Array *array;
+} Input;
+
+/* Converting a file copies it, so all shapes share what was read. */
+static const Array *read_once(GHashTable *arrays, const char *path, tuned_dtype type,
+                              GError **error) {
+    g_autofree char *key = g_strdup_printf("%d %s", type, path);
+    Array *array = g_hash_table_lookup(arrays, key);
+    if (!array && (array = array_read(path, type, error)))
+        g_hash_table_insert(arrays, g_steal_pointer(&key), array);
+    return array;
+}
+
+static const json_t *find_field(const Op *op, const char *name) {
+    size_t index;
+    json_t *field;
+    json_array_foreach (op->fields, index, field)
+        if (g_strcmp0(member_text(field, "name"), name) == 0)
+            return field;
+    return NULL;
+}
+
+static gboolean has_choice(const json_t *field, const char *name) {
+    size_t index;
+    json_t *choice;
+    json_array_foreach (json_object_get(field, "choices"), index, choice)
+        if (g_strcmp0(json_string_value(choice), name) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+static const char *dim_name(const Input *input, size_t axis) {
+    return json_string_value(json_array_get(input->dims, axis));
+}
+
+static size_t rank_of(const Input *input) {
+    return json_array_size(input->dims);
+}
+
+/* The file's size along an axis of the tensor. A flat tensor takes any rank. */
+static gint64 file_dim(const Input *input, size_t axis) {
+    const tuned_tensor *file = &input->array->tensor;
+    if (member_flag(input->tensor, "flat"))
+        return tuned_elements(file);
+    return tuned_dim(file, (int)rank_of(input), (int)axis);
+}
+
+/* Reads an input's file, and sets the fields that it settles and the user has not. */
+static gboolean read_input(const Op *op, Input *input, GHashTable *arrays, json_t *fields,
+                           GError **error) {
+    const char *type = member_text(input->tensor, "type");
+    const tuned_dtype fixed = array_type_named(type);
+    input->array = read_once(arrays, input->path,
+                             fixed ? fixed : array_type_named(member_text(fields, type)), error);
+    if (!input->array)
+        return FALSE;
+    const json_t *field = fixed ? NULL : find_field(op, type);
+    if (field && !has_choice(field, array_type_name(input->array->tensor.type)) &&
+        !(input->array = read_once(arrays, input->path,
+                                   array_type_named(member_text(field, "default")), error)))
+        return FALSE;
+    const tuned_tensor *file = &input->array->tensor;
+    if (!fixed)
+        json_object_set_new(fields, type, json_string(array_type_name(file->type)));
+    const char *name = member_text(input->tensor, "name");
+    if ((size_t)file->rank > rank_of(input) && !member_flag(input->tensor, "flat"))
+        return cli_failure(error, "%s has %d dimensions, and %s of %s has %zu", input->path,
+                           file->rank, name, op->name, rank_of(input));
+    if (tuned_elements(file) == 0)
+        return cli_failure(error, "%s is empty", input->path);
+    for (size_t axis = 0; axis < rank_of(input); axis++) {
+        const char *size = dim_name(input, axis);
+        if (find_field(op, size) && !json_object_get(fields, size))
+            json_object_set_new(fields, size,
+                                json_sprintf("%" G_GINT64_FORMAT, file_dim(input, axis)));
+    }
+    return TRUE;
+}
+
+/* The size that the shape gives an axis, or 0 where that takes the op's own arithmetic. */
+static gint64 shape_dim(const Shape *shape, const Input *input, size_t axis) {
+    const char *name = dim_name(input, axis);
+    return name ? json_integer_value(json_object_get(shape->fields, name)) : 0;
+}
+
+/* The file's elements, or its first rows if the shape has fewer. */
+static GBytes *take_rows(const Shape *shape, const Input *input, GError **error) {
+    for (size_t axis = 0; axis < rank_of(input); axis++) {
+        const gint64 wanted = shape_dim(shape, input, axis), found = file_dim(input, axis);
+        if (wanted && (axis == 0 ? found < wanted : found != wanted)) {
+            cli_failure(error,
+                        "%s has %s=%" G_GINT64_FORMAT ", where %" G_GINT64_FORMAT " is needed",
+                        input->path, dim_name(input, axis), found, wanted);
+            return NULL;
+        }
+    }
+    GBytes *all = input->array->bytes;
+    const gint64 rows = shape_dim(shape, input, 0);
+    return rows ? g_bytes_new_from_bytes(
+                      all, 0, g_bytes_get_size(all) / (gsize)file_dim(input, 0) * (gsize)rows)
+                : g_bytes_ref(all);
+}
+
+/* Rows spread over `source` for an input without a file, such as queries from a database, or NULL
+ * if its rows are of another kind. Random ones would be unlike anything that the user asks. */
+static GBytes *borrow_rows(const Shape *shape, const Input *input, const Input *source) {
+    if (rank_of(input) != 2 || rank_of(source) != 2 ||
+        !json_equal(json_object_get(input->tensor, "type"),
+                    json_object_get(source->tensor, "type")) ||
+        g_strcmp0(dim_name(input, 1), dim_name(source, 1)) != 0)
+        return NULL;
+    const gsize rows = (gsize)shape_dim(shape, input, 0), available = (gsize)file_dim(source, 0);
+    if (rows == 0 || rows > available)
+        return NULL;
+    gsize size;
+    const char *all = g_bytes_get_data(source->array->bytes, &size);
+    const gsize width = size / available;
+    char *taken = g_malloc_n(rows, width);
+    for (gsize row = 0; row < rows; row++)
+        memcpy(taken + row * width, all + (available - 1 - row * (available / rows)) * width,
+               width);
+    return g_bytes_new_take(taken, rows * width);
+}
+
+static gboolean attach_inputs(WorkItem *item, const GArray *inputs, GError **error) {
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    for (guint i = 0; i < inputs->len; i++) {
+        const Input *input = &g_array_index(inputs, Input, i);
+        GBytes *bytes = input->path
+                            ? take_rows(item->shape, input, error)
+                            : borrow_rows(item->shape, input, &g_array_index(inputs, Input, 0));
+        if (!bytes && input->path)
+            return FALSE;
+        item->data[input->index] = bytes;
+        if (bytes)
+            g_checksum_update(sum, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+    }
+    item->data_hash = g_strndup(g_checksum_get_string(sum), 16);
+    return TRUE;
+}
+
+static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *op,
+                          char *const *paths, GHashTable *arrays, const char *text,
+                          GError **error) {
+    json_auto_t *written = generator_call(generator, "util", "parse_assignments",
+                                          json_pack("[ss]", text, "shape"), error);
+    json_auto_t *dims = written ? generator_call(generator, "shapes", "dims",
+                                                 json_pack("[ss]", op->name, text), error)
+                                : NULL;
+    if (!dims)
+        return FALSE;
+    json_auto_t *fields = json_is_object(written) ? json_incref(written) : json_object();
+    g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(Input));
+    size_t index;
+    json_t *member;
+    json_array_foreach (op->tensors, index, member) {
+        if (g_str_equal(member_text(member, "role"), "out"))
+            continue;
+        const Input input = {(int)index, member, json_array_get(dims, index),
+                             *paths ? *paths++ : NULL, NULL};
+        g_array_append_val(inputs, input);
+        if (input.path &&
+            !read_input(op, &g_array_index(inputs, Input, inputs->len - 1), arrays, fields, error))
+            return FALSE;
+    }
+    if (*paths)
+        return cli_usage_error(error, "--data %s is one too many: %s has %u inputs", *paths,
+                               op->name, inputs->len);
+
+    json_auto_t *whole =
+        generator_call(generator, "util", "assignments", json_pack("[O]", fields), error);
+    g_autoptr(Shape) shape =
+        whole ? generator_shape(generator, op, json_string_value(whole), error) : NULL;
+    if (!shape)
+        return FALSE;
+    WorkItem *item = workload_add(workload, shape, 0);
+    return item->data_hash || attach_inputs(item, inputs, error);
+}
+
+gboolean workload_add_data(GPtrArray *workload, Generator *generator, const Op *op,
+                           char *const *paths, char *const *shapes, GError **error) {
+    g_autoptr(GHashTable) arrays =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)array_free);
+    if (!shapes)
+        return add_shape(workload, generator, op, paths, arrays, "", error);
+    for (; *shapes; shapes++)
+        if (!add_shape(workload, generator, op, paths, arrays, *shapes, error))
+            return FALSE;
+    return TRUE;
+}

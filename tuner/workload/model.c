@@ -1,0 +1,104 @@
+#include "tuner/workload/model.h"
+
+#include "runtime/machine/json.h"
+#include "tuner/formats/gguf.h"
+#include "tuner/terminal/table.h"
+#include "tuner/workload/workload.h"
+
+enum { MAX_NAMES = 24 };
+
+/* Names that differ only in their layer are given once, as blk.*.ffn_down.weight. */
+static void name_skipped(const char *path, json_t *skipped, double model_bytes) {
+    g_autoptr(GRegex) layer = g_regex_new("\\.\\d+\\.", 0, 0, NULL);
+    json_auto_t *kinds = json_object();
+    json_t *names = json_object_get(skipped, "names"), *name, *firsts;
+    size_t index;
+    json_array_foreach (names, index, name) {
+        g_autofree char *text = table_cell(name, CELL_PLAIN);
+        g_autofree char *kind = g_regex_replace_literal(layer, text, -1, 0, ".*.", 0, NULL);
+        json_object_set_new(kinds, kind, json_string(json_object_get(kinds, kind) ? kind : text));
+    }
+    g_autoptr(GString) list = g_string_new(NULL);
+    const char *kind;
+    int listed = 0;
+    json_object_foreach (kinds, kind, firsts)
+        if (listed++ < MAX_NAMES)
+            g_string_append_printf(list, "%s%s", list->len ? ", " : "", json_string_value(firsts));
+    g_printerr("%s: skipping %zu in %s, %.1f%% of the bytes: %s%s\n", path, json_array_size(names),
+               member_text(skipped, "type"), 100 * member_number(skipped, "bytes") / model_bytes,
+               list->str, listed > MAX_NAMES ? ", ..." : "");
+}
+
+static json_t *describe(Generator *generator, const GPtrArray *ops, const char *path,
+                        GError **error) {
+    json_t *file = gguf_read(path, error);
+    if (!file)
+        return NULL;
+    json_t *names = json_array();
+    for (guint i = 0; i < ops->len; i++)
+        json_array_append_new(names, json_string(((const Op *)ops->pdata[i])->name));
+    json_auto_t *model =
+        generator_call(generator, "models", "describe", json_pack("[oo]", file, names), error);
+    if (!model)
+        return NULL;
+    size_t index;
+    json_t *skipped;
+    json_array_foreach (json_object_get(model, "skipped"), index, skipped)
+        name_skipped(path, skipped, member_number(model, "bytes"));
+    const size_t count = json_array_size(json_object_get(model, "calls"));
+    if (count == 0)
+        cli_failure(error, "%s has no matrix in a format that can be tuned", path);
+    else if (count > WORKLOAD_MAX_SHAPES)
+        cli_failure(error, "%s: a workload may have %d different shapes", path,
+                    WORKLOAD_MAX_SHAPES);
+    else
+        return json_incref(model);
+    return NULL;
+}
+
+static Shape *call_shape(Generator *generator, json_t *call, const char *more, GError **error) {
+    const Op *op = generator_op(generator, member_text(call, "op"), error);
+    g_autofree char *text = g_strjoin(",", member_text(call, "shape"), more, NULL);
+    return op ? generator_shape(generator, op, text, error) : NULL;
+}
+
+/* Adds the model with the fields in `more`, which may be NULL. */
+static gboolean add_way(GPtrArray *workload, json_t *models, Generator *generator,
+                        const json_t *described, const char *path, const char *more,
+                        GError **error) {
+    json_t *model = json_deep_copy(described), *call;
+    g_autofree char *base = g_filename_display_basename(path);
+    g_autofree char *name = g_strjoin(" ", base, more, NULL);
+    json_object_set_new(model, "name", text_to_json(name));
+    json_array_append_new(models, model);
+    size_t index;
+    json_array_foreach (json_object_get(model, "calls"), index, call) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(Shape) shape = call_shape(generator, call, more, &cause);
+        if (!shape)
+            return cli_failure(error, "%s: %s", path, cause->message);
+        workload_add(workload, shape, member_number(call, "count"));
+        json_object_set_new(call, "shape", json_string(shape->text));
+        json_object_set(model, "tokens", json_object_get(shape->fields, "batch"));
+    }
+    return TRUE;
+}
+
+gboolean model_add(GPtrArray *workload, json_t *models, Generator *generator, const GPtrArray *ops,
+                   const char *path, char *const *shapes, GHashTable *taken, GError **error) {
+    json_auto_t *model = describe(generator, ops, path, error);
+    if (!model)
+        return FALSE;
+    const size_t before = json_array_size(models);
+    for (; shapes && *shapes; shapes++) {
+        json_t *first = json_array_get(json_object_get(model, "calls"), 0);
+        g_autoptr(Shape) joined = call_shape(generator, first, *shapes, NULL);
+        if (!joined)
+            continue;
+        g_hash_table_add(taken, *shapes);
+        if (!add_way(workload, models, generator, model, path, *shapes, error))
+            return FALSE;
+    }
+    return json_array_size(models) > before ||
+           add_way(workload, models, generator, model, path, NULL, error);
+}

@@ -1,0 +1,43 @@
+/* Targets: the profiles in templates/targets/, and the devices that they stand for. */
+#ifndef TUNER_WORKLOAD_TARGET_H
+#define TUNER_WORKLOAD_TARGET_H
+
+#include "db/store.h"
+#include "generator/generator.h"
+#include "runtime/client/worker.h"
+
+/* A profile as generator/lua/ops/targets.lua describes it, with its `name`. */
+json_t *target_profile(Generator *generator, const char *name, GError **error);
+
+/* Whether the profile, or the device with these facts, has the OpenCL back end. */
+gboolean target_is_opencl(json_t *profile_or_device);
+
+typedef struct {
+    char *name;
+    json_t *profile;
+    json_t *device; /* its facts, with the profile's starting points */
+} Target;
+
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* Finds the profile's device on the worker's machine. If it is absent the error, a
+ * G_IO_ERROR_NOT_FOUND, lists what is there. */
+Target *target_resolve(Generator *generator, Worker *worker, const char *name, GError **error);
+
+/* Selects the target's device on the worker, with `threads` (0 for all) if it is a processor, and
+ * says how times are then taken. The setup borrows from `target` and `strings`. */
+gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk *strings,
+                       StoreSetup *setup, GError **error);
+
+/* Records a command's work on the selected target. */
+StoreId target_add_run(const Target *target, Worker *worker, Store *store, StoreRun run,
+                       GError **error);
+
+/* The facts that the profile has for its device, if `failure` says that it is absent; or NULL. */
+json_t *target_stand_ins(json_t *profile, const GError *failure);
+
+/* The shapes (Shape *) that a profile tunes `op` on when none is given. */
+GPtrArray *target_shapes(Generator *generator, json_t *profile, const Op *op, GError **error);
+
+#endif

@@ -1,0 +1,219 @@
+#include "tuner/workload/workload.h"
+
+#include "tuner/terminal/cli.h"
+
+#include <gio/gio.h>
+#include <math.h>
+
+enum { MAX_FILE_BYTES = 16 << 20, MAX_LINE_BYTES = 4096 };
+
+static void item_clear(void *data) {
+    WorkItem *item = data;
+    shape_unref(item->shape);
+    g_free(item->data_hash);
+    for (int i = 0; i < WORKER_MAX_TENSORS; i++)
+        g_bytes_unref(item->data[i]);
+}
+
+static void item_release(void *item) {
+    g_rc_box_release_full(item, item_clear);
+}
+
+GPtrArray *workload_new(void) {
+    return g_ptr_array_new_with_free_func(item_release);
+}
+
+GPtrArray *workload_copy(const GPtrArray *workload) {
+    GPtrArray *copy = workload_new();
+    for (guint i = 0; i < workload->len; i++)
+        g_ptr_array_add(copy, g_rc_box_acquire(workload->pdata[i]));
+    return copy;
+}
+
+gboolean workload_has_op(const GPtrArray *workload, const Op *op) {
+    for (guint i = 0; i < workload->len; i++)
+        if (((WorkItem *)workload->pdata[i])->shape->op == op)
+            return TRUE;
+    return FALSE;
+}
+
+static int compare_shapes(const Shape *a, const Shape *b) {
+    return a->op == b->op ? strcmp(a->text, b->text) : strcmp(a->op->name, b->op->name);
+}
+
+WorkItem *workload_add(GPtrArray *workload, Shape *shape, double weight) {
+    for (guint i = 0; i < workload->len; i++) {
+        WorkItem *item = workload->pdata[i];
+        if (compare_shapes(item->shape, shape) == 0) {
+            /* A shape named twice is called twice. */
+            item->weight = (item->weight ? item->weight : 1) + (weight ? weight : 1);
+            return item;
+        }
+    }
+    WorkItem *item = g_rc_box_new0(WorkItem);
+    item->shape = shape_ref(shape);
+    item->weight = weight;
+    g_ptr_array_add(workload, item);
+    return item;
+}
+
+GPtrArray *workload_ops(Generator *generator, char *const *names, GError **error) {
+    if (!names || !*names)
+        return generator_ops(generator, error);
+    g_autoptr(GPtrArray) ops = g_ptr_array_new();
+    for (; *names; names++) {
+        const Op *op = generator_op(generator, *names, error);
+        if (!op)
+            return NULL;
+        if (!g_ptr_array_find(ops, op, NULL))
+            g_ptr_array_add(ops, (void *)op);
+    }
+    return g_steal_pointer(&ops);
+}
+
+gboolean workload_add_shapes(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
+                             char *const *shapes, GError **error) {
+    for (; shapes && *shapes; shapes++) {
+        g_autoptr(GString) refusals = g_string_new(NULL);
+        gboolean taken = FALSE;
+        for (guint i = 0; i < ops->len; i++) {
+            const Op *op = ops->pdata[i];
+            g_autoptr(GError) refusal = NULL;
+            g_autoptr(Shape) shape = generator_shape(generator, op, *shapes, &refusal);
+            if (shape) {
+                workload_add(workload, shape, 0);
+                taken = TRUE;
+            } else if (ops->len == 1 || refusal->domain != G_OPTION_ERROR) {
+                g_propagate_error(error, g_steal_pointer(&refusal));
+                return FALSE;
+            } else {
+                g_string_append_printf(refusals, "\n  %s: %s", op->name, refusal->message);
+            }
+        }
+        if (!taken)
+            return cli_usage_error(error, "the shape '%s' suits no op:%s", *shapes, refusals->str);
+    }
+    return TRUE;
+}
+
+/* ---- Plain text: lines of OP [FIELD=VALUE,...] [weight=CALLS] [# comment] ---- */
+
+static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
+                         const char *line, gboolean *added, GError **error) {
+    g_autofree char *content = g_strndup(line, strcspn(line, "#"));
+    g_auto(GStrv) sides = g_strsplit(content, "=", -1);
+    for (char **side = sides; *side; side++)
+        g_strstrip(*side);
+    g_autofree char *tight = g_strjoinv("=", sides);
+    g_auto(GStrv) words = g_strsplit_set(tight, " \t,", -1);
+    if (!words[0])
+        return TRUE;
+    const Op *op = generator_op(generator, words[0], error);
+    if (!op)
+        return FALSE;
+
+    double weight = 0;
+    g_autoptr(GString) fields = g_string_new(NULL);
+    for (char **word = words + 1; *word; word++) {
+        if (g_str_has_prefix(*word, "weight=")) {
+            char *end;
+            const gboolean repeated = weight > 0;
+            weight = g_ascii_strtod(*word + strlen("weight="), &end);
+            if (repeated || *end || !(weight > 0 && weight <= 1e15))
+                return cli_usage_error(error, "'%s': give one weight, above 0 and up to 1e15",
+                                       *word);
+        } else if (**word) {
+            g_string_append_printf(fields, "%s%s", fields->len ? "," : "", *word);
+        }
+    }
+    g_autoptr(Shape) shape = generator_shape(generator, op, fields->str, error);
+    if (!shape)
+        return FALSE;
+    if (g_ptr_array_find((GPtrArray *)ops, op, NULL))
+        *added = workload_add(workload, shape, weight) != NULL;
+    return workload->len <= WORKLOAD_MAX_SHAPES ||
+           cli_usage_error(error, "a workload may have %d different shapes", WORKLOAD_MAX_SHAPES);
+}
+
+gboolean workload_add_text(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
+                           const char *path, const char *text, size_t length, GError **error) {
+    if (length > MAX_FILE_BYTES)
+        return cli_failure(error, "%s: a text workload may have %d MiB", path,
+                           MAX_FILE_BYTES >> 20);
+    if (!g_utf8_validate_len(text, length, NULL))
+        return cli_failure(error, "%s is not UTF-8 text; save it as that", path);
+    g_autofree char *whole = g_strndup(text, length);
+    const char *at = whole ? whole : "";
+    if (g_str_has_prefix(at, "\xef\xbb\xbf"))
+        at += 3;
+
+    gboolean added = FALSE;
+    for (int number = 1; *at; number++) {
+        const size_t width = strcspn(at, "\r\n");
+        if (width > MAX_LINE_BYTES)
+            return cli_failure(error, "%s:%d: a line may have %d bytes", path, number,
+                               MAX_LINE_BYTES);
+        g_autofree char *line = g_strndup(at, width);
+        if (!add_line(workload, generator, ops, line, &added, error)) {
+            g_prefix_error(error, "%s:%d: ", path, number);
+            return FALSE;
+        }
+        at += width;
+        at += at[0] == '\r' && at[1] == '\n' ? 2 : *at != '\0';
+    }
+    return added ||
+           cli_failure(error, "%s has no shape to tune; a line reads like `knn n=5000,dim=32`",
+                       path);
+}
+
+gboolean workload_add_file(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
+                           const char *path, GError **error) {
+    /* A stream, so that a pipe will do and a huge file is not read whole. */
+    g_autoptr(GFile) file = g_file_new_for_path(path);
+    g_autoptr(GFileInputStream) stream = g_file_read(file, NULL, error);
+    g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
+    size_t length;
+    return stream &&
+           g_input_stream_read_all(G_INPUT_STREAM(stream), text, MAX_FILE_BYTES + 1, &length, NULL,
+                                   error) &&
+           workload_add_text(workload, generator, ops, path, text, length, error);
+}
+
+/* ---- Shards ---- */
+
+static int compare_heaviest_first(const void *left, const void *right) {
+    const WorkItem *a = *(WorkItem *const *)left, *b = *(WorkItem *const *)right;
+    const double work_a = (a->weight ? a->weight : 1) * (a->shape->flops + a->shape->bytes);
+    const double work_b = (b->weight ? b->weight : 1) * (b->shape->flops + b->shape->bytes);
+    return work_a != work_b ? (work_a < work_b) - (work_a > work_b)
+                            : compare_shapes(a->shape, b->shape);
+}
+
+static char *item_key(const WorkItem *item) {
+    return g_strconcat(item->shape->op->name, " ", item->shape->text, NULL);
+}
+
+void workload_shard(GPtrArray *workloads, guint index, guint count) {
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+    for (guint i = 0; i < workloads->len; i++)
+        g_ptr_array_extend(items, workloads->pdata[i], NULL, NULL);
+    g_ptr_array_sort(items, compare_heaviest_first);
+
+    /* Dealt back and forth, so that parts differ by at most one shape and little in work. */
+    g_autoptr(GHashTable) parts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < items->len; i++) {
+        g_autofree char *key = item_key(items->pdata[i]);
+        const guint dealt = g_hash_table_size(parts), seat = dealt % count;
+        const guint part = dealt / count % 2 ? count - 1 - seat : seat;
+        if (!g_hash_table_contains(parts, key))
+            g_hash_table_insert(parts, g_steal_pointer(&key), GUINT_TO_POINTER(part));
+    }
+    for (guint i = 0; i < workloads->len; i++) {
+        GPtrArray *workload = workloads->pdata[i];
+        for (guint at = workload->len; at-- > 0;) {
+            g_autofree char *key = item_key(workload->pdata[at]);
+            if (GPOINTER_TO_UINT(g_hash_table_lookup(parts, key)) != index)
+                g_ptr_array_remove_index(workload, at);
+        }
+    }
+}
