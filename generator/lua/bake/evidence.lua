@@ -67,8 +67,8 @@ function evidence.standing(known, op, variant, shape, site)
     elseif not known[variant.hash] then
         return "unknown"
     end
-    local worst = "verified"
-    for _, call in ipairs(shapes.choices(op.name, nil, shapes.deciding_choices(op, shape.fields))) do
+    local worst, deciding = "verified", shapes.deciding_choices(op, shape.fields)
+    for _, call in ipairs(shapes.choices(op.name, nil, deciding)) do
         local standing = standing_for(known, op, variant, call.signature, site)
         worst = (standing == "failed" or worst == "verified") and standing or worst
     end

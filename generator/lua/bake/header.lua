@@ -49,19 +49,28 @@ local function assemble(contents)
     return table.concat(pieces)
 end
 
+---What it takes to tune a winner's shape again. It leaves out the op's own defaults.
+---@class Retuning
+---@field target string
+---@field op string
+---@field shape string
+---@field threads? integer
+---@field cache? string
+---@field residence? string
+
 ---What the user is told of a plan.
 ---@class Baked
 ---@field text string
 ---@field shapes integer
 ---@field variants integer the winners among them
 ---@field untimed integer shapes whose winner has other text than was timed
----@field stale table[] the winners that were timed with another compiler or driver
----@field lapses table<string, table[]> those that do not ship, by cause
+---@field stale Retuning[] the winners that were timed with another compiler or driver
+---@field lapses table<string, Retuning[]> those that do not ship, by cause
 
 ---@param op Op
 ---@param winner Winner
----@return table what it takes to tune its shape again, without the op's own defaults
-local function brief(op, winner)
+---@return Retuning
+local function retuning(op, winner)
     local is_processor = winner.backend == "simd"
     return { target = winner.target, op = op.name, shape = winner.shape,
         threads = is_processor and winner.threads or nil,
@@ -83,11 +92,11 @@ local function outcome(contents, source)
             local is_timed = point.timings[1].entry.is_timed
             baked.shapes, baked.untimed = baked.shapes + 1, baked.untimed + (is_timed and 0 or 1)
             baked.stale[#baked.stale + 1] = is_timed and point.winner.stale
-                and brief(planned.op, point.winner) or nil
+                and retuning(planned.op, point.winner) or nil
         end
         for _, lapse in ipairs(planned.lapses) do
             baked.lapses[lapse.cause] = baked.lapses[lapse.cause] or {}
-            table.insert(baked.lapses[lapse.cause], brief(planned.op, lapse.winner))
+            table.insert(baked.lapses[lapse.cause], retuning(planned.op, lapse.winner))
         end
     end
     return baked

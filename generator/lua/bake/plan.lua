@@ -82,11 +82,12 @@ local function processor_times(stored)
 end
 
 ---@param planned PlannedOp
----@param entry Admitted|table
+---@param admitted Admitted
 ---@param target PlannedTarget?
 ---@param shape Shape one that it serves
 ---@return Entry
-local function add_entry(planned, entry, target, shape)
+local function add_entry(planned, admitted, target, shape)
+    local entry = admitted --[[@as Entry]]
     entry.target = target
     entry.probe = target and plan.is_device(target)
         and shapes.probe(planned.op.name, shape.fields).values or nil
@@ -139,7 +140,7 @@ local function add_default(planned, default, target)
         serves[shape.signature] = shape
     end
     return add_entry(planned, { variant = default.variant, serves = serves, is_default = true,
-        is_timed = true }, target, default.shapes[1])
+        is_verified = false, is_timed = true }, target, default.shapes[1])
 end
 
 ---Whether every processor that could run a default gets this entry in its place.
@@ -155,7 +156,7 @@ local function supersedes(entry, default)
     return not entry.is_default and default.arch ~= nil and entry.variant.arch == default.arch
 end
 
----The points at which a default is slower than the variants that serve them, but quicker to prepare.
+---The points at which a default is slower than what serves them, but quicker to prepare.
 ---@param planned PlannedOp
 ---@param default Variant
 ---@return table<Point, Measured>

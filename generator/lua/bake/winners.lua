@@ -90,8 +90,8 @@ local function named_times(cells, rename)
     local times, at = {}, 1
     while cells[at] do
         local time = { variant = rename(cells[at]) }
-        time.time_ms, time.measured_ms, time.prepare_ms, time.write_ms, time.kernel_ms, time.read_ms =
-            table.unpack(cells, at + 1, at + 6)
+        time.time_ms, time.measured_ms, time.prepare_ms = table.unpack(cells, at + 1, at + 3)
+        time.write_ms, time.kernel_ms, time.read_ms = table.unpack(cells, at + 4, at + 6)
         times[#times + 1] = time.variant and time or nil
         at = at + 7
     end

@@ -64,7 +64,8 @@ local function step_of(op, field, fields)
     if not mentions(remainders, field.name) then
         return field.multiple or 1
     end
-    local step = gcd(fields[field.name] --[[@as integer]], op.probe[field.name] or 0)
+    local step = gcd(math.tointeger(fields[field.name]) or 0,
+        math.tointeger(op.probe[field.name]) or 0)
     for _, edge in ipairs(ops.edges(op, fields)) do
         step = gcd(step, math.tointeger(edge[field.name]) or 0)
     end
@@ -77,7 +78,7 @@ end
 local function axes_of(op, fields)
     local output_dims, longest = {}, 0
     for _, field in ipairs(op.fields) do
-        longest = field.choices and longest or math.max(longest, fields[field.name])
+        longest = math.max(longest, not field.choices and math.tointeger(fields[field.name]) or 0)
     end
     for _, tensor in ipairs(op.tensors) do
         util.append(output_dims, table.unpack(tensor.role:find("out$") and tensor.dims or {}))
@@ -171,8 +172,9 @@ function List:add_around(axis, size, limit)
     local at = util.round_up(size, axis.step)
     for _, near in ipairs({ at - axis.step, at, at + axis.step }) do
         local fields = util.merge(self.base, { [axis.name] = near })
+        local allowed = near > at and limit or DEAR
         if near >= axis.least and near <= axis.most
-            and shrink(self.op, self.axes, fields, CHEAP, axis) <= (near > at and limit or DEAR) then
+            and shrink(self.op, self.axes, fields, CHEAP, axis) <= allowed then
             self:add(fields)
         end
     end

@@ -43,9 +43,15 @@ function models.call_for(candidates, type, rows, cols)
     end
 end
 
+---What a model's weights ask of the ops for each token.
+---@class ModelLoad
+---@field bytes number that a token reads
+---@field calls {op: string, shape: string, count: integer, bytes: number}[]
+---@field skipped {type: string, names: string[], bytes: number}[] matrices that no op takes
+
 ---@param file {experts_used: integer, tensors: ModelTensor[]}
 ---@param names string[] of the ops to choose from
----@return table model `bytes` that a token reads; `calls`, and the `skipped` matrices by type
+---@return ModelLoad
 function models.describe(file, names)
     local candidates = util.map(names, function(name)
         return ops.get(name)

@@ -153,8 +153,22 @@ ops.reference = files.once(function(name)
 end)
 
 ---The op as C sees it.
+---@class OpDescription
+---@field name string
+---@field summary string
+---@field contract string C that checks a call's arguments
+---@field reference string
+---@field located_reference string with #line directives
+---@field reference_hash string
+---@field prepared boolean
+---@field residence "host"|"device"
+---@field cache "hot"|"cold"
+---@field fields Field[]
+---@field tensors Tensor[]
+---@field scalars Scalar[]
+
 ---@param name string
----@return table
+---@return OpDescription
 function ops.describe(name)
     local op, reference = ops.get(name), ops.reference(name)
     return {

@@ -55,9 +55,16 @@ local function landmarks(family)
     return found
 end
 
+---A template's space as C reads it.
+---@class Space : SpaceListing
+---@field template string
+---@field params SpaceParam[]
+---@field starts Values[]
+---@field landmarks table<string, Values>
+
 ---@param family Family
 ---@param built SpaceListing
----@return table space as C reads it
+---@return Space
 local function describe(family, built)
     local space = util.merge(built, { template = family.template.name, params = family.params,
         starts = starts(family), landmarks = landmarks(family) })
@@ -79,7 +86,7 @@ end
 ---@param device Device
 ---@param narrow string?
 ---@param every_vocabulary boolean
----@return table[]
+---@return Space[]
 function candidates.spaces(name, shape, device, narrow, every_vocabulary)
     local wanted = parse_narrowing(narrow)
     local spaces, has_space, emptied = {}, {}, nil

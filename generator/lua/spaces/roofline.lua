@@ -65,8 +65,15 @@ function roofline.probes(device)
     return probes
 end
 
+---@class SweptFormat
+---@field format string
+---@field weight_bytes number
+---@field op string
+---@field shape string
+---@field small_shape string
+
 ---@param bytes integer of weights
----@return table sweep its `formats`, and the `models` to project
+---@return {formats: SweptFormat[], models: {name: string, weights: integer}[]}
 function roofline.sweep(bytes)
     local all = util.map(ops.names(), function(name)
         return ops.get(name)

@@ -1,4 +1,4 @@
--- Writes a plan's fragments, and the tables of runtime/header/dispatch/catalog.h that point to them.
+-- Writes a plan's fragments, and the tables of dispatch/catalog.h that point to them.
 local fragments = require "fragments"
 local ops = require "ops"
 local plan = require "plan"
@@ -79,7 +79,8 @@ end
 local function write_variants(tables, planned, is_located)
     local symbols, count = {}, 0
     for number, group in ipairs(group_by_layout(planned)) do
-        local prefix, first = ("tuned_%s_layout%d_"):format(planned.op.name, number), group.variants[1]
+        local prefix = ("tuned_%s_layout%d_"):format(planned.op.name, number)
+        local first = group.variants[1]
         local layout = first.layout_text and add_row(tables.layouts, {
             on(group.arch, prefix .. "prepare"), on(group.arch, prefix .. "release"),
             first.recovers and on(group.arch, prefix .. "recover") or "0",

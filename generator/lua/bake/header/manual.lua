@@ -102,8 +102,8 @@ function manual.write(contents)
         lines[#lines + 1] = ""
     end
     lines[#lines + 1] = "  Gains are over the default. Defaults, which serve every other case, are "
-        .. "marked (untuned).\n  A winner whose template has changed since its time was taken is marked "
-        .. "(not timed again)."
+        .. "marked (untuned).\n  A winner whose template has changed since its time was taken is "
+        .. "marked (not timed again)."
     return text.comment(table.concat(lines, "\n"))
 end
 
