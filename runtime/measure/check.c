@@ -45,7 +45,7 @@ static gboolean prepare_and_try(Problem *problem, const VariantEntry *variant, c
  * and is then given more. */
 static gboolean try_under_low_limits(Problem *problem, const VariantEntry *variant,
                                      const Pass *pass, const Operands *operands, GError **error) {
-    tuned_cl_limits *limits = &tuned_harness_cl(runner.ctx)->limits;
+    tuned_cl_limits *limits = &runner.ctx->cl->limits;
     const tuned_cl_limits real = *limits;
     const double multiply_adds = member_number(problem->spec, "flops") / 2;
     limits->launch_work = fmin(real.launch_work, fmax(1, multiply_adds / SLICES));
@@ -91,11 +91,11 @@ static gboolean run_with_other_threads(Problem *problem, const VariantEntry *var
     tuned_ctx *const own = runner.ctx;
     const tuned_options options = {.threads = own->threads == 3 ? 5 : 3,
                                    .allocator = guard_allocator};
-    if (!other && tuned_harness_open(&other, &options) != TUNED_OK)
+    if (!other && tuned_create(&other, &options) != TUNED_OK)
         return worker_fail(error, WORKER_ERROR_SETUP, "%s", tuned_reason(NULL));
     runner.ctx = other;
     const gboolean passed = run_pass(problem, variant, &pass, error);
-    tuned_harness_drop_memory(other);
+    drop_working_memory(other);
     runner.ctx = own;
     return passed;
 }

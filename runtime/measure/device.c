@@ -190,7 +190,7 @@ gboolean device_open(const json_t *imitate, GError **error) {
                            member_text(runner.device, "name"));
     if (tuned_cl_attach(runner.ctx, id) != TUNED_OK)
         return worker_fail(error, WORKER_ERROR_DEVICE, "%s", tuned_reason(runner.ctx));
-    tuned_cl *cl = device.cl = tuned_harness_cl(runner.ctx);
+    tuned_cl *cl = device.cl = runner.ctx->cl;
     device.simulated = g_str_equal(member_text(runner.device, "platform"), "Oclgrind");
     device.max_alloc = (size_t)cl->limits.max_alloc;
     device.buffers = g_hash_table_new_full(NULL, NULL, NULL, g_free);

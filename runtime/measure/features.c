@@ -72,7 +72,7 @@ void confirm_features(tuned_cl_device_id device, json_t *facts, gboolean may_try
     for (size_t i = 0; i < G_N_ELEMENTS(trials); i++)
         listed |= (unsigned)has_feature(facts, trials[i].feature) << i;
     tuned_ctx *ctx = NULL;
-    may_try = listed && may_try && tuned_harness_open(&ctx, NULL) == TUNED_OK &&
+    may_try = listed && may_try && tuned_create(&ctx, &(tuned_options){0}) == TUNED_OK &&
               tuned_cl_attach(ctx, device) == TUNED_OK;
     const int64_t together = may_try ? try_features(ctx, facts, listed) : 0;
     int64_t subgroup_size = 0;

@@ -290,6 +290,6 @@ void serve_prebuild(void) {
         }
     }
     /* They are on disk now, and this process will not need them again. */
-    tuned_harness_drop_programs(runner.ctx);
-    tuned_harness_drop_memory(runner.ctx);
+    tuned_cl_drop_kernels(runner.ctx);
+    drop_working_memory(runner.ctx);
 }

@@ -136,7 +136,7 @@ Operands *operands_recover(const Problem *problem, const VariantEntry *variant, 
 gboolean operands_try(const Operands *operands, Problem *problem, const VariantEntry *variant,
                       void *prepared, double seconds, double *milliseconds, GError **error) {
     enter_phase(PHASE_RUN, seconds);
-    tuned_harness_drop_memory(runner.ctx);
+    drop_working_memory(runner.ctx);
     forget_reason();
     problem_reset(problem);
     if (!operands_write(operands, problem, OUTPUT_ROLES, error) ||

@@ -26,6 +26,11 @@ void forget_reason(void) {
     runner.ctx->reason[0] = '\0';
 }
 
+void drop_working_memory(tuned_ctx *ctx) {
+    tuned_drop_scratch(ctx);
+    tuned_cl_drop_buffers(ctx);
+}
+
 void enter_phase(Phase phase, double seconds) {
     runner.watch->since = g_get_monotonic_time();
     runner.watch->seconds = seconds;
@@ -64,9 +69,9 @@ const void *load_entry(const json_t *build, GError **error) {
 static gboolean open_device(const json_t *selection, GError **error) {
     const tuned_options options = {.threads = (int)member_integer(selection, "threads"),
                                    .allocator = guard_allocator};
-    if (!runner.ctx && tuned_harness_open(&runner.ctx, &options) != TUNED_OK)
+    if (!runner.ctx && tuned_create(&runner.ctx, &options) != TUNED_OK)
         return worker_fail(error, WORKER_ERROR_SETUP, "%s", tuned_reason(NULL));
-    if (runner.place == TUNED_DEVICE && !tuned_harness_cl(runner.ctx)->queue &&
+    if (runner.place == TUNED_DEVICE && !runner.ctx->cl->queue &&
         !device_open(json_object_get(selection, "imitate"), error))
         return FALSE;
     /* OpenCL compilers install handlers of their own as they load. */

@@ -3,9 +3,8 @@
 #ifndef RUNTIME_MEASURE_RUNNER_H
 #define RUNTIME_MEASURE_RUNNER_H
 
-#include "runtime/header/api/context.h"
+#include "runtime/header/api/storage.h"
 #include "runtime/measure/entry.h"
-#include "runtime/measure/harness.h"
 #include "runtime/measure/watch.h"
 
 typedef struct {
@@ -34,6 +33,10 @@ gboolean accept_status(int status, GError **error);
 
 /* Keeps an earlier failure's reason out of the next one's log. */
 void forget_reason(void);
+
+/* Frees scratch and staging memory, so that the next call gets new blocks of the exact size that
+ * it asks for, with nothing of an earlier variant's results in them. */
+void drop_working_memory(tuned_ctx *ctx);
 
 /* Tells the supervisor what comes next and how long that may take. */
 void enter_phase(Phase phase, double seconds);

@@ -1,6 +1,6 @@
 #include "tests/support/mock_catalog.h"
 
-#include "runtime/header/api/context.h"
+#include "runtime/header/api/lifetime.h"
 
 #include <criterion/criterion.h>
 
@@ -100,7 +100,7 @@ static int run_on_host(tuned_call *call) {
 
 static int run_on_device(tuned_call *call) {
     mock.device_runs++;
-    call->ctx->cl.launches += mock.launches_first;
+    call->ctx->cl->launches += mock.launches_first;
     if (mock.device_status)
         return TUNED_FAIL(call->ctx, mock.device_status, "the driver said no");
     void *data[2];

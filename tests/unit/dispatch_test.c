@@ -1,4 +1,4 @@
-#include "runtime/measure/harness.h"
+#include "runtime/header/api/lifetime.h"
 #include "tests/support/mock_catalog.h"
 
 #include <criterion/criterion.h>
@@ -239,7 +239,7 @@ Test(dispatch, the_faster_side_wins_counting_transfers) {
     begin_with_device(MOCK_ADD, 3);
     reopen(NULL);
     expect_at(10000, "scalar");
-    cr_assert_null(tuned_harness_cl(ctx)->queue, "a device that would lose is never opened");
+    cr_assert_null(ctx->cl->queue, "a device that would lose is never opened");
     OK(call_at(10000, TUNED_DEVICE, 0));
     RAN("gpu");
     reopen("opencl");

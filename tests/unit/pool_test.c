@@ -1,4 +1,4 @@
-#include "runtime/measure/harness.h"
+#include "runtime/header/api/lifetime.h"
 #include "tests/support/process.h"
 
 #include <criterion/criterion.h>
@@ -34,7 +34,7 @@ static gboolean runs_each_task_once(tuned_ctx *ctx, int threads, int count) {
 
 static tuned_ctx *open_with(tuned_options options) {
     tuned_ctx *ctx;
-    cr_assert_eq(tuned_harness_open(&ctx, &options), TUNED_OK);
+    cr_assert_eq(tuned_create(&ctx, &options), TUNED_OK);
     return ctx;
 }
 

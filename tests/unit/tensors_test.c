@@ -1,4 +1,4 @@
-#include "runtime/measure/harness.h"
+#include "runtime/header/api/lifetime.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>
@@ -25,7 +25,7 @@ static void release(void *user, void *block) {
 
 static void open_context(void) {
     allocations_left = -1;
-    OK(tuned_harness_open(&ctx, &(tuned_options){.allocator = {allocate, release, NULL}}));
+    OK(tuned_create(&ctx, &(tuned_options){.allocator = {allocate, release, NULL}}));
 }
 
 static void close_context(void) {
@@ -201,7 +201,7 @@ static void follow_a_model(int64_t size, int steps) {
 Test(tensors, bytes_move_right_by_mapping_and_through_pinned_memory) {
     attach_device(ctx);
     for (int shared = 1; shared >= 0; shared--) {
-        tuned_harness_cl(ctx)->limits.shared_memory = shared;
+        ctx->cl->limits.shared_memory = shared;
         follow_a_model(300, 200);
     }
     follow_a_model((37 << 20) + 5, 7); /* more than the pinned block holds */
@@ -234,7 +234,7 @@ Test(tensors, units_are_each_visited_once_whatever_their_size) {
     attach_device(ctx);
     static const int64_t cases[][2] = {{0, 8}, {1, 1}, {40000, 1001}, {3, (4 << 20) + 1}};
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
-        tuned_harness_cl(ctx)->limits.shared_memory = (int)(i % 2);
+        ctx->cl->limits.shared_memory = (int)(i % 2);
         Numbering numbering = {cases[i / 2][1], 0};
         tuned_cl_units units = {NULL, cases[i / 2][0], numbering.bytes, number_units, &numbering};
         OK(tuned_cl_alloc(ctx, (size_t)(units.count * units.bytes), &units.buffer));
@@ -253,8 +253,8 @@ Test(tensors, a_callers_queue_and_buffer_are_used_with_an_offset) {
     tuned_ctx *guest, *stranger;
     OK(tuned_zeros(ctx, &whole, TUNED_DEVICE, TUNED_F32, DIMS(8)));
     OK(tuned_queue(ctx, &options.queue));
-    OK(tuned_harness_open(&guest, &options));
-    OK(tuned_harness_open(&stranger, NULL));
+    OK(tuned_create(&guest, &options));
+    OK(tuned_create(&stranger, &(tuned_options){0}));
     attach_device(stranger);
 
     const tuned_tensor part = tuned_borrow_buffer(guest, whole.buffer, 12, TUNED_F32, DIMS(2));
@@ -282,7 +282,7 @@ static const char *const count_source[] = {
 
 Test(tensors, a_long_launch_goes_out_in_slices_that_cover_each_item_once) {
     attach_device(ctx);
-    tuned_cl *cl = tuned_harness_cl(ctx);
+    tuned_cl *cl = ctx->cl;
     const int64_t width = 28, height = 10;
     tuned_tensor cells;
     OK(tuned_zeros(ctx, &cells, TUNED_DEVICE, TUNED_I64, DIMS(height, width)));

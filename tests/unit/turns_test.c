@@ -1,5 +1,5 @@
 /* Calls on one context, when the process forks or loses membarrier in the middle of them. */
-#include "runtime/header/api/context.h"
+#include "runtime/header/api/lifetime.h"
 #include "tests/support/mock_catalog.h"
 
 #include <criterion/criterion.h>

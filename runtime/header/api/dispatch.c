@@ -1,5 +1,7 @@
 /* Public calls: checking arguments, routing them to a variant, and falling back. */
-#include "runtime/header/api/handle.h"
+#include "runtime/header/api/dispatch.h"
+
+#include "runtime/header/threads/pool.h"
 
 static tuned_request tuned_request_of(const tuned_call *call, const tuned_op *op, int layout) {
     double all = 0, on_device = 0;
@@ -46,7 +48,7 @@ TUNED_INLINE tuned_role tuned_role_in(const tuned_call *call, const tuned_op *op
 /* Whether a failed call, which began at these counts, may have changed one of its own inputs. */
 static int tuned_spoilt_input(const tuned_call *call, const tuned_op *op, int64_t launches,
                               int64_t deliveries) {
-    const tuned_cl *cl = &call->ctx->cl;
+    const tuned_cl *cl = call->ctx->cl;
     for (int out = 0; out < TUNED_MAX_TENSORS; out++) {
         if (op->roles[out] < TUNED_ROLE_OUT ||
             (call->tensors[out]->buffer ? cl->launches == launches : cl->deliveries == deliveries))
@@ -66,6 +68,15 @@ TUNED_INLINE void tuned_note_variant(tuned_ctx *ctx, const char *label, tuned_pl
     __atomic_store_n(&ctx->last_place, place, __ATOMIC_RELAXED);
 }
 
+const char *tuned_last_variant(const tuned_ctx *ctx) {
+    const char *label = ctx ? __atomic_load_n(&ctx->last_variant, __ATOMIC_RELAXED) : NULL;
+    return label ? label : "";
+}
+
+tuned_place tuned_last_place(const tuned_ctx *ctx) {
+    return ctx ? __atomic_load_n(&ctx->last_place, __ATOMIC_RELAXED) : TUNED_HOST;
+}
+
 TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int index) {
     tuned_ctx *ctx = call->ctx;
     const tuned_variant *variant = &ctx->router->catalog->variants[index];
@@ -74,7 +85,7 @@ TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int ind
         variant->target != TUNED_NONE && ctx->router->ranks[variant->target] != TUNED_RANK_EXACT;
     tuned_role roles[TUNED_MAX_TENSORS];
     memcpy(roles, op->roles, sizeof roles);
-    for (int tensor = 0; ctx->cl.queue && tensor < TUNED_MAX_TENSORS; tensor++)
+    for (int tensor = 0; ctx->cl->queue && tensor < TUNED_MAX_TENSORS; tensor++)
         roles[tensor] = tuned_role_in(call, op, tensor); /* it matters only to transfers */
     const int status = tuned_execute(call, variant->run, variant->place, roles);
     if (status == TUNED_ERROR_MEMORY && variant->place == TUNED_HOST)
@@ -109,7 +120,7 @@ static int tuned_try_device(tuned_call *call, const tuned_op *op, tuned_handle *
         return tuned_fall_back(call, op, handle, route, TUNED_ERROR_LAUNCH);
 
     int status = *state == TUNED_UNCHECKED ? tuned_self_check(ctx, op, variant) : TUNED_OK;
-    const int64_t launches = ctx->cl.launches, deliveries = ctx->cl.deliveries;
+    const int64_t launches = ctx->cl->launches, deliveries = ctx->cl->deliveries;
     if (!status) {
         *state = TUNED_TRUSTED;
         if (!(status = tuned_run_variant(call, op, route->variant)))
@@ -138,7 +149,7 @@ static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_o
     if (status)
         return status;
     tuned_route *route = tuned_find_route(call, op, layout, on_device);
-    if (handle && handle->place == TUNED_DEVICE && !ctx->cl.queue && !ctx->router->is_forced) {
+    if (handle && handle->place == TUNED_DEVICE && !ctx->cl->queue && !ctx->router->is_forced) {
         tuned_explain(ctx, "%s fell back to the CPU: " TUNED_DRIVER_LOST, op->name);
         return tuned_fall_back(call, op, handle, route, TUNED_ERROR_NO_TARGET);
     }

@@ -2,26 +2,7 @@
 #ifndef TUNED_DISPATCH_H
 #define TUNED_DISPATCH_H
 
-#include "runtime/header/dispatch/catalog.h"
-
-typedef struct tuned_handle tuned_handle;
-
-typedef struct tuned_hints {
-    int64_t shape[TUNED_MAX_FIELDS]; /* the expected sizes of later calls; 0 when unknown */
-    int64_t calls;
-    int keeps_input;
-    tuned_place place;
-} tuned_hints;
-
-/* Takes `options` as they are, without looking at the environment. */
-TUNED_PRIVATE int tuned_open_catalog(tuned_ctx **ctx, const tuned_options *options,
-                                     const tuned_catalog *catalog);
-
-/* tuned_open. */
-TUNED_PRIVATE int tuned_open_baked(tuned_ctx **ctx, const tuned_options *options,
-                                   const tuned_catalog *catalog);
-
-#define TUNED_UNROLLED _Pragma("GCC unroll 8")
+#include "runtime/header/api/handle.h"
 
 /* Member by member, so that a call whose address goes nowhere else is kept in registers. */
 TUNED_INLINE void tuned_copy_call(tuned_call *to, const tuned_call *from) {
@@ -44,12 +25,8 @@ TUNED_INLINE void tuned_begin_call(tuned_call *call) {
     tuned_copy_call(call, &empty);
 }
 
-/* Below, `call` has the caller's tensors, scalars and arguments, and zeros elsewhere. */
-
+/* `call` has the caller's tensors, scalars and arguments, and zeros elsewhere. */
 TUNED_PRIVATE int tuned_dispatch(tuned_call *call, int op);
-TUNED_PRIVATE int tuned_handle_new(tuned_handle **handle, tuned_call *call, int op,
-                                   const tuned_hints *hints);
 TUNED_PRIVATE int tuned_handle_dispatch(tuned_handle *handle, tuned_call *call);
-TUNED_PRIVATE void tuned_handle_delete(tuned_handle *handle);
 
 #endif

@@ -1,10 +1,18 @@
-/* What the making of handles shares with the calls that use them. */
+/* Handles, and the checks that making one shares with the calls that use it. */
 #ifndef TUNED_HANDLE_H
 #define TUNED_HANDLE_H
 
+#include "runtime/header/api/storage.h"
 #include "runtime/header/dispatch/router.h"
 
-struct tuned_handle {
+typedef struct tuned_hints {
+    int64_t shape[TUNED_MAX_FIELDS]; /* the expected sizes of later calls; 0 when unknown */
+    int64_t calls;
+    int keeps_input;
+    tuned_place place;
+} tuned_hints;
+
+typedef struct tuned_handle {
     tuned_ctx *ctx;
     const tuned_op *op;
     int64_t shape[TUNED_MAX_FIELDS];
@@ -14,7 +22,12 @@ struct tuned_handle {
     /* The prepared tensors on the host, while the layout borrows them or a fall-back needs them. */
     int has_inputs;
     tuned_tensor inputs[TUNED_MAX_TENSORS];
-};
+} tuned_handle;
+
+/* `call` has the caller's prepared tensors and arguments, and zeros elsewhere. */
+TUNED_PRIVATE int tuned_handle_new(tuned_handle **handle, tuned_call *call, int op,
+                                   const tuned_hints *hints);
+TUNED_PRIVATE void tuned_handle_delete(tuned_handle *handle);
 
 /* Admits the tensors of one stage and finds the shape. Bit i of *on_device is for tensor i. */
 TUNED_INLINE int tuned_check_arguments(tuned_call *call, const tuned_op *op, tuned_stage stage,

@@ -229,8 +229,8 @@ int tuned_choose(tuned_ctx *ctx, const tuned_request *request) {
         return on_host;
     tuned_search_if_worthwhile(ctx, request);
     if (!router->has_searched && on_host == TUNED_NONE)
-        tuned_cl_require(ctx);
-    if (!ctx->cl.queue ||
+        tuned_require_device(ctx);
+    if (!ctx->cl->queue ||
         (on_host != TUNED_NONE && !tuned_device_wins(router, request, TUNED_NONE)))
         return on_host;
     const int on_device = tuned_choose_on(router, request, TUNED_DEVICE);

@@ -1,5 +1,9 @@
 /* Brings a call's tensors to where its variant runs, and its outputs back. */
-#include "runtime/header/api/context.h"
+#include "runtime/header/dispatch/execute.h"
+
+#include "runtime/header/opencl/device.h"
+#include "runtime/header/tensor/tensor.h"
+#include "runtime/header/threads/pool.h"
 
 static int tuned_is_read(tuned_role role) {
     return role == TUNED_ROLE_IN || role == TUNED_ROLE_INOUT;
@@ -32,7 +36,7 @@ static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const 
         const int alias = tuned_first_alias(call, roles, index);
         const int holder =
             roles[index] == TUNED_ROLE_IN && roles[alias] == TUNED_ROLE_IN ? alias : index;
-        tuned_cl_block *block = &ctx->cl.staging[holder];
+        tuned_cl_block *block = &ctx->cl->staging[holder];
         status = tuned_cl_grow(ctx, block, tuned_size(tensor));
         if (!status && holder == index && tuned_is_read(roles[index]))
             status = tuned_cl_write(ctx, block->buffer, 0, tensor->data, tuned_size(tensor));
@@ -49,7 +53,7 @@ static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const 
             continue;
         reads_back = 1;
         status =
-            tuned_cl_read(ctx, ctx->cl.staging[index].buffer, 0, tensor->data, tuned_size(tensor));
+            tuned_cl_read(ctx, ctx->cl->staging[index].buffer, 0, tensor->data, tuned_size(tensor));
     }
     const int waited = reads_back ? tuned_cl_wait(ctx) : TUNED_OK;
     return status ? status : waited;
@@ -112,7 +116,7 @@ int tuned_execute(tuned_call *call, tuned_run_fn *run, tuned_place runs_on,
 }
 
 int tuned_execute_prepare(tuned_call *call, tuned_run_fn *prepare) {
-    const int64_t buffers = call->ctx->cl.buffers;
+    const int64_t buffers = call->ctx->cl->buffers;
     const int status = tuned_run_in_place(call, prepare);
-    return status || call->ctx->cl.buffers == buffers ? status : tuned_cl_wait(call->ctx);
+    return status || call->ctx->cl->buffers == buffers ? status : tuned_cl_wait(call->ctx);
 }

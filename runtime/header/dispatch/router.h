@@ -2,9 +2,8 @@
 #ifndef TUNED_ROUTER_H
 #define TUNED_ROUTER_H
 
-#include "runtime/header/api/context.h"
-#include "runtime/header/api/dispatch.h"
 #include "runtime/header/dispatch/shortcut.h"
+#include "runtime/header/opencl/device.h"
 
 /* How well a target fits this machine. Processors rank between the last two by their features. */
 enum {
@@ -49,11 +48,18 @@ typedef struct tuned_request {
     int64_t calls;     /* over which prepare is spread, or 0 to leave it out */
 } tuned_request;
 
+/* Gives a context its router. `target` is as in tuned_options. */
+TUNED_PRIVATE int tuned_add_router(tuned_ctx *ctx, const tuned_catalog *catalog,
+                                   const char *target);
+
 /* Attaches the device that best fits a baked target, if one reaches `least_rank`. */
 TUNED_PRIVATE int tuned_search_devices(tuned_ctx *ctx, int least_rank);
 
-/* Ranks the OpenCL targets by the attached device, or by none. */
-TUNED_PRIVATE void tuned_rank_device(tuned_ctx *ctx);
+/* Attaches any device, unless one is attached. */
+TUNED_PRIVATE int tuned_require_device(tuned_ctx *ctx);
+
+/* Makes the router fit for a forked child. */
+TUNED_PRIVATE void tuned_reroute(tuned_ctx *ctx);
 
 TUNED_PRIVATE float tuned_coordinate(int64_t size);
 

@@ -3,6 +3,18 @@
 
 #define TUNED_CHECK_SEED 0x5eed
 
+/* Gives the tensor a block with a copy of `contents`, or else with every bit set. */
+static int tuned_set_up_tensor(tuned_ctx *ctx, tuned_tensor *tensor, const void *contents) {
+    const size_t bytes = tuned_size(tensor);
+    if (!(tensor->data = tuned_alloc(ctx, bytes)))
+        return TUNED_FAIL(ctx, TUNED_ERROR_MEMORY, "no memory for a tensor of %zu bytes", bytes);
+    if (contents)
+        memcpy(tensor->data, contents, bytes);
+    else
+        memset(tensor->data, 0xff, bytes);
+    return TUNED_OK;
+}
+
 /* `initial` gets copies of the in-out tensors. */
 static int tuned_set_up_trial(tuned_trial *trial, const tuned_op *op, tuned_tensor *tensors,
                               tuned_tensor *initial) {
@@ -10,15 +22,15 @@ static int tuned_set_up_trial(tuned_trial *trial, const tuned_op *op, tuned_tens
     int status = TUNED_OK;
     for (int index = 0; index < TUNED_MAX_TENSORS && op->roles[index]; index++) {
         op->describe(trial->call.shape, index, &tensors[index]);
-        if ((status = tuned_give_storage(ctx, &tensors[index], TUNED_HOST)))
+        if ((status = tuned_set_up_tensor(ctx, &tensors[index], NULL)))
             return status;
-        memset(tensors[index].data, 0xff, tuned_size(&tensors[index]));
         trial->call.tensors[index] = &tensors[index];
     }
     op->fill(trial);
     for (int index = 0; index < TUNED_MAX_TENSORS && !status; index++) {
         if (op->roles[index] == TUNED_ROLE_INOUT) {
-            status = tuned_duplicate(ctx, &initial[index], TUNED_HOST, &tensors[index]);
+            initial[index] = tensors[index];
+            status = tuned_set_up_tensor(ctx, &initial[index], tensors[index].data);
             trial->initial[index] = &initial[index];
         }
     }
@@ -55,8 +67,8 @@ int tuned_self_check(tuned_ctx *ctx, const tuned_op *op, const tuned_variant *va
 
     tuned_dealloc(ctx, trial.memo);
     for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
-        tuned_release(&tensors[index]);
-        tuned_release(&initial[index]);
+        tuned_dealloc(ctx, tensors[index].data);
+        tuned_dealloc(ctx, initial[index].data);
     }
     return status;
 }

@@ -3,11 +3,13 @@
 #ifndef TUNED_SHORTCUT_H
 #define TUNED_SHORTCUT_H
 
-#include "runtime/header/api/context.h"
-#include "runtime/header/api/dispatch.h"
+#include "runtime/header/dispatch/catalog.h"
+#include "runtime/header/os/context.h"
+#include "runtime/header/tensor/tensor.h"
 
 #define TUNED_SHORTCUT_BITS 6
 #define TUNED_SHORTCUT_RANK 4
+#define TUNED_UNROLLED _Pragma("GCC unroll 8")
 
 typedef struct tuned_outline {
     int rank;

@@ -1,4 +1,4 @@
-/* Opening a context: which of the baked targets and variants this machine can use. */
+/* Which of the baked targets and variants this machine can use. */
 #include "runtime/header/dispatch/router.h"
 
 #define TUNED_MAX_DEVICES 64
@@ -107,7 +107,7 @@ static int tuned_rank_identity(const tuned_target *target, const tuned_identity 
 /* Sets the ranks of the OpenCL targets for this device, which may be NULL, and returns the best. */
 static int tuned_rank_targets(tuned_ctx *ctx, tuned_cl_device_id id) {
     tuned_router *router = ctx->router;
-    const tuned_cl_api *api = &ctx->cl.api;
+    const tuned_cl_api *api = &ctx->cl->api;
     char texts[5][TUNED_TEXT_SIZE] = {""};
     const tuned_identity device = {texts[0], texts[1], texts[2], texts[3], texts[4]};
     if (id) {
@@ -144,8 +144,9 @@ static void tuned_set_device_states(tuned_router *router) {
     }
 }
 
-void tuned_rank_device(tuned_ctx *ctx) {
-    tuned_rank_targets(ctx, ctx->cl.queue ? ctx->cl.device : NULL);
+/* Ranks the OpenCL targets by the attached device, or by none. */
+static void tuned_rank_device(tuned_ctx *ctx) {
+    tuned_rank_targets(ctx, ctx->cl->queue ? ctx->cl->device : NULL);
     tuned_set_device_states(ctx->router);
     ctx->router->has_searched = 1;
 }
@@ -155,10 +156,10 @@ static int tuned_attach_best(tuned_ctx *ctx, int least_rank) {
     if (status)
         return status;
     tuned_cl_device_id devices[TUNED_MAX_DEVICES], best = NULL;
-    const int count = tuned_cl_devices(&ctx->cl.api, devices, TUNED_MAX_DEVICES);
+    const int count = tuned_cl_devices(&ctx->cl->api, devices, TUNED_MAX_DEVICES);
     for (int index = 0, best_score = 2 * least_rank - 1; index < count; index++) {
         const int score = 2 * tuned_rank_targets(ctx, devices[index]) +
-                          !tuned_cl_is_processor(&ctx->cl.api, devices[index]);
+                          !tuned_cl_is_processor(&ctx->cl->api, devices[index]);
         if (score > best_score) {
             best = devices[index];
             best_score = score;
@@ -171,19 +172,22 @@ static int tuned_attach_best(tuned_ctx *ctx, int least_rank) {
 
 /* One context at a time: while PoCL starts up in one thread, it tells others of no devices. */
 int tuned_search_devices(tuned_ctx *ctx, int least_rank) {
-    pthread_mutex_lock(tuned_search_mutex());
+    pthread_mutex_lock(tuned_mutex_for(TUNED_SEARCHING));
     const int status = tuned_attach_best(ctx, least_rank);
-    pthread_mutex_unlock(tuned_search_mutex());
+    pthread_mutex_unlock(tuned_mutex_for(TUNED_SEARCHING));
     tuned_rank_device(ctx);
     return status;
 }
 
-static int tuned_open_any_device(tuned_ctx *ctx) {
-    return tuned_search_devices(ctx, TUNED_RANK_FOREIGN);
+int tuned_require_device(tuned_ctx *ctx) {
+    if (ctx->cl->queue)
+        return TUNED_OK;
+    return ctx->router ? tuned_search_devices(ctx, TUNED_RANK_FOREIGN)
+                       : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, "no device is attached");
 }
 
 /* A decision may be half written, or lead to a device that the child cannot use. */
-static void tuned_reroute(tuned_ctx *ctx) {
+void tuned_reroute(tuned_ctx *ctx) {
     memset(ctx->router->routes, 0, sizeof ctx->router->routes);
     memset(ctx->router->shortcuts, 0, sizeof ctx->router->shortcuts);
     if (tuned_driver_is_lost())
@@ -209,8 +213,6 @@ static int tuned_new_router(tuned_ctx *ctx, const tuned_catalog *catalog) {
             router->coordinates[point][field] =
                 tuned_coordinate(catalog->points[point].shape[field]);
     ctx->router = router;
-    ctx->open_device = tuned_open_any_device;
-    ctx->reroute = tuned_reroute;
     return TUNED_OK;
 }
 
@@ -264,7 +266,7 @@ static int tuned_find_targets(tuned_ctx *ctx, const char *forced) {
         return tuned_unknown_target(ctx, forced);
     tuned_rank_processor(router, only_isa);
 
-    if (ctx->cl.queue || (forced && router->forced_place == TUNED_HOST)) {
+    if (ctx->cl->queue || (forced && router->forced_place == TUNED_HOST)) {
         tuned_rank_device(ctx);
     } else if (forced) {
         const int status =
@@ -282,40 +284,8 @@ static int tuned_find_targets(tuned_ctx *ctx, const char *forced) {
                : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, "no variant for %s can run here", forced);
 }
 
-int tuned_open_catalog(tuned_ctx **ctx, const tuned_options *options,
-                       const tuned_catalog *catalog) {
-    int status = tuned_create(ctx, options);
-    if (status)
-        return status;
-    const char *forced = options->target;
-    if (forced && (!*forced || !strcmp(forced, "auto")))
-        forced = NULL;
-    if ((status = tuned_new_router(*ctx, catalog)) || (status = tuned_find_targets(*ctx, forced))) {
-        tuned_explain(NULL, "%s", (*ctx)->reason);
-        tuned_close(*ctx);
-        *ctx = NULL;
-    }
-    return status;
-}
-
-int tuned_open_baked(tuned_ctx **ctx, const tuned_options *options, const tuned_catalog *catalog) {
-    if (!ctx)
-        return TUNED_FAIL(NULL, TUNED_ERROR_ARGUMENT, "there is nowhere to put the context");
-    *ctx = NULL;
-    tuned_options settled;
-    memset(&settled, 0, sizeof settled);
-    if (options)
-        settled = *options;
-    if (!settled.target)
-        settled.target = getenv("TUNED_TARGET");
-    const char *threads = settled.threads ? NULL : getenv("TUNED_THREADS");
-    if (threads && *threads) {
-        char *end;
-        const long count = strtol(threads, &end, 10);
-        if (*end || count < 0 || count > TUNED_MAX_THREADS)
-            return TUNED_FAIL(NULL, TUNED_ERROR_ARGUMENT,
-                              "TUNED_THREADS must be a number from 0 to %d", TUNED_MAX_THREADS);
-        settled.threads = (int)count;
-    }
-    return tuned_open_catalog(ctx, &settled, catalog);
+int tuned_add_router(tuned_ctx *ctx, const tuned_catalog *catalog, const char *target) {
+    const int is_forced = target && *target && strcmp(target, "auto") != 0;
+    const int status = tuned_new_router(ctx, catalog);
+    return status ? status : tuned_find_targets(ctx, is_forced ? target : NULL);
 }

@@ -1,5 +1,5 @@
 /* Finding OpenCL, opening a device, and its buffers. */
-#include "runtime/header/api/context.h"
+#include "runtime/header/opencl/device.h"
 
 #ifdef TUNED_NO_OPENCL
 
@@ -40,8 +40,8 @@ int tuned_cl_load(tuned_cl_api *api) {
 int tuned_cl_prepare_api(tuned_ctx *ctx) {
     if (!tuned_claim_driver())
         return TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, TUNED_DRIVER_LOST);
-    return tuned_cl_load(&ctx->cl.api) ? TUNED_OK
-                                       : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, TUNED_CL_ABSENT);
+    return tuned_cl_load(&ctx->cl->api) ? TUNED_OK
+                                        : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, TUNED_CL_ABSENT);
 }
 
 int tuned_cl_devices(const tuned_cl_api *api, tuned_cl_device_id *devices, int capacity) {
@@ -122,7 +122,7 @@ static void tuned_cl_read_limits(tuned_cl *cl) {
 }
 
 int tuned_cl_attach(tuned_ctx *ctx, tuned_cl_device_id device) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     int code = tuned_cl_prepare_api(ctx);
     if (code)
         return code;
@@ -144,7 +144,7 @@ int tuned_cl_attach(tuned_ctx *ctx, tuned_cl_device_id device) {
 }
 
 int tuned_cl_adopt(tuned_ctx *ctx, tuned_cl_queue queue) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     const int status = tuned_cl_prepare_api(ctx);
     if (status)
         return status;
@@ -165,15 +165,8 @@ int tuned_cl_adopt(tuned_ctx *ctx, tuned_cl_queue queue) {
     return TUNED_OK;
 }
 
-int tuned_cl_require(tuned_ctx *ctx) {
-    if (ctx->cl.queue)
-        return TUNED_OK;
-    return ctx->open_device ? ctx->open_device(ctx)
-                            : TUNED_FAIL(ctx, TUNED_ERROR_NO_TARGET, "no device is attached");
-}
-
 void tuned_cl_detach(tuned_ctx *ctx) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     if (!cl->queue)
         return;
     if (cl->pinned_data)
@@ -188,15 +181,15 @@ void tuned_cl_detach(tuned_ctx *ctx) {
 }
 
 void tuned_cl_abandon(tuned_ctx *ctx) {
-    memset(&ctx->cl, 0, sizeof ctx->cl);
+    memset(ctx->cl, 0, sizeof *ctx->cl);
 }
 
 const tuned_cl_limits *tuned_cl_device(const tuned_ctx *ctx) {
-    return &ctx->cl.limits;
+    return &ctx->cl->limits;
 }
 
 int tuned_cl_create_buffer(tuned_ctx *ctx, size_t bytes, int in_host_memory, tuned_cl_mem *buffer) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     const int flags = TUNED_CL_MEM_READ_WRITE | (in_host_memory ? TUNED_CL_MEM_ALLOC_HOST_PTR : 0);
     int code = 0;
     __atomic_fetch_add(&ctx->allocations, 1, __ATOMIC_RELAXED);
@@ -208,7 +201,7 @@ int tuned_cl_create_buffer(tuned_ctx *ctx, size_t bytes, int in_host_memory, tun
 }
 
 int tuned_cl_alloc(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer) {
-    const tuned_cl_limits *limits = &ctx->cl.limits;
+    const tuned_cl_limits *limits = &ctx->cl->limits;
     *buffer = NULL;
     if (bytes > (uint64_t)limits->max_alloc)
         return TUNED_FAIL(ctx, TUNED_ERROR_MEMORY,
@@ -219,7 +212,7 @@ int tuned_cl_alloc(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer) {
 
 void tuned_cl_dealloc(tuned_ctx *ctx, struct _cl_mem *buffer) {
     if (buffer && !tuned_driver_is_lost())
-        ctx->cl.api.ReleaseMemObject(buffer);
+        ctx->cl->api.ReleaseMemObject(buffer);
 }
 
 int tuned_cl_grow(tuned_ctx *ctx, tuned_cl_block *block, size_t bytes) {
@@ -231,13 +224,13 @@ int tuned_cl_grow(tuned_ctx *ctx, tuned_cl_block *block, size_t bytes) {
 }
 
 int tuned_cl_scratch(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer) {
-    const int status = tuned_cl_grow(ctx, &ctx->cl.scratch, bytes);
-    *buffer = ctx->cl.scratch.buffer;
+    const int status = tuned_cl_grow(ctx, &ctx->cl->scratch, bytes);
+    *buffer = ctx->cl->scratch.buffer;
     return status;
 }
 
 void tuned_cl_drop_buffers(tuned_ctx *ctx) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     tuned_cl_dealloc(ctx, cl->scratch.buffer);
     cl->scratch.buffer = NULL;
     for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
@@ -247,7 +240,7 @@ void tuned_cl_drop_buffers(tuned_ctx *ctx) {
 }
 
 int tuned_cl_holds(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, size_t bytes) {
-    const tuned_cl *cl = &ctx->cl;
+    const tuned_cl *cl = ctx->cl;
     tuned_cl_context context = NULL;
     size_t size = 0;
     return cl->queue &&

@@ -1,5 +1,5 @@
 /* Building OpenCL programs on first use, and launching their kernels. */
-#include "runtime/header/api/context.h"
+#include "runtime/header/opencl/device.h"
 
 typedef struct tuned_cl_kernel {
     struct tuned_cl_kernel *next;
@@ -11,7 +11,7 @@ typedef struct tuned_cl_kernel {
 } tuned_cl_kernel;
 
 static int tuned_cl_build_failure(tuned_ctx *ctx, tuned_cl_program_id program, int code) {
-    const tuned_cl *cl = &ctx->cl;
+    const tuned_cl *cl = ctx->cl;
     size_t size = 0;
     cl->api.GetProgramBuildInfo(program, cl->device, TUNED_CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = (char *)tuned_alloc(ctx, size + 1);
@@ -26,7 +26,7 @@ static int tuned_cl_build_failure(tuned_ctx *ctx, tuned_cl_program_id program, i
 }
 
 static int tuned_cl_build(tuned_ctx *ctx, const tuned_cl_program *source, tuned_cl_kernel *entry) {
-    const tuned_cl *cl = &ctx->cl;
+    const tuned_cl *cl = ctx->cl;
     for (const tuned_cl_kernel *other = cl->kernels; other; other = other->next) {
         if (other->program_id == entry->program_id && !strcmp(other->options, entry->options)) {
             entry->program = other->program;
@@ -45,14 +45,14 @@ static int tuned_cl_build(tuned_ctx *ctx, const tuned_cl_program *source, tuned_
 
 static void tuned_cl_free_kernel(tuned_ctx *ctx, tuned_cl_kernel *entry) {
     if (entry->kernel)
-        ctx->cl.api.ReleaseKernel(entry->kernel);
+        ctx->cl->api.ReleaseKernel(entry->kernel);
     if (entry->program)
-        ctx->cl.api.ReleaseProgram(entry->program);
+        ctx->cl->api.ReleaseProgram(entry->program);
     tuned_dealloc(ctx, entry);
 }
 
 static int tuned_cl_add_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch, const char *options) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     const size_t options_size = strlen(options) + 1, name_size = strlen(launch->kernel) + 1;
     tuned_cl_kernel *entry =
         (tuned_cl_kernel *)tuned_alloc(ctx, sizeof *entry + options_size + name_size);
@@ -84,13 +84,13 @@ static int tuned_cl_add_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch, co
 /* Leaves the launch's kernel first in the list, where the next call finds it soonest. */
 static int tuned_cl_fetch_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch) {
     const char *options = launch->options ? launch->options : "";
-    for (tuned_cl_kernel **link = &ctx->cl.kernels; *link; link = &(*link)->next) {
+    for (tuned_cl_kernel **link = &ctx->cl->kernels; *link; link = &(*link)->next) {
         tuned_cl_kernel *entry = *link;
         if (entry->program_id == launch->program->id && !strcmp(entry->name, launch->kernel) &&
             !strcmp(entry->options, options)) {
             *link = entry->next;
-            entry->next = ctx->cl.kernels;
-            ctx->cl.kernels = entry;
+            entry->next = ctx->cl->kernels;
+            ctx->cl->kernels = entry;
             return TUNED_OK;
         }
     }
@@ -98,16 +98,16 @@ static int tuned_cl_fetch_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch) 
 }
 
 void tuned_cl_drop_kernels(tuned_ctx *ctx) {
-    while (ctx->cl.kernels) {
-        tuned_cl_kernel *entry = ctx->cl.kernels;
-        ctx->cl.kernels = entry->next;
+    while (ctx->cl->kernels) {
+        tuned_cl_kernel *entry = ctx->cl->kernels;
+        ctx->cl->kernels = entry->next;
         tuned_cl_free_kernel(ctx, entry);
     }
 }
 
 static int tuned_cl_set_arguments(tuned_ctx *ctx, const tuned_cl_kernel *entry,
                                   const tuned_cl_arg *args, int count) {
-    const tuned_cl *cl = &ctx->cl;
+    const tuned_cl *cl = ctx->cl;
     uint64_t local_memory = entry->local_memory;
     for (int index = 0; index < count; index++) {
         const int code = cl->api.SetKernelArg(entry->kernel, (uint32_t)index, args[index].size,
@@ -128,7 +128,7 @@ static int tuned_cl_set_arguments(tuned_ctx *ctx, const tuned_cl_kernel *entry,
 
 static int tuned_cl_enqueue(tuned_ctx *ctx, tuned_cl_kernel_id kernel, const size_t *offset,
                             const size_t *size, const size_t *group_size) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     if (cl->queue_depth && cl->queued >= cl->queue_depth) {
         const int status = tuned_cl_wait(ctx);
         if (status)
@@ -149,7 +149,7 @@ static int tuned_cl_enqueue_slices(tuned_ctx *ctx, tuned_cl_kernel_id kernel,
     const size_t *groups = launch->groups, *group_size = launch->group_size;
     const double all = (double)groups[0] * (double)groups[1];
     const int64_t allowed =
-        tuned_max(1, (int64_t)(all * ctx->cl.limits.launch_work / launch->work));
+        tuned_max(1, (int64_t)(all * ctx->cl->limits.launch_work / launch->work));
     const int64_t columns = (int64_t)groups[0], rows = (int64_t)groups[1];
     const int64_t width = tuned_div_up(columns, tuned_div_up(columns, allowed));
     const int64_t height = tuned_div_up(rows, tuned_div_up(rows, allowed / width));
@@ -162,7 +162,7 @@ static int tuned_cl_enqueue_slices(tuned_ctx *ctx, tuned_cl_kernel_id kernel,
                                     groups[2] * group_size[2]};
             int status = tuned_cl_enqueue(ctx, kernel, offset, size, group_size);
             if (!status)
-                status = tuned_cl_status(ctx, "clFlush", ctx->cl.api.Flush(ctx->cl.queue));
+                status = tuned_cl_status(ctx, "clFlush", ctx->cl->api.Flush(ctx->cl->queue));
             if (status)
                 return status;
         }
@@ -172,7 +172,7 @@ static int tuned_cl_enqueue_slices(tuned_ctx *ctx, tuned_cl_kernel_id kernel,
 
 int tuned_cl_run(tuned_ctx *ctx, const tuned_cl_launch *launch, const tuned_cl_arg *args,
                  int count) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     const size_t *groups = launch->groups, *group_size = launch->group_size;
     if (!groups[0] || !groups[1] || (group_size[2] && !groups[2]))
         return TUNED_OK;

@@ -3,7 +3,7 @@
 #ifndef TUNED_OPENCL_H
 #define TUNED_OPENCL_H
 
-#include "runtime/header/dispatch/execute.h"
+#include "runtime/header/os/system.h"
 
 typedef struct _cl_platform_id *tuned_cl_platform_id;
 typedef struct _cl_device_id *tuned_cl_device_id;
@@ -101,38 +101,6 @@ typedef struct tuned_cl_api {
     TUNED_CL_FUNCTIONS(TUNED_CL_POINTER)
 } tuned_cl_api;
 
-/* A buffer that is replaced when a call needs a larger one. */
-typedef struct tuned_cl_block {
-    tuned_cl_mem buffer;
-    size_t bytes;
-} tuned_cl_block;
-
-/* A read that is on the queue: its bytes go from `from` to `to` once the queue has finished. */
-typedef struct tuned_cl_arrival {
-    void *to, *from;
-    size_t bytes;
-    tuned_cl_mem mapped; /* the buffer that `from` maps, or NULL for pinned memory */
-} tuned_cl_arrival;
-
-typedef struct tuned_cl {
-    tuned_cl_api api;
-    tuned_cl_device_id device;
-    tuned_cl_context context;
-    tuned_cl_queue queue; /* NULL until a device is attached */
-    tuned_cl_limits limits;
-    int queue_depth; /* the launches that may wait on the queue, or 0 for any number */
-    int queued;
-    int64_t launches, buffers, deliveries; /* how many there have been */
-    double unflushed_work;
-    struct tuned_cl_kernel *kernels;
-    tuned_cl_block scratch, staging[TUNED_MAX_TENSORS];
-    tuned_cl_mem pinned;
-    void *pinned_data;
-    size_t pinned_used;
-    tuned_cl_arrival arrivals[TUNED_MAX_TENSORS];
-    int arrival_count;
-} tuned_cl;
-
 /* Fills the table from the process itself, else from the loader. Returns whether it could. */
 TUNED_PRIVATE int tuned_cl_load(tuned_cl_api *api);
 
@@ -140,7 +108,16 @@ TUNED_PRIVATE int tuned_cl_load(tuned_cl_api *api);
 TUNED_PRIVATE int tuned_cl_devices(const tuned_cl_api *api, tuned_cl_device_id *devices,
                                    int capacity);
 
-/* Gives a context that has no device yet an OpenCL context and queue on this one. */
-TUNED_PRIVATE int tuned_cl_attach(tuned_ctx *ctx, tuned_cl_device_id device);
+/* Numbers of 32 and 64 bits alike, on a little-endian host; 0 where the driver has no answer. */
+TUNED_PRIVATE uint64_t tuned_cl_number(const tuned_cl_api *api, tuned_cl_device_id device,
+                                       uint32_t name);
+
+TUNED_PRIVATE int tuned_cl_is_processor(const tuned_cl_api *api, tuned_cl_device_id device);
+
+/* Both give "" where the driver has no answer. */
+TUNED_PRIVATE void tuned_cl_device_text(const tuned_cl_api *api, tuned_cl_device_id device,
+                                        uint32_t name, char text[TUNED_TEXT_SIZE]);
+TUNED_PRIVATE void tuned_cl_platform_name(const tuned_cl_api *api, tuned_cl_device_id device,
+                                          char text[TUNED_TEXT_SIZE]);
 
 #endif

@@ -1,7 +1,8 @@
 /* Moving bytes between host and device. Where they share memory the buffer is mapped. Elsewhere
  * bytes pass through a pinned block, which moves them several times faster than pageable memory
  * does and lets a write return before the queue gets to it. */
-#include "runtime/header/api/context.h"
+#include "runtime/header/opencl/device.h"
+#include "runtime/header/threads/pool.h"
 
 #define TUNED_PINNED_BYTES ((size_t)32 << 20)
 #define TUNED_PINNED_PIECE ((size_t)4 << 20) /* one is on the bus while the next is copied */
@@ -9,8 +10,8 @@
 static int tuned_cl_enqueue_map(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, size_t bytes,
                                 uint64_t access, uint32_t blocking, void **data) {
     int code = 0;
-    *data = bytes ? ctx->cl.api.EnqueueMapBuffer(ctx->cl.queue, buffer, blocking, access, offset,
-                                                 bytes, 0, NULL, NULL, &code)
+    *data = bytes ? ctx->cl->api.EnqueueMapBuffer(ctx->cl->queue, buffer, blocking, access, offset,
+                                                  bytes, 0, NULL, NULL, &code)
                   : NULL;
     if (code)
         *data = NULL;
@@ -30,12 +31,13 @@ int tuned_cl_map_to_write(tuned_ctx *ctx, struct _cl_mem *buffer, size_t offset,
 int tuned_cl_unmap(tuned_ctx *ctx, struct _cl_mem *buffer, void *data) {
     if (!data)
         return TUNED_OK;
-    const int code = ctx->cl.api.EnqueueUnmapMemObject(ctx->cl.queue, buffer, data, 0, NULL, NULL);
+    const int code =
+        ctx->cl->api.EnqueueUnmapMemObject(ctx->cl->queue, buffer, data, 0, NULL, NULL);
     return tuned_cl_status(ctx, "clEnqueueUnmapMemObject", code);
 }
 
 int tuned_cl_wait(tuned_ctx *ctx) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     int status = tuned_cl_status(ctx, "clFinish", cl->api.Finish(cl->queue));
     for (int index = 0; index < cl->arrival_count; index++) {
         const tuned_cl_arrival *arrival = &cl->arrivals[index];
@@ -55,7 +57,7 @@ int tuned_cl_wait(tuned_ctx *ctx) {
 
 /* The space is the caller's until the queue next finishes. */
 static int tuned_cl_take_pinned(tuned_ctx *ctx, size_t bytes, void **space) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     int status =
         cl->pinned ? TUNED_OK : tuned_cl_create_buffer(ctx, TUNED_PINNED_BYTES, 1, &cl->pinned);
     if (!status && !cl->pinned_data)
@@ -72,7 +74,7 @@ static int tuned_cl_take_pinned(tuned_ctx *ctx, size_t bytes, void **space) {
 
 static int tuned_cl_send_pinned(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset,
                                 const void *space, size_t bytes, int more_follows) {
-    const tuned_cl *cl = &ctx->cl;
+    const tuned_cl *cl = ctx->cl;
     int code =
         cl->api.EnqueueWriteBuffer(cl->queue, buffer, 0, offset, bytes, space, 0, NULL, NULL);
     if (!code && more_follows)
@@ -84,7 +86,7 @@ int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, const voi
                    size_t bytes) {
     void *space = NULL;
     int status = TUNED_OK;
-    if (ctx->cl.limits.shared_memory) {
+    if (ctx->cl->limits.shared_memory) {
         if ((status = tuned_cl_map_to_write(ctx, buffer, offset, bytes, &space)))
             return status;
         tuned_copy_bytes(ctx, space, data, bytes);
@@ -102,7 +104,7 @@ int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, const voi
 }
 
 int tuned_cl_read(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, void *data, size_t bytes) {
-    tuned_cl *cl = &ctx->cl;
+    tuned_cl *cl = ctx->cl;
     const size_t step = cl->limits.shared_memory ? bytes : TUNED_PINNED_BYTES;
     for (size_t done = 0; done < bytes; done += step) {
         const size_t piece = (size_t)tuned_min((int64_t)(bytes - done), (int64_t)step);
@@ -143,7 +145,7 @@ static int tuned_cl_visit_units(tuned_ctx *ctx, const tuned_cl_units *units, int
     if (units->bytes == 0)
         return TUNED_OK;
     const int pins =
-        writes && !ctx->cl.limits.shared_memory && units->bytes <= (int64_t)TUNED_PINNED_PIECE;
+        writes && !ctx->cl->limits.shared_memory && units->bytes <= (int64_t)TUNED_PINNED_PIECE;
     const uint64_t access = writes ? TUNED_CL_MAP_WRITE_INVALIDATE_REGION : TUNED_CL_MAP_READ;
     const int64_t step = tuned_max(1, (int64_t)TUNED_PINNED_PIECE / units->bytes);
     const int threads = tuned_threads(ctx);

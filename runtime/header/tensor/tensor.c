@@ -1,29 +1,4 @@
-/* Describing tensors: borrowing, checking, views and reshapes. Nothing here touches elements. */
-#include "runtime/header/api/context.h"
-
-/* Even an empty tensor's other dims must multiply without overflow, as kernels index by them. */
-TUNED_INLINE int tuned_check_dims(tuned_dtype type, int rank, const int64_t *dims) {
-    if (type < TUNED_F32 || type > TUNED_F16)
-        return TUNED_ERROR_TYPE;
-    if (rank < 0 || rank > TUNED_MAX_RANK)
-        return rank < 0 ? TUNED_ERROR_SHAPE : TUNED_ERROR_LIMIT;
-    if (rank && !dims)
-        return TUNED_ERROR_ARGUMENT;
-    ptrdiff_t bytes = (ptrdiff_t)tuned_type_size(type);
-    for (int axis = 0; axis < rank; axis++) {
-        if (dims[axis] < 0)
-            return TUNED_ERROR_SHAPE;
-        if (dims[axis] && __builtin_mul_overflow(bytes, dims[axis], &bytes))
-            return TUNED_ERROR_LIMIT;
-    }
-    return TUNED_OK;
-}
-
-static tuned_tensor tuned_invalid(void) {
-    tuned_tensor tensor;
-    memset(&tensor, 0, sizeof tensor);
-    return tensor;
-}
+#include "runtime/header/tensor/tensor.h"
 
 int tuned_shape_tensor(tuned_tensor *tensor, tuned_dtype type, int rank, const int64_t *dims) {
     tuned_tensor shaped = tuned_invalid(); /* `dims` may be the tensor's own */
@@ -38,14 +13,6 @@ int tuned_shape_tensor(tuned_tensor *tensor, tuned_dtype type, int rank, const i
     return status;
 }
 
-TUNED_INLINE int tuned_well_formed(const tuned_tensor *tensor) {
-    if (!tensor || tuned_check_dims(tensor->type, tensor->rank, tensor->dims))
-        return 0;
-    const uintptr_t address = tensor->buffer ? tensor->offset : (uintptr_t)tensor->data;
-    return !(address & (tuned_type_size(tensor->type) - 1)) &&
-           (tensor->data || tensor->buffer || !tuned_elements(tensor));
-}
-
 int tuned_is_valid(const tuned_tensor *tensor) {
     return tuned_well_formed(tensor);
 }
@@ -56,17 +23,6 @@ int64_t tuned_count(const tuned_tensor *tensor) {
 
 size_t tuned_bytes(const tuned_tensor *tensor) {
     return tuned_is_valid(tensor) ? tuned_size(tensor) : 0;
-}
-
-int tuned_admit(tuned_ctx *ctx, const tuned_tensor *tensor, int written, const char *name) {
-    if (!tuned_well_formed(tensor))
-        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not a valid tensor", name);
-    if (written && tensor->flags & TUNED_READ_ONLY)
-        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is read-only", name);
-    if (tensor->buffer && !tuned_cl_holds(ctx, tensor->buffer, tensor->offset, tuned_size(tensor)))
-        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not on this context's device%s", name,
-                          tuned_driver_is_lost() ? ": " TUNED_DRIVER_LOST : "");
-    return TUNED_OK;
 }
 
 int tuned_overlap(const tuned_tensor *a, const tuned_tensor *b) {
@@ -94,39 +50,12 @@ tuned_tensor tuned_matrix(const void *data, tuned_dtype type, int64_t rows, int6
     return tuned_borrow(data, type, 2, dims);
 }
 
-tuned_tensor tuned_borrow_buffer(tuned_ctx *ctx, struct _cl_mem *buffer, size_t offset,
-                                 tuned_dtype type, int rank, const int64_t *dims) {
-    if (!ctx || !buffer)
-        return tuned_invalid();
-    tuned_tensor tensor;
-    tuned_shape_tensor(&tensor, type, rank, dims);
-    tensor.buffer = buffer;
-    tensor.offset = offset;
-    tuned_lock(ctx);
-    return tuned_unlock(ctx, tuned_admit(ctx, &tensor, 0, "the borrowed buffer")) ? tuned_invalid()
-                                                                                  : tensor;
-}
-
 tuned_tensor tuned_retain(const tuned_tensor *source) {
     if (!tuned_is_valid(source))
         return tuned_invalid();
     if (source->storage)
         __atomic_fetch_add(&source->storage->references, 1, __ATOMIC_RELAXED);
     return *source;
-}
-
-void tuned_release(tuned_tensor *tensor) {
-    if (!tensor)
-        return;
-    tuned_storage *storage = tensor->storage;
-    *tensor = tuned_invalid();
-    if (!storage || __atomic_sub_fetch(&storage->references, 1, __ATOMIC_ACQ_REL))
-        return;
-    tuned_ctx *ctx = storage->ctx;
-    tuned_cl_dealloc(ctx, storage->buffer);
-    tuned_dealloc(ctx, storage->data);
-    tuned_dealloc(ctx, storage);
-    tuned_let_go(ctx);
 }
 
 /* Makes *out the `derived` tensor. On failure it is invalid, unless it is the source itself. */

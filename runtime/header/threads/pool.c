@@ -1,7 +1,7 @@
 /* The thread pool. The caller invites each helper and starts on the tasks itself; helpers that are
  * awake accept; the caller then takes back the other invitations and waits only for those at work.
  * So a helper that is asleep or descheduled costs a job nothing but its share of the work. */
-#include "runtime/header/api/context.h"
+#include "runtime/header/threads/pool.h"
 
 #include <sched.h>
 #include <semaphore.h>

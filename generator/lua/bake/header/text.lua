@@ -8,12 +8,16 @@ local WIDTH = 100
 
 ---The files of runtime/header/ that make an implementation, each after those that it uses.
 text.IMPLEMENTATION = {
-    "os/prologue.h", "fragment.h", "dispatch/execute.h", "os/system.h", "opencl/opencl.h",
-    "threads/turns.h", "api/context.h", "dispatch/catalog.h", "api/dispatch.h",
-    "dispatch/shortcut.h", "dispatch/router.h", "api/context.c", "os/system.c", "threads/turns.c",
-    "threads/pool.c", "opencl/device.c", "opencl/launch.c", "opencl/transfer.c",
-    "dispatch/execute.c", "tensor/tensor.c", "tensor/storage.c", "dispatch/targets.c",
-    "dispatch/choose.c", "dispatch/self_check.c", "api/handle.h", "api/handle.c", "api/dispatch.c",
+    "os/prologue.h", "fragment.h",
+    "os/system.h", "os/system.c", "os/process.h", "os/process.c", "os/turns.h", "os/turns.c",
+    "os/context.h", "os/context.c",
+    "tensor/tensor.h", "tensor/tensor.c",
+    "threads/pool.h", "threads/pool.c",
+    "opencl/opencl.h", "opencl/device.h", "opencl/device.c", "opencl/launch.c", "opencl/transfer.c",
+    "dispatch/execute.h", "dispatch/execute.c", "dispatch/catalog.h", "dispatch/shortcut.h",
+    "dispatch/router.h", "dispatch/targets.c", "dispatch/choose.c", "dispatch/self_check.c",
+    "api/lifetime.h", "api/lifetime.c", "api/storage.h", "api/storage.c", "api/handle.h",
+    "api/handle.c", "api/dispatch.h", "api/dispatch.c",
 }
 
 ---Support files as one text, without their guards and their includes of one another.

@@ -1,5 +1,45 @@
-/* Tensors that own their memory, and the calls that move or set elements. */
-#include "runtime/header/api/context.h"
+#include "runtime/header/api/storage.h"
+
+#include "runtime/header/dispatch/router.h"
+#include "runtime/header/threads/pool.h"
+
+int tuned_admit(tuned_ctx *ctx, const tuned_tensor *tensor, int written, const char *name) {
+    if (!tuned_well_formed(tensor))
+        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not a valid tensor", name);
+    if (written && tensor->flags & TUNED_READ_ONLY)
+        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is read-only", name);
+    if (tensor->buffer && !tuned_cl_holds(ctx, tensor->buffer, tensor->offset, tuned_size(tensor)))
+        return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not on this context's device%s", name,
+                          tuned_driver_is_lost() ? ": " TUNED_DRIVER_LOST : "");
+    return TUNED_OK;
+}
+
+tuned_tensor tuned_borrow_buffer(tuned_ctx *ctx, struct _cl_mem *buffer, size_t offset,
+                                 tuned_dtype type, int rank, const int64_t *dims) {
+    if (!ctx || !buffer)
+        return tuned_invalid();
+    tuned_tensor tensor;
+    tuned_shape_tensor(&tensor, type, rank, dims);
+    tensor.buffer = buffer;
+    tensor.offset = offset;
+    tuned_lock(ctx);
+    return tuned_unlock(ctx, tuned_admit(ctx, &tensor, 0, "the borrowed buffer")) ? tuned_invalid()
+                                                                                  : tensor;
+}
+
+void tuned_release(tuned_tensor *tensor) {
+    if (!tensor)
+        return;
+    tuned_storage *storage = tensor->storage;
+    *tensor = tuned_invalid();
+    if (!storage || __atomic_sub_fetch(&storage->references, 1, __ATOMIC_ACQ_REL))
+        return;
+    tuned_ctx *ctx = storage->ctx;
+    tuned_cl_dealloc(ctx, storage->buffer);
+    tuned_dealloc(ctx, storage->data);
+    tuned_dealloc(ctx, storage);
+    tuned_let_go(ctx);
+}
 
 static tuned_place tuned_place_of(const tuned_tensor *tensor) {
     return tensor->buffer ? TUNED_DEVICE : TUNED_HOST;
@@ -12,7 +52,7 @@ int tuned_give_storage(tuned_ctx *ctx, tuned_tensor *tensor, tuned_place place) 
         contents.data = tuned_alloc(ctx, contents.capacity);
     else if (place != TUNED_DEVICE)
         status = TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "a place is TUNED_HOST or TUNED_DEVICE");
-    else if (!(status = tuned_cl_require(ctx)))
+    else if (!(status = tuned_require_device(ctx)))
         status = tuned_cl_alloc(ctx, contents.capacity, &contents.buffer);
 
     tuned_storage *storage = contents.data || contents.buffer
@@ -70,7 +110,7 @@ int tuned_zeros(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, tuned_dtyp
 /* Copies the first `bytes` of tensors that do not overlap. */
 static int tuned_transfer(tuned_ctx *ctx, const tuned_tensor *to, const tuned_tensor *from,
                           size_t bytes) {
-    const tuned_cl *cl = &ctx->cl;
+    const tuned_cl *cl = ctx->cl;
     if (!bytes)
         return TUNED_OK;
     if (to->buffer && from->buffer)
@@ -212,7 +252,7 @@ static void tuned_repeat(char *data, size_t bytes, const unsigned char *element,
  * them faults. So what reaches that far is filled by doubling its first element. */
 static int tuned_fill_buffer(tuned_ctx *ctx, const tuned_tensor *tensor,
                              const unsigned char *element, size_t size) {
-    const tuned_cl *cl = &ctx->cl;
+    const tuned_cl *cl = ctx->cl;
     const size_t bytes = tuned_size(tensor), offset = tensor->offset;
     if (bytes == 0)
         return TUNED_OK;

@@ -1,5 +1,5 @@
 /* Giving a context an owner, and taking that back. */
-#include "runtime/header/threads/turns.h"
+#include "runtime/header/os/turns.h"
 
 #include "runtime/header/os/system.h"
 

@@ -4,9 +4,7 @@
 #ifndef TUNED_TURNS_H
 #define TUNED_TURNS_H
 
-#include "runtime/header/fragment.h"
-
-#include <pthread.h>
+#include "runtime/header/os/process.h"
 
 #define TUNED_CALLS_TO_OWN 4096
 
@@ -31,9 +29,6 @@ TUNED_INLINE uintptr_t tuned_this_thread(void) {
 #endif
     return self;
 }
-
-/* How many forks lie between the program's start and this process. */
-TUNED_PRIVATE unsigned tuned_forks(void);
 
 /* Whether the turns are still as a parent process left them, perhaps with a thread inside. */
 TUNED_INLINE int tuned_is_inherited(const tuned_turns *turns) {

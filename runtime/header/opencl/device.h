@@ -1,0 +1,73 @@
+/* A context's OpenCL device: opening it, its buffers, its kernels and transfers to it. */
+#ifndef TUNED_DEVICE_H
+#define TUNED_DEVICE_H
+
+#include "runtime/header/opencl/opencl.h"
+#include "runtime/header/os/context.h"
+
+/* A buffer that is replaced when a call needs a larger one. */
+typedef struct tuned_cl_block {
+    tuned_cl_mem buffer;
+    size_t bytes;
+} tuned_cl_block;
+
+/* A read that is on the queue: its bytes go from `from` to `to` once the queue has finished. */
+typedef struct tuned_cl_arrival {
+    void *to, *from;
+    size_t bytes;
+    tuned_cl_mem mapped; /* the buffer that `from` maps, or NULL for pinned memory */
+} tuned_cl_arrival;
+
+typedef struct tuned_cl {
+    tuned_cl_api api;
+    tuned_cl_device_id device;
+    tuned_cl_context context;
+    tuned_cl_queue queue; /* NULL until a device is attached */
+    tuned_cl_limits limits;
+    int queue_depth; /* the launches that may wait on the queue, or 0 for any number */
+    int queued;
+    int64_t launches, buffers, deliveries; /* how many there have been */
+    double unflushed_work;
+    struct tuned_cl_kernel *kernels;
+    tuned_cl_block scratch, staging[TUNED_MAX_TENSORS];
+    tuned_cl_mem pinned;
+    void *pinned_data;
+    size_t pinned_used;
+    tuned_cl_arrival arrivals[TUNED_MAX_TENSORS];
+    int arrival_count;
+} tuned_cl;
+
+/* Gives a context that has no device yet an OpenCL context and queue on this one. */
+TUNED_PRIVATE int tuned_cl_attach(tuned_ctx *ctx, tuned_cl_device_id device);
+
+TUNED_PRIVATE int tuned_cl_prepare_api(tuned_ctx *ctx);
+TUNED_PRIVATE int tuned_cl_adopt(tuned_ctx *ctx, tuned_cl_queue queue);
+TUNED_PRIVATE void tuned_cl_detach(tuned_ctx *ctx);
+
+/* Lets go of the device without a word to its driver. */
+TUNED_PRIVATE void tuned_cl_abandon(tuned_ctx *ctx);
+
+/* Turns the error code of an OpenCL function into a status and a reason. */
+TUNED_PRIVATE int tuned_cl_status(tuned_ctx *ctx, const char *function, int code);
+
+/* Whether the buffer belongs to the context's device and has `bytes` at `offset`. */
+TUNED_PRIVATE int tuned_cl_holds(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, size_t bytes);
+TUNED_PRIVATE int tuned_cl_create_buffer(tuned_ctx *ctx, size_t bytes, int in_host_memory,
+                                         tuned_cl_mem *buffer);
+TUNED_PRIVATE int tuned_cl_grow(tuned_ctx *ctx, tuned_cl_block *block, size_t bytes);
+TUNED_PRIVATE void tuned_cl_drop_buffers(tuned_ctx *ctx);
+TUNED_PRIVATE void tuned_cl_drop_kernels(tuned_ctx *ctx);
+
+/* `data` may change as soon as this returns. */
+TUNED_PRIVATE int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset,
+                                 const void *data, size_t bytes);
+
+/* The bytes have arrived after tuned_cl_wait, which must follow even if this fails. */
+TUNED_PRIVATE int tuned_cl_read(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, void *data,
+                                size_t bytes);
+TUNED_PRIVATE int tuned_cl_wait(tuned_ctx *ctx);
+
+TUNED_PRIVATE int tuned_cl_map(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, size_t bytes,
+                               uint64_t access, void **data);
+
+#endif

@@ -1,0 +1,44 @@
+/* What every part of the support code needs of a context: host memory, a place for reasons, and
+ * the facts of the current call. Each part keeps the rest behind a pointer of its own. */
+#ifndef TUNED_CONTEXT_H
+#define TUNED_CONTEXT_H
+
+#include "runtime/header/os/system.h"
+#include "runtime/header/os/turns.h"
+
+#define TUNED_ALIGNMENT 64
+#define TUNED_MAX_THREADS 1024
+#define TUNED_REASON_SIZE 1024
+
+struct tuned_ctx {
+    int references; /* its opener, its handles and its owned storage */
+    tuned_turns turns;
+    tuned_allocator allocator;
+    int64_t allocations;
+    char *scratch;
+    size_t scratch_start, scratch_bytes;
+
+    int threads;
+    tuned_thread_pool callers_pool;
+    uint64_t cores;    /* the CPUs that the current call keeps to, or 0 for all */
+    int ignores_cores; /* the current variant's core set was tuned for another processor */
+    int moved_caller;  /* the calling thread gets `callers_cpus` back when the call ends */
+
+    struct tuned_pool *pool; /* NULL until a call needs threads */
+    struct tuned_cl *cl;
+    struct tuned_router *router; /* one block, or NULL without a catalog */
+    const char *last_variant;
+    tuned_place last_place;
+    tuned_cpu_set allowed_cpus, callers_cpus;
+    char reason[TUNED_REASON_SIZE];
+};
+
+TUNED_PRIVATE const tuned_allocator *tuned_default_allocator(void);
+TUNED_PRIVATE void tuned_drop_scratch(tuned_ctx *ctx);
+
+/* Records the reason, for the calling thread if `ctx` is NULL. */
+TUNED_PRIVATE void tuned_explain(tuned_ctx *ctx, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+#define TUNED_FAIL(ctx, status, ...) (tuned_explain(ctx, __VA_ARGS__), (status))
+
+#endif
