@@ -1,6 +1,6 @@
 /* tune run: applies an op to files, through the dispatch that a baked header has. */
 #include "runtime/header/api/dispatch.h"
-#include "runtime/measure/harness.h"
+#include "runtime/header/api/lifetime.h"
 #include "tuner/bake/bake.h"
 #include "tuner/bake/call.h"
 #include "tuner/bake/library_cache.h"
@@ -136,7 +136,7 @@ static gboolean open_queue(json_t *device, struct _cl_command_queue **queue, GEr
     tuned_ctx *owner = NULL;
     if (!tuned_cl_load(&api) || index >= tuned_cl_devices(&api, devices, MAX_DEVICES))
         return cli_failure(error, "the OpenCL device has gone; see `tune doctor`");
-    if (tuned_harness_open(&owner, NULL) || tuned_cl_attach(owner, devices[index]) ||
+    if (tuned_create(&owner, &(tuned_options){0}) || tuned_cl_attach(owner, devices[index]) ||
         tuned_queue(owner, queue))
         return cli_failure(error, "%s", tuned_reason(owner));
     return TRUE;

@@ -1,3 +1,0 @@
-#include "runtime/header/api/lifetime.h"
-
-#define tuned_harness_open(ctx, options) tuned_create(ctx, &(tuned_options){0})
