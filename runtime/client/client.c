@@ -1,6 +1,9 @@
 /* A worker's life, and the requests that involve no variant. */
 #include "runtime/client/client.h"
 
+#include "runtime/compile/compile.h"
+#include "runtime/emulation/emulation.h"
+
 static gboolean check_seconds(const char *option, double seconds, GError **error) {
     if (seconds >= 0 && seconds <= 1e7)
         return TRUE;
@@ -19,6 +22,8 @@ Worker *worker_new(const WorkerOptions *options, GError **error) {
     worker->options.host = g_strdup(options->host);
     worker->options.command = g_strdup(options->command);
     worker->options.cc = g_strdup(options->cc);
+    if (options->compile_timeout == 0)
+        worker->options.compile_timeout = DEFAULT_COMPILE_SECONDS;
     worker->best_probes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (!(worker->connection = connection_new(&worker->options, FALSE, error)))
         return NULL;
@@ -73,7 +78,8 @@ json_t *worker_diagnose(Worker *worker, GError **error) {
 
 gboolean worker_select(Worker *worker, json_t *device, int threads, json_t *imitate,
                        GError **error) {
-    if (imitate && !g_str_equal(member_text(device, "backend"), "opencl"))
+    const Facts facts = facts_from_json(device);
+    if (imitate && !facts.is_opencl)
         return worker_fail(error, WORKER_ERROR_SETUP, "only an OpenCL device can imitate another");
     json_auto_t *selection = json_pack("{so si so*}", "device", json_deep_copy(device), "threads",
                                        threads, "imitate", json_deep_copy(imitate));
@@ -81,13 +87,12 @@ gboolean worker_select(Worker *worker, json_t *device, int threads, json_t *imit
         g_hash_table_remove_all(worker->best_probes);
     json_decref(worker->selection);
     worker->selection = json_incref(selection);
+    worker->device = facts;
     return TRUE;
 }
 
-Sensors sensors_from_json(const json_t *readings) {
-    return (Sensors){member_reading(readings, "temperature"), member_reading(readings, "cpu_mhz"),
-                     member_reading(readings, "gpu_mhz"), member_reading(readings, "memory_mhz"),
-                     member_flag(readings, "throttled")};
+gboolean worker_emulates(const char *feature) {
+    return emulation_text(feature) != NULL;
 }
 
 gboolean worker_sensors(Worker *worker, Sensors *sensors, GError **error) {
@@ -100,11 +105,10 @@ gboolean worker_sensors(Worker *worker, Sensors *sensors, GError **error) {
 Message *client_ask_runner(Worker *worker, json_t *body, gboolean *dropped, GError **error) {
     const WorkerOptions *options = &worker->options;
     g_autoptr(Message) request = message_new(body);
-    json_object_update_new(body, json_pack("{sO* sb sf sf}", "selection", worker->selection,
-                                           "replace", worker->needs_replacing, "run_timeout",
-                                           options->run_timeout, "compile_timeout",
-                                           options->compile_timeout > 0 ? options->compile_timeout
-                                                                        : DEFAULT_COMPILE_SECONDS));
+    json_object_update_new(body,
+                           json_pack("{sO* sb sf sf}", "selection", worker->selection, "replace",
+                                     worker->needs_replacing, "run_timeout", options->run_timeout,
+                                     "compile_timeout", options->compile_timeout));
     worker->needs_replacing = FALSE;
     return connection_call(worker->connection, request, dropped, error);
 }

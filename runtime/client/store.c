@@ -125,12 +125,10 @@ static gboolean forward_libraries(WorkerStore *store, const Message *built, GErr
 /* `units` is {symbol: {text, shared?}}, where `shared` is a key of the object of that name. */
 static gboolean build_units(WorkerStore *store, json_t *units, json_t *shared, gboolean alone,
                             GError **error) {
-    const double seconds = store->options->compile_timeout;
     alone |= json_object_size(units) == 1;
-    json_t *body =
-        json_pack("{ss sO sO sb sf sI}", "do", "compile", "units", units, "shared", shared, "alone",
-                  alone, "seconds", seconds > 0 ? seconds : DEFAULT_COMPILE_SECONDS, "batch",
-                  (json_int_t)++store->clock);
+    json_t *body = json_pack("{ss sO sO sb sf sI}", "do", "compile", "units", units, "shared",
+                             shared, "alone", alone, "seconds", store->options->compile_timeout,
+                             "batch", (json_int_t)++store->clock);
     g_autoptr(Message) reply = ask_compiler(store, body, error);
     if (!reply || (store->cross && !forward_libraries(store, reply, error)))
         return FALSE;

@@ -117,23 +117,24 @@ static json_t *stage(Worker *worker, const Task *task, GError **error) {
     return NULL;
 }
 
-/* The runner's answer. One dropped connection may be the network's doing; more are not. */
-static json_t *attempt(Worker *worker, const Task *task, GError **error) {
+/* The verdict, and whether it is the runner's. One dropped connection may be the network's doing;
+ * more are not. */
+static RunnerReply *attempt(Worker *worker, const Task *task, gboolean *ran, GError **error) {
+    *ran = FALSE;
     for (int drops = 0; drops < MAX_DROPS; drops++) {
         json_auto_t *body = stage(worker, task, error);
         if (!body || json_object_get(body, "verdict"))
-            return json_incref(body);
+            return body ? reply_from_json(body) : NULL;
         gboolean dropped = FALSE;
         g_autoptr(Message) reply = client_ask_runner(worker, json_incref(body), &dropped, error);
-        if (dropped)
-            continue;
-        if (!reply)
-            return NULL;
-        json_object_set_new(reply->body, "ran", json_true());
-        return json_incref(reply->body);
+        *ran = reply != NULL;
+        if (!dropped)
+            return reply ? reply_from_json(reply->body) : NULL;
     }
+    json_auto_t *lost =
+        failure(VERDICT_CRASH, "the worker or its machine was lost each time that this ran");
     if (task->variant)
-        return failure(VERDICT_CRASH, "the worker or its machine was lost each time that this ran");
+        return reply_from_json(lost);
     worker_fail(error, WORKER_ERROR_LOST, "the worker keeps being lost");
     return NULL;
 }
@@ -158,10 +159,8 @@ static gboolean revive_device(Worker *worker, GError **error) {
         worker->needs_replacing = TRUE;
         if (device_works(worker, &cause))
             return TRUE;
-        if (!is_device_error(cause)) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return FALSE;
-        }
+        if (!is_device_error(cause))
+            return pass_on_error(error, &cause);
         if (backoff_exhausted(&backoff))
             return worker_fail(error, WORKER_ERROR_DEVICE,
                                "the device has stopped working: a known-good kernel keeps failing "
@@ -175,22 +174,20 @@ static gboolean revive_device(Worker *worker, GError **error) {
     }
 }
 
-static gboolean is_fault(const json_t *answer) {
-    const Verdict verdict = (Verdict)member_integer(answer, "verdict");
+static gboolean is_fault(Verdict verdict) {
     return verdict != VERDICT_OK && verdict != VERDICT_SLOW && verdict != VERDICT_DECLINED;
 }
 
 /* A variant gets a second try when something else could explain its failure: a library that it
  * shared, a process that others had used, or a device that fails the known-good kernel too. */
-static json_t *judge(Worker *worker, const Task *task, GError **error) {
-    const gboolean opencl =
-        g_str_equal(member_text(json_object_get(worker->selection, "device"), "backend"), "opencl");
+static RunnerReply *judge(Worker *worker, const Task *task, GError **error) {
     for (gboolean retried = FALSE;; retried = TRUE) {
         g_autoptr(GError) cause = NULL;
-        json_auto_t *answer = attempt(worker, task, &cause);
-        if (answer && !(is_fault(answer) && member_flag(answer, "ran")))
-            return json_incref(answer);
-        if (answer && opencl)
+        gboolean ran;
+        g_autoptr(RunnerReply) answer = attempt(worker, task, &ran, &cause);
+        if (answer && !(ran && is_fault(answer->verdict)))
+            return g_steal_pointer(&answer);
+        if (answer && worker->device.is_opencl)
             device_works(worker, &cause);
         if (cause && (!is_device_error(cause) || (!answer && retried))) {
             g_propagate_error(error, g_steal_pointer(&cause));
@@ -198,43 +195,39 @@ static json_t *judge(Worker *worker, const Task *task, GError **error) {
         }
         if (cause && !revive_device(worker, error))
             return NULL;
-        const Verdict verdict = (Verdict)member_integer(answer, "verdict");
         /* What wrote a wrong result may have written elsewhere too. */
-        worker->needs_replacing = verdict == VERDICT_WRONG;
-        if (retried || !(cause || member_flag(answer, "doubtful")))
-            return json_incref(answer);
+        worker->needs_replacing = answer && answer->verdict == VERDICT_WRONG;
+        if (retried || !(cause || answer->doubtful))
+            return g_steal_pointer(&answer);
         if (!cause && !worker_compile(worker, task->variant, 1, TRUE, error))
             return NULL;
     }
 }
 
-static int read_samples(const json_t *answer, const char *name, double *samples) {
-    const json_t *list = json_object_get(answer, name);
-    const size_t count = MIN(json_array_size(list), WORKER_MAX_SAMPLES);
-    for (size_t i = 0; i < count; i++)
-        samples[i] = json_number_value(json_array_get(list, i));
-    return (int)count;
+static double median(Samples samples) {
+    return statistics_quantile(samples.values, samples.count, 0.5);
 }
 
-static double read_median(const json_t *answer, const char *name) {
-    double samples[WORKER_MAX_SAMPLES];
-    return statistics_quantile(samples, read_samples(answer, name, samples), 0.5);
-}
-
-static void read_result(const json_t *answer, WorkerResult *result) {
-    *result = (WorkerResult){.verdict = (Verdict)member_integer(answer, "verdict"),
-                             .log = g_strdup(json_string_value(json_object_get(answer, "log"))),
-                             .failed = (int)member_integer(answer, "failed"),
-                             .prepare_ms = member_reading(answer, "prepare_ms"),
-                             .write_ms = read_median(answer, "write"),
-                             .kernel_ms = read_median(answer, "kernel"),
-                             .read_ms = read_median(answer, "read"),
-                             .compile_ms = member_reading(answer, "compile_ms"),
-                             .sensors = sensors_from_json(json_object_get(answer, "sensors"))};
-    const int count = result->sample_count = read_samples(answer, "samples", result->samples);
-    result->time_ms = read_median(answer, "samples");
+/* `reply` may be NULL. */
+static void read_result(const RunnerReply *reply, WorkerResult *result) {
+    g_autoptr(RunnerReply) none = reply_from_json(NULL);
+    reply = reply ? reply : none;
+    *result = (WorkerResult){.verdict = reply->verdict,
+                             .log = g_strdup(reply->log),
+                             .failed = reply->failed,
+                             .time_ms = median(reply->samples),
+                             .sample_count = reply->samples.count,
+                             .prepare_ms = reply->prepare_ms,
+                             .write_ms = median(reply->write),
+                             .kernel_ms = median(reply->kernel),
+                             .read_ms = median(reply->read),
+                             .compile_ms = reply->compile_ms,
+                             .sensors = reply->sensors};
+    memcpy(result->samples, reply->samples.values, sizeof result->samples);
     result->spread_ms =
-        count > 1 ? statistics_spread(result->samples, count, result->time_ms) : NAN;
+        result->sample_count > 1
+            ? statistics_spread(result->samples, result->sample_count, result->time_ms)
+            : NAN;
 }
 
 static void note_probe(Worker *worker, const WorkerProblem *probe, double milliseconds) {
@@ -247,42 +240,45 @@ static void note_probe(Worker *worker, const WorkerProblem *probe, double millis
 
 gboolean worker_measure(Worker *worker, const WorkerProblem *problem, const WorkerVariant *variant,
                         const WorkerEffort *effort, WorkerResult *result, GError **error) {
-    json_auto_t *answer = judge(worker, &(Task){"measure", problem, 1, variant, effort}, error);
+    g_autoptr(RunnerReply) answer =
+        judge(worker, &(Task){"measure", problem, 1, variant, effort}, error);
     read_result(answer, result);
-    if (result->verdict == VERDICT_OK && json_object_get(answer, "probe_ms"))
-        note_probe(worker, effort->probe, member_number(answer, "probe_ms"));
+    if (answer && answer->verdict == VERDICT_OK && !isnan(answer->probe_ms))
+        note_probe(worker, effort->probe, answer->probe_ms);
     return answer != NULL;
 }
 
 gboolean worker_check(Worker *worker, const WorkerProblem *problems, size_t count,
                       const WorkerVariant *variant, WorkerResult *result, GError **error) {
-    json_auto_t *answer = judge(worker, &(Task){"check", problems, count, variant, NULL}, error);
+    g_autoptr(RunnerReply) answer =
+        judge(worker, &(Task){"check", problems, count, variant, NULL}, error);
     read_result(answer, result);
     return answer != NULL;
 }
 
 gboolean worker_admit(Worker *worker, const WorkerProblem *problem, GError **error) {
-    json_auto_t *answer = attempt(worker, &(Task){"admit", problem, 1, NULL, NULL}, error);
+    gboolean ran;
+    g_autoptr(RunnerReply) answer =
+        attempt(worker, &(Task){"admit", problem, 1, NULL, NULL}, &ran, error);
     return answer != NULL;
 }
 
 /* libmali keeps no builds, and a simulator's take no time. */
-static gboolean keeps_builds(const json_t *device) {
-    const char *platform = member_text(device, "platform");
-    return *platform && !g_str_equal(platform, "ARM Platform") &&
-           !g_str_equal(platform, "Oclgrind");
+static gboolean keeps_builds(const Facts *device) {
+    return device->is_opencl && *device->platform &&
+           !g_str_equal(device->platform, "ARM Platform") &&
+           !g_str_equal(device->platform, "Oclgrind");
 }
 
 gboolean worker_prebuild(Worker *worker, const WorkerProblem *problem, const WorkerProblem *probe,
                          const WorkerVariant *variants, size_t count, GError **error) {
-    const json_t *device = json_object_get(worker->selection, "device");
-    if (count < 2 || !keeps_builds(device))
+    if (count < 2 || !keeps_builds(&worker->device))
         return TRUE;
     if (!worker_compile(worker, variants, count, FALSE, error))
         return FALSE;
     /* PoCL generates code at a launch, so the calls really run, and only the probe is cheap. */
     const WorkerProblem problems[] = {*probe, *problem};
-    const Task task = {"prebuild", problems, is_gpu(device) ? 2 : 1, NULL, NULL};
+    const Task task = {"prebuild", problems, worker->device.is_gpu ? 2 : 1, NULL, NULL};
     json_auto_t *body = stage(worker, &task, error);
     if (!body)
         return FALSE;

@@ -6,19 +6,11 @@
 #ifndef RUNTIME_CLIENT_WORKER_H
 #define RUNTIME_CLIENT_WORKER_H
 
-#include <glib.h>
+#include "runtime/machine/error.h"
+#include "runtime/machine/sensors.h"
+#include "runtime/measure/verdict.h"
+
 #include <jansson.h>
-
-#define WORKER_ERROR (worker_error_quark())
-GQuark worker_error_quark(void);
-
-typedef enum {
-    WORKER_ERROR_SETUP,    /* no compiler, no such host, another version, a full disk */
-    WORKER_ERROR_PROBLEM,  /* an invalid or too large shape, a broken reference: others may work */
-    WORKER_ERROR_DEVICE,   /* the known-good kernel kept failing */
-    WORKER_ERROR_LOST,     /* the connection dropped and did not come back */
-    WORKER_ERROR_CANCELLED /* `waiting` returned FALSE; the worker stays usable */
-} WorkerError;
 
 typedef struct {
     char *host;    /* an OpenSSH destination, or NULL; $TUNE_SSH replaces the command `ssh` */
@@ -73,13 +65,6 @@ gboolean worker_select(Worker *worker, json_t *device, int threads, json_t *imit
 /* Whether this OpenCL extension can be emulated on a device that lacks it. */
 gboolean worker_emulates(const char *feature);
 
-/* Readings are NAN where the machine has no such sensor. */
-typedef struct {
-    double temperature; /* Celsius, of the selected device */
-    double cpu_mhz, gpu_mhz, memory_mhz;
-    gboolean throttled; /* heat is holding the device's clock down */
-} Sensors;
-
 gboolean worker_sensors(Worker *worker, Sensors *sensors, GError **error);
 
 /* [{level: "ok" | "warning" | "problem", finding, fix?}] about the worker's machine. */
@@ -87,7 +72,7 @@ json_t *worker_diagnose(Worker *worker, GError **error);
 
 /* ---- Problems and variants: all borrowed for the length of a call ---- */
 
-enum { WORKER_MAX_FIELDS = 8, WORKER_MAX_TENSORS = 8, WORKER_MAX_SAMPLES = 64 };
+enum { WORKER_MAX_FIELDS = 8, WORKER_MAX_TENSORS = 8 };
 
 typedef struct {
     const char *name;
@@ -121,20 +106,6 @@ typedef struct {
     const char *layout_text;
     gboolean recovers; /* whether the layout defines `recover` */
 } WorkerVariant;
-
-typedef enum {
-    VERDICT_OK,
-    VERDICT_COMPILE,
-    VERDICT_LAUNCH,
-    VERDICT_WRONG,
-    VERDICT_CRASH,
-    VERDICT_TIMEOUT,
-    VERDICT_SLOW,
-    VERDICT_DECLINED /* the variant does not accept the shape: nothing to store */
-} Verdict;
-
-/* "ok", "compile" and so on, as in the database. */
-const char *verdict_name(Verdict verdict);
 
 /* Times are in milliseconds, and NAN where not measured. A slow variant has the time_ms of its
  * one sample, unless it was dropped on the probe. */

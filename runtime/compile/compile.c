@@ -2,9 +2,9 @@
 
 #include "runtime/compile/jobs.h"
 #include "runtime/header/os/system.h"
+#include "runtime/machine/error.h"
 #include "runtime/machine/folder.h"
 #include "runtime/machine/system.h"
-#include "runtime/server/protocol.h"
 
 #include <glib/gstdio.h>
 

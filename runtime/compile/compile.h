@@ -4,6 +4,9 @@
 
 #include <glib.h>
 
+/* Generous, because Mali drivers have taken minutes over one kernel. */
+#define DEFAULT_COMPILE_SECONDS 300.0
+
 /* Compiles `source`, which follows fragment.h, into a shared object that appears at `path` whole
  * or not at all. `cc` may be NULL. The compiler's words are in the error. */
 gboolean compile_library(const char *cc, const char *source, const char *path, GError **error);

@@ -1,6 +1,6 @@
 #include "runtime/compile/jobs.h"
 
-#include "runtime/server/protocol.h"
+#include "runtime/machine/error.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>

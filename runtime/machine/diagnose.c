@@ -1,6 +1,6 @@
-/* Why a device is missing or its times will wander, and the fix. Changes nothing. */
+#include "runtime/machine/diagnose.h"
+
 #include "runtime/machine/system.h"
-#include "runtime/server/protocol.h"
 
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 
 typedef struct {
     json_t *findings;
-    json_t *devices;
+    gboolean lists_opencl, lists_mali, lists_nvidia;
     GString *registered; /* the libraries that the loader is told of, a line each */
 } Examination;
 
@@ -25,30 +25,20 @@ static void report(Examination *examination, const char *level, const char *fix,
                                     "fix", fix ? text_to_json(fix) : NULL));
 }
 
-static gboolean lists_device(const Examination *examination, const char *key, const char *part) {
-    size_t index;
-    json_t *device;
-    json_array_foreach (examination->devices, index, device) {
-        if (strstr(member_text(device, key), part))
-            return TRUE;
-    }
-    return FALSE;
-}
-
-static void examine_listing(Examination *examination, const json_t *problems) {
-    size_t index;
-    json_t *item;
-    json_array_foreach (examination->devices, index, item) {
-        if (json_object_get(item, "index"))
-            report(examination, "ok", NULL, "opencl:%d is %s (%s)",
-                   (int)member_integer(item, "index"), member_text(item, "name"),
-                   member_text(item, "platform"));
+static void examine_listing(Examination *examination, const Listing *listing) {
+    for (guint i = 0; i < listing->devices->len; i++) {
+        const Facts *device = &g_array_index(listing->devices, Facts, i);
+        examination->lists_opencl |= device->is_opencl;
+        examination->lists_mali |= strstr(device->name, "Mali") != NULL;
+        examination->lists_nvidia |= strstr(device->vendor, "NVIDIA") != NULL;
+        if (device->is_opencl)
+            report(examination, "ok", NULL, "opencl:%d is %s (%s)", device->index, device->name,
+                   device->platform);
         else
-            report(examination, "ok", NULL, "cpu is %s, %d threads", member_text(item, "name"),
-                   (int)member_integer(item, "threads"));
+            report(examination, "ok", NULL, "cpu is %s, %d threads", device->name, device->threads);
     }
-    json_array_foreach (problems, index, item) {
-        const char *text = json_string_value(item);
+    for (guint i = 0; i < listing->problems->len; i++) {
+        const char *text = listing->problems->pdata[i];
         if (g_str_has_prefix(text, LISTING_NO_LOADER))
             report(examination, "warning", "sudo apt install ocl-icd-libopencl1", "%s", text);
         else if (g_str_has_prefix(text, LISTING_BAD_FEATURE))
@@ -151,7 +141,7 @@ static void examine_panthor(Examination *examination, const char *libmali) {
 }
 
 static void examine_mali(Examination *examination) {
-    if (lists_device(examination, "name", "Mali"))
+    if (examination->lists_mali)
         return;
     g_auto(GStrv) libmali = system_glob(LIBRARY_FOLDERS "/lib{mali,MaliOpenCL}*.so*");
     if (system_has("/sys/bus/platform/drivers/panthor/*.gpu*"))
@@ -166,7 +156,7 @@ static void examine_mali(Examination *examination) {
 }
 
 static void examine_nvidia(Examination *examination) {
-    if (lists_device(examination, "vendor", "NVIDIA"))
+    if (examination->lists_nvidia)
         return;
     g_auto(GStrv) library = system_glob(LIBRARY_FOLDERS "/libnvidia-opencl.so.1");
     if (library[0] && !is_registered(examination, "nvidia"))
@@ -192,16 +182,15 @@ static void examine_governors(Examination *examination, const char *part, const 
     }
 }
 
-json_t *diagnose(json_t *listing) {
+json_t *diagnose(const Listing *listing) {
     g_autoptr(GString) registered = g_string_new(NULL);
-    Examination examination = {json_array(), json_object_get(listing, "devices"), registered};
-    const json_t *problems = json_object_get(listing, "problems");
-    examine_listing(&examination, problems);
+    Examination examination = {.findings = json_array(), .registered = registered};
+    examine_listing(&examination, listing);
     const size_t before = json_array_size(examination.findings);
     read_vendors(&examination);
     examine_mali(&examination);
     examine_nvidia(&examination);
-    if (!lists_device(&examination, "backend", "opencl") && !json_array_size(problems) &&
+    if (!examination.lists_opencl && !listing->problems->len &&
         json_array_size(examination.findings) == before)
         report(&examination, "warning",
                "Install your GPU's OpenCL driver, or pocl-opencl-icd to run kernels on the CPU.",

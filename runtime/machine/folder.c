@@ -1,11 +1,13 @@
 #include "runtime/machine/folder.h"
 
-#include "runtime/server/protocol.h"
+#include "runtime/machine/error.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <stdio.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 typedef struct {
     const char *name; /* for mkdtemp */

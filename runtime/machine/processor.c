@@ -1,7 +1,7 @@
-/* The processor's facts: features as dispatch sees them, and cores and caches from hwloc. */
+#include "runtime/machine/processor.h"
+
 #include "runtime/header/os/system.h"
 #include "runtime/machine/system.h"
-#include "runtime/server/protocol.h"
 
 #include <hwloc.h>
 #include <sys/utsname.h>
@@ -87,8 +87,9 @@ static json_t *describe_model(hwloc_topology_t topology) {
     char identity[TUNED_TEXT_SIZE];
     tuned_cpu_identity(identity);
     json_t *features = json_array();
+    const uint64_t present = tuned_cpu_features();
     for (int i = 0; tuned_cpu_feature(i); i++)
-        if (tuned_cpu_has(tuned_cpu_feature(i)))
+        if (present >> i & 1)
             json_array_append_new(features, json_string(tuned_cpu_feature(i)));
 
     /* Arm processors do not name themselves, and under an emulator the name is the host's. */

@@ -1,6 +1,7 @@
-/* Temperatures and clocks from sysfs. fmax ignores NAN, which stands for a missing sensor. */
+/* fmax ignores NAN, which stands for a missing sensor. */
+#include "runtime/machine/sensors.h"
+
 #include "runtime/machine/system.h"
-#include "runtime/server/protocol.h"
 
 #include <math.h>
 
@@ -58,22 +59,21 @@ static gboolean clock_is_capped(gboolean gpu) {
     return FALSE;
 }
 
-static json_t *highest_clock(const char *pattern, const char *file, double per_mhz) {
+static double highest_clock(const char *pattern, const char *file, double per_mhz) {
     double highest = NAN;
     g_auto(GStrv) folders = system_glob(pattern);
     for (char **folder = folders; *folder; folder++)
         highest = fmax(highest, system_number(*folder, file));
-    return reading_to_json(highest / per_mhz);
+    return highest / per_mhz;
 }
 
-json_t *sensors_read(const json_t *device) {
-    const gboolean gpu = is_gpu(device);
+Sensors sensors_read(gboolean gpu) {
+    Sensors sensors;
     /* Clocks first: they fall as soon as the work ends. */
-    json_t *cpu_mhz = highest_clock(SYSTEM_CPU_CLOCKS, "scaling_cur_freq", 1e3);
-    json_t *gpu_mhz = highest_clock(SYSTEM_GPU_CLOCKS, "cur_freq", 1e6);
-    json_t *memory_mhz = highest_clock(SYSTEM_MEMORY_CLOCKS, "cur_freq", 1e6);
-    gboolean throttled = clock_is_capped(gpu);
-    const double temperature = read_temperature(gpu, &throttled);
-    return json_pack("{so so so so sb}", "temperature", reading_to_json(temperature), "cpu_mhz",
-                     cpu_mhz, "gpu_mhz", gpu_mhz, "memory_mhz", memory_mhz, "throttled", throttled);
+    sensors.cpu_mhz = highest_clock(SYSTEM_CPU_CLOCKS, "scaling_cur_freq", 1e3);
+    sensors.gpu_mhz = highest_clock(SYSTEM_GPU_CLOCKS, "cur_freq", 1e6);
+    sensors.memory_mhz = highest_clock(SYSTEM_MEMORY_CLOCKS, "cur_freq", 1e6);
+    sensors.throttled = clock_is_capped(gpu);
+    sensors.temperature = read_temperature(gpu, &sensors.throttled);
+    return sensors;
 }

@@ -1,5 +1,6 @@
 #include "runtime/machine/system.h"
 
+#include <gio/gio.h>
 #include <glob.h>
 #include <math.h>
 #include <unistd.h>
@@ -57,4 +58,10 @@ gint64 system_memory(void) {
     for (; g_str_has_prefix(group, "/sys/fs/cgroup"); *strrchr(group, '/') = '\0')
         bytes = fmin(bytes, system_number(group, "memory.max"));
     return (gint64)bytes;
+}
+
+const char *runtime_file(const char *path) {
+    g_autofree char *name = g_strconcat("/tune/runtime/", path, NULL);
+    g_autoptr(GBytes) bytes = g_resources_lookup_data(name, 0, NULL);
+    return bytes ? g_bytes_get_data(bytes, NULL) : NULL;
 }

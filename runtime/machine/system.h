@@ -2,7 +2,7 @@
 #ifndef RUNTIME_MACHINE_SYSTEM_H
 #define RUNTIME_MACHINE_SYSTEM_H
 
-#include "runtime/client/worker.h"
+#include <glib.h>
 
 #define SYSTEM_CPU_CLOCKS "/sys/devices/system/cpu/cpufreq/policy*"
 #define SYSTEM_GPU_CLOCKS "/sys/class/devfreq/*.gpu*"
@@ -29,22 +29,7 @@ double system_number(const char *folder, const char *name);
 /* The bytes of memory that this process may use, container limits included. */
 gint64 system_memory(void);
 
-/* {temperature, cpu_mhz, gpu_mhz, memory_mhz, throttled}, for the device with these facts. */
-json_t *sensors_read(const json_t *device);
-
-/* The processor's facts (docs/internals.md). */
-json_t *processor_facts(void);
-
-/* The size of all the caches beyond the first level that this process can use. */
-gint64 processor_cache_bytes(void);
-
-/* How the problems of worker_devices open, which tells their kinds apart. */
-#define LISTING_FAILED "listing OpenCL devices failed: "
-#define LISTING_NO_LOADER "there is no OpenCL library (libOpenCL.so.1)"
-#define LISTING_BAD_FEATURE "an extension is listed but fails a trial, and will not be used: "
-#define LISTING_NAMELESS "an OpenCL device does not give its name"
-
-/* The findings of worker_diagnose, given the answer of worker_devices. */
-json_t *diagnose(json_t *listing);
+/* One of the embedded files of runtime/, which live as long as the process; or NULL. */
+const char *runtime_file(const char *path);
 
 #endif

@@ -37,7 +37,7 @@ void cache_add(const char *key, void *value, GDestroyNotify destroy) {
 }
 
 static gboolean is_crowded(double bytes) {
-    const gint64 memory = MIN(runner.memory, member_integer(runner.device, "memory"));
+    const gint64 memory = MIN(runner.memory, runner.device->memory);
     /* Each guarded block takes three of the 65,530 mappings that Linux allows. */
     return items.length >= MAX_ITEMS || guard_count() > MAX_MAPPINGS ||
            (double)(guard_bytes() + device_bytes()) + bytes > (double)memory / MEMORY_SHARE;

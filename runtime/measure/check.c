@@ -3,6 +3,7 @@
 #include "runtime/measure/device.h"
 #include "runtime/measure/guard.h"
 #include "runtime/measure/operands.h"
+#include "runtime/measure/tasks.h"
 
 #include <math.h>
 
@@ -47,7 +48,7 @@ static gboolean try_under_low_limits(Problem *problem, const VariantEntry *varia
                                      const Pass *pass, const Operands *operands, GError **error) {
     tuned_cl_limits *limits = &runner.ctx->cl->limits;
     const tuned_cl_limits real = *limits;
-    const double multiply_adds = member_number(problem->spec, "flops") / 2;
+    const double multiply_adds = problem->spec.flops / 2;
     limits->launch_work = fmin(real.launch_work, fmax(1, multiply_adds / SLICES));
     const double divisible = problem->prepared_bytes ? problem->prepared_bytes : problem->bytes;
     g_autoptr(GError) cause = NULL;
@@ -64,10 +65,7 @@ static gboolean try_under_low_limits(Problem *problem, const VariantEntry *varia
             break;
     }
     *limits = real;
-    if (!cause)
-        return TRUE;
-    g_propagate_error(error, g_steal_pointer(&cause));
-    return FALSE;
+    return pass_on_error(error, &cause);
 }
 
 static gboolean run_pass(Problem *problem, const VariantEntry *variant, const Pass *pass,
@@ -113,16 +111,14 @@ static gboolean check_problem(Problem *problem, const VariantEntry *variant, GEr
 gboolean serve_check(const VariantEntry *variant, GError **error) {
     poison_limit = SIZE_MAX;
     gboolean accepted = FALSE;
-    size_t index;
-    json_t *spec;
-    json_array_foreach (json_object_get(runner.request, "problems"), index, spec) {
+    for (size_t index = 0; index < runner.request->problem_count; index++) {
+        const ProblemSpec *spec = &runner.request->problems[index];
         runner.watch->problem = (int)index;
         cache_unpin();
         const double bytes = problem_size(spec);
-        if (bytes < 0 && member_flag(spec, "optional"))
+        if (bytes < 0 && spec->optional)
             continue;
-        const gboolean kept =
-            !member_flag(spec, "optional") || bytes + member_number(spec, "flops") > WORTH_KEEPING;
+        const gboolean kept = !spec->optional || bytes + spec->flops > WORTH_KEEPING;
         g_autoptr(Problem) passing = kept ? NULL : problem_new(spec, error);
         Problem *problem = kept ? problem_get(spec, error) : passing;
         if (!problem)
@@ -134,6 +130,6 @@ gboolean serve_check(const VariantEntry *variant, GError **error) {
         if (!check_problem(problem, variant, error))
             return FALSE;
     }
-    return accepted || index == 0 ||
+    return accepted || runner.request->problem_count == 0 ||
            reject(error, VERDICT_DECLINED, "it accepts none of the shapes");
 }

@@ -80,7 +80,7 @@ typedef struct {
 
 static Interruption begin_build(void) {
     const Interruption interruption = {runner.watch->phase, runner.watch->seconds, now_ms()};
-    enter_phase(PHASE_BUILD, member_number(runner.request, "compile_timeout"));
+    enter_phase(PHASE_BUILD, runner.request->compile_timeout);
     return interruption;
 }
 
@@ -129,11 +129,11 @@ static int launch(tuned_cl_queue queue, tuned_cl_kernel_id kernel, uint32_t rank
 }
 
 void device_skip_launches(void) {
-    device.skips_launches = is_gpu(runner.device);
+    device.skips_launches = runner.device->is_gpu;
 }
 
 void device_begin_caution(gboolean may_drop) {
-    device.cautious = is_gpu(runner.device);
+    device.cautious = runner.device->is_gpu;
     device.may_drop = may_drop;
     device.long_launches = 0;
     if (device.cautious)
@@ -151,47 +151,40 @@ gboolean device_end_caution(GError **error) {
                   CAUTION_FRACTION, LONG_LAUNCH_MS);
 }
 
-static void lower_limit(int64_t *limit, const json_t *facts, const char *name) {
-    if (member_integer(facts, name) > 0)
-        *limit = MIN(*limit, member_integer(facts, name));
+static void lower_limit(int64_t *limit, int64_t other) {
+    if (other > 0)
+        *limit = MIN(*limit, other);
 }
 
-static void take_on(tuned_cl *cl, const json_t *other) {
-    lower_limit(&cl->limits.max_group, other, "max_group");
-    lower_limit(&cl->limits.local_memory, other, "local_memory");
-    lower_limit(&cl->limits.max_alloc, other, "max_alloc");
-    cl->limits.shared_memory = member_flag(other, "shared_memory");
-    cl->limits.compute_units = MAX(1, member_integer(other, "compute_units"));
+static void take_on(tuned_cl *cl, const Facts *other) {
+    lower_limit(&cl->limits.max_group, other->max_group);
+    lower_limit(&cl->limits.local_memory, other->local_memory);
+    lower_limit(&cl->limits.max_alloc, other->max_alloc);
+    cl->limits.shared_memory = other->shared_memory;
+    cl->limits.compute_units = MAX(1, other->compute_units);
 
     /* The device's own sub-groups serve only if they are all that is asked for. */
-    gboolean own_subgroups =
-        member_integer(other, "subgroup_size") == member_integer(runner.device, "subgroup_size");
-    size_t index;
-    json_t *feature;
-    json_array_foreach (json_object_get(other, "features"), index, feature) {
-        const char *name = json_string_value(feature);
-        own_subgroups &= !strstr(name, "subgroup") || has_feature(runner.device, name);
-    }
-    g_autoptr(GPtrArray) missing = g_ptr_array_new();
-    json_array_foreach (json_object_get(other, "features"), index, feature) {
-        const char *name = json_string_value(feature);
-        if (strstr(name, "subgroup") ? !own_subgroups : !has_feature(runner.device, name))
-            g_ptr_array_add(missing, (void *)name);
-    }
-    g_ptr_array_add(missing, NULL);
-    if (missing->len > 1)
-        emulation_install(&cl->api, (const char *const *)missing->pdata);
+    const char *const *own = runner.device->features, *const * name;
+    gboolean own_subgroups = other->subgroup_size == runner.device->subgroup_size;
+    for (name = other->features; *name; name++)
+        own_subgroups &= !strstr(*name, "subgroup") || g_strv_contains(own, *name);
+    const char *missing[MAX_FEATURES + 1] = {NULL}, **end = missing;
+    for (name = other->features; *name; name++)
+        if (strstr(*name, "subgroup") ? !own_subgroups : !g_strv_contains(own, *name))
+            *end++ = *name;
+    if (*missing)
+        emulation_install(&cl->api, missing);
 }
 
-gboolean device_open(const json_t *imitate, GError **error) {
+gboolean device_open(const Facts *imitate, GError **error) {
     tuned_cl_device_id id = listing_find(runner.device);
     if (!id)
         return worker_fail(error, WORKER_ERROR_DEVICE, "%s is no longer listed",
-                           member_text(runner.device, "name"));
+                           runner.device->name);
     if (tuned_cl_attach(runner.ctx, id) != TUNED_OK)
         return worker_fail(error, WORKER_ERROR_DEVICE, "%s", tuned_reason(runner.ctx));
     tuned_cl *cl = device.cl = runner.ctx->cl;
-    device.simulated = g_str_equal(member_text(runner.device, "platform"), "Oclgrind");
+    device.simulated = g_str_equal(runner.device->platform, "Oclgrind");
     device.max_alloc = (size_t)cl->limits.max_alloc;
     device.buffers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     device.given = g_hash_table_new(NULL, NULL);

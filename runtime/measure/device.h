@@ -6,7 +6,7 @@
 #include "runtime/measure/runner.h"
 
 /* Attaches the selected device. `imitate` (or NULL) is as for worker_select. */
-gboolean device_open(const json_t *imitate, GError **error);
+gboolean device_open(const Facts *imitate, GError **error);
 
 /* Gives a tensor a buffer of its own, with a guard on both sides. */
 gboolean device_place(tuned_tensor *tensor, gboolean aligned, const char *name, GError **error);

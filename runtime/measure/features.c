@@ -1,8 +1,6 @@
 /* Tries the extensions that kernels rely on, since drivers list some that do not work. */
 #include "runtime/measure/listing.h"
 
-#include "runtime/machine/system.h"
-
 /* Each is true in every work-item. `minus_one` is read from memory, so nothing is folded. */
 static const struct {
     const char *feature, *test;
@@ -19,11 +17,12 @@ static const struct {
 
 enum { SUBGROUPS = 1 << 3, ITEMS = 128 };
 
-static void remove_feature(json_t *facts, const char *name) {
-    json_t *features = json_object_get(facts, "features");
-    for (size_t i = json_array_size(features); i-- > 0;)
-        if (g_str_equal(json_string_value(json_array_get(features, i)), name))
-            json_array_remove(features, i);
+static void remove_feature(Facts *facts, const char *name) {
+    const char **kept = facts->features;
+    for (const char **feature = facts->features; *feature; feature++)
+        if (!g_str_equal(*feature, name))
+            *kept++ = *feature;
+    *kept = NULL;
 }
 
 static char *write_kernel(unsigned set) {
@@ -46,8 +45,8 @@ static char *write_kernel(unsigned set) {
 
 /* 0 unless the set's tests all pass; else the size of a sub-group, or 1 without them. A size that
  * follows the work-group's is of no use to a template. */
-static int64_t try_features(tuned_ctx *ctx, const json_t *facts, unsigned set) {
-    const char *version = member_text(facts, "version");
+static int64_t try_features(tuned_ctx *ctx, const Facts *facts, unsigned set) {
+    const char *version = facts->version;
     const char *options = g_str_has_prefix(version, "OpenCL 3")   ? "-cl-std=CL3.0"
                           : g_str_has_prefix(version, "OpenCL 2") ? "-cl-std=CL2.0"
                                                                   : NULL;
@@ -66,29 +65,27 @@ static int64_t try_features(tuned_ctx *ctx, const json_t *facts, unsigned set) {
     return answer;
 }
 
-void confirm_features(tuned_cl_device_id device, json_t *facts, gboolean may_try,
-                      json_t *problems) {
+void confirm_features(tuned_cl_device_id device, Facts *facts, gboolean may_try,
+                      GPtrArray *problems) {
     unsigned listed = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(trials); i++)
-        listed |= (unsigned)has_feature(facts, trials[i].feature) << i;
+        listed |= (unsigned)g_strv_contains(facts->features, trials[i].feature) << i;
     tuned_ctx *ctx = NULL;
     may_try = listed && may_try && tuned_create(&ctx, &(tuned_options){0}) == TUNED_OK &&
               tuned_cl_attach(ctx, device) == TUNED_OK;
     const int64_t together = may_try ? try_features(ctx, facts, listed) : 0;
-    int64_t subgroup_size = 0;
+    facts->was_tried = TRUE;
     for (size_t i = 0; i < G_N_ELEMENTS(trials); i++) {
         if (!(listed >> i & 1))
             continue;
         const unsigned set = 1u << i | (strstr(trials[i].feature, "subgroup") ? SUBGROUPS : 0);
         const int64_t answer = together || !may_try ? together : try_features(ctx, facts, set);
         if (set == SUBGROUPS)
-            subgroup_size = answer;
+            facts->subgroup_size = answer;
         if (answer)
             continue;
         remove_feature(facts, trials[i].feature);
-        json_array_append_new(problems,
-                              json_sprintf(LISTING_BAD_FEATURE "%s on %s", trials[i].feature,
-                                           member_text(facts, "name")));
+        g_ptr_array_add(problems, g_strdup_printf(LISTING_BAD_FEATURE "%s on %s", trials[i].feature,
+                                                  facts->name));
     }
-    json_object_set_new(facts, "subgroup_size", json_integer(subgroup_size));
 }

@@ -1,8 +1,10 @@
 #include "runtime/measure/guard.h"
 
+#include "runtime/measure/runner.h"
+
 #include <sys/mman.h>
 
-enum { ALIGNMENT = 64, FENCE = 256 << 10, HUGE_PAGE = 2 << 20, SLACK_CHECKED = 256 };
+enum { FENCE = 256 << 10, HUGE_PAGE = 2 << 20, SLACK_CHECKED = 256 };
 
 typedef struct {
     char *mapping, *pages, *data;
@@ -68,7 +70,7 @@ void *guard_alloc(size_t bytes, GuardPlacement placement, const char *name) {
     if (unit == HUGE_PAGE)
         madvise(block.pages, block.pages_size, MADV_HUGEPAGE);
     const size_t span = placement == GUARD_AT_END    ? bytes
-                        : placement == GUARD_ALIGNED ? round_up(bytes, ALIGNMENT)
+                        : placement == GUARD_ALIGNED ? round_up(bytes, TUNED_ALIGNMENT)
                                                      : block.pages_size;
     block.data = block.pages + block.pages_size - span;
     g_strlcpy(block.name, name, sizeof block.name);

@@ -2,7 +2,9 @@
 #ifndef RUNTIME_MEASURE_GUARD_H
 #define RUNTIME_MEASURE_GUARD_H
 
-#include "runtime/measure/runner.h"
+#include "runtime/header/api.h"
+
+#include <glib.h>
 
 /* A NaN as a float and, doubled, as a double; as an integer, no id or count that could be right. */
 #define POISON 0x7ff7a5a5u

@@ -1,5 +1,6 @@
 /* A kernel that any working device builds and gets right. */
 #include "runtime/measure/listing.h"
+#include "runtime/measure/tasks.h"
 
 enum { GROUP = 8, COUNT = 256, SECONDS = 30 };
 

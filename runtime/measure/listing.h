@@ -2,18 +2,20 @@
 #ifndef RUNTIME_MEASURE_LISTING_H
 #define RUNTIME_MEASURE_LISTING_H
 
-#include "runtime/measure/runner.h"
+#include "runtime/header/api/lifetime.h"
+#include "runtime/measure/request.h"
 
-/* {devices, problems}, as for worker_devices. */
-void listing_describe(json_t *reply);
+/* Tries the features of those that the request asks it to. */
+Listing list_devices(const RunnerRequest *request);
 
 /* The device that has these facts, or NULL. */
-tuned_cl_device_id listing_find(const json_t *facts);
+tuned_cl_device_id listing_find(const Facts *facts);
 
 /* ---- features.c ---- */
 
 /* Sets subgroup_size, and removes the features that fail a trial or that it may not try. */
-void confirm_features(tuned_cl_device_id device, json_t *facts, gboolean may_try, json_t *problems);
+void confirm_features(tuned_cl_device_id device, Facts *facts, gboolean may_try,
+                      GPtrArray *problems);
 
 /* ---- known_good.c ---- */
 

@@ -1,9 +1,10 @@
 /* Verifies a variant on one problem and times it. */
-#include "runtime/machine/system.h"
+#include "runtime/machine/processor.h"
 #include "runtime/measure/cache.h"
 #include "runtime/measure/device.h"
 #include "runtime/measure/guard.h"
 #include "runtime/measure/operands.h"
+#include "runtime/measure/tasks.h"
 #include "runtime/measure/timing.h"
 
 #include <math.h>
@@ -19,8 +20,9 @@ typedef struct {
 
 /* A variant with all that it is called on. */
 typedef struct {
-    Problem *problem;
     const VariantEntry *variant;
+    const char *layout_hash;
+    Problem *problem;
     const Layout *layout;
     const GPtrArray *operands; /* several for cold timing of an op without prepare */
     guint turn;
@@ -30,7 +32,7 @@ static guint cold_copies(double bytes) {
     /* No query gives a discrete GPU's last cache; Hopper's is 50 MB. */
     static double cache;
     if (!cache)
-        cache = runner.place == TUNED_DEVICE && !member_flag(runner.device, "shared_memory")
+        cache = runner.place == TUNED_DEVICE && !runner.device->shared_memory
                     ? 64 << 20
                     : (double)MAX(processor_cache_bytes(), 8 << 20);
     return (guint)CLAMP(ceil(3 * cache / fmax(bytes, 1)), 1, MAX_COPIES);
@@ -44,10 +46,11 @@ static void layout_free(void *pointer) {
     g_free(layout);
 }
 
-static const Layout *get_layout(const Problem *problem, const VariantEntry *variant, gboolean cold,
-                                GError **error) {
-    g_autofree char *key = g_strdup_printf("%s layout %s %d", problem->key,
-                                           member_text(runner.request, "layout"), cold);
+static const Layout *get_layout(const Subject *subject, gboolean cold, GError **error) {
+    const Problem *problem = subject->problem;
+    const VariantEntry *variant = subject->variant;
+    g_autofree char *key =
+        g_strdup_printf("%s layout %s %d", problem->key, subject->layout_hash, cold);
     Layout *layout = cache_find(key);
     if (layout)
         return layout;
@@ -96,11 +99,11 @@ static const GPtrArray *get_operands(const Problem *problem, gboolean on_device,
     return g_steal_pointer(&copies);
 }
 
-static gboolean is_on_device(const json_t *spec) {
-    return runner.place == TUNED_DEVICE && member_flag(spec, "on_device");
+static gboolean is_on_device(const ProblemSpec *spec) {
+    return runner.place == TUNED_DEVICE && spec->on_device;
 }
 
-static gboolean set_up(Subject *subject, json_t *spec, gboolean cold, GError **error) {
+static gboolean set_up(Subject *subject, const ProblemSpec *spec, gboolean cold, GError **error) {
     Problem *problem = subject->problem = problem_get(spec, error);
     if (!problem)
         return FALSE;
@@ -108,7 +111,7 @@ static gboolean set_up(Subject *subject, json_t *spec, gboolean cold, GError **e
     enter_phase(PHASE_RUN, problem_seconds(problem, 0));
     if (!variant->accepts(problem->trial.call.shape))
         return reject(error, VERDICT_DECLINED, "it does not accept the shape");
-    return (subject->layout = get_layout(problem, variant, cold && variant->prepare, error)) &&
+    return (subject->layout = get_layout(subject, cold && variant->prepare, error)) &&
            (subject->operands =
                 get_operands(problem, is_on_device(spec), cold && !variant->prepare, error));
 }
@@ -156,13 +159,11 @@ static gboolean repeat_read(void *data, int calls, GError **error) {
     return TRUE;
 }
 
-static gboolean try_probe(const VariantEntry *variant, json_t *spec, json_t *reply,
-                          GError **error) {
-    Subject probe = {.variant = variant};
-    if (!set_up(&probe, spec, FALSE, error))
+static gboolean try_probe(Subject probe, RunnerReply *reply, GError **error) {
+    if (!set_up(&probe, &runner.request->probe, FALSE, error))
         return FALSE;
     const double seconds = problem_seconds(probe.problem, 0);
-    const double hopeless_ms = member_number(runner.request, "hopeless_ms");
+    const double hopeless_ms = runner.request->hopeless_ms;
     if (!try_once(&probe, seconds, NULL, error))
         return FALSE;
     double fastest = INFINITY;
@@ -173,53 +174,40 @@ static gboolean try_probe(const VariantEntry *variant, json_t *spec, json_t *rep
             return FALSE;
         fastest = fmin(fastest, now_ms() - start);
     }
-    json_object_set_new(reply, "probe_ms", json_real(fastest));
+    reply->probe_ms = fastest;
     return hopeless_ms <= 0 || fastest < hopeless_ms ||
            reject(error, VERDICT_SLOW, "hopeless: %.4g ms on a small first try", fastest);
 }
 
 /* A first call also starts threads and touches new pages, so it must be far behind to count. */
-static gboolean try_in_full(const Subject *subject, const Sampling *sampling, json_t *samples,
+static gboolean try_in_full(const Subject *subject, const Sampling *sampling, Samples *samples,
                             GError **error) {
     double first_ms;
     g_autoptr(GError) cause = NULL;
     device_begin_caution(sampling->slow_ms > 0);
-    const gboolean passed = try_once(subject, sampling->seconds, &first_ms, &cause);
-    if (!device_end_caution(error))
+    try_once(subject, sampling->seconds, &first_ms, &cause);
+    if (!device_end_caution(error) || !pass_on_error(error, &cause))
         return FALSE;
-    if (!passed) {
-        g_propagate_error(error, g_steal_pointer(&cause));
-        return FALSE;
-    }
-    if (runner.place == TUNED_DEVICE || sampling->slow_ms <= 0 ||
-        first_ms < 2 * sampling->slow_ms + 50)
-        return TRUE;
-    json_array_append_new(samples, json_real(first_ms));
-    return reject(error, VERDICT_SLOW, "%.4g ms, against a limit of %.4g ms", first_ms,
-                  sampling->slow_ms);
-}
-
-static gboolean time_part(Repeat repeat, Subject *subject, Sampling sampling, const char *name,
-                          json_t *reply, GError **error) {
-    json_t *samples = json_array();
-    json_object_set_new(reply, name, samples);
-    sampling.queued = repeat == repeat_call;
-    return sample_calls(repeat, subject, &sampling, samples, error);
+    return runner.place == TUNED_DEVICE || sampling->slow_ms <= 0 ||
+           first_ms < 2 * sampling->slow_ms + 50 ||
+           reject_as_slow(sampling, first_ms, samples, error);
 }
 
 /* Write, kernel and read, each ended by a wait, since some drivers refuse profiling queues. */
-static gboolean time_parts(const Subject *subject, const Sampling *whole, json_t *reply,
+static gboolean time_parts(const Subject *subject, const Sampling *whole, RunnerReply *reply,
                            GError **error) {
     Subject on_device = *subject;
     const Sampling sampling = {whole->budget_ms / 8, 1, 0, whole->seconds, FALSE, TRUE};
+    Sampling queued = sampling;
+    queued.queued = TRUE;
     if (whole->queued)
-        json_object_set(reply, "kernel", json_object_get(reply, "samples"));
+        reply->kernel = reply->samples;
     else if (!(on_device.operands = get_operands(subject->problem, TRUE, FALSE, NULL)))
         return TRUE;
-    return time_part(repeat_write, &on_device, sampling, "write", reply, error) &&
+    return sample_calls(repeat_write, &on_device, &sampling, &reply->write, error) &&
            (whole->queued ||
-            time_part(repeat_call, &on_device, sampling, "kernel", reply, error)) &&
-           time_part(repeat_read, &on_device, sampling, "read", reply, error);
+            sample_calls(repeat_call, &on_device, &queued, &reply->kernel, error)) &&
+           sample_calls(repeat_read, &on_device, &sampling, &reply->read, error);
 }
 
 /* One more call, on used scratch, unlike the first. The outputs are poisoned again, or work that
@@ -236,27 +224,22 @@ static gboolean verify_again(Subject *subject, double seconds, GError **error) {
            operands_read(next, problem, error) && problem_verify(problem, error);
 }
 
-gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **error) {
-    const json_t *request = runner.request;
-    json_t *spec = json_array_get(json_object_get(request, "problems"), 0);
-    json_t *probe = json_object_get(request, "probe"), *samples = json_array();
-    const gboolean retime = member_flag(request, "retime");
-    json_object_set_new(reply, "samples", samples);
+gboolean serve_measure(const VariantEntry *variant, RunnerReply *reply, GError **error) {
+    const RunnerRequest *request = runner.request;
+    const ProblemSpec *spec = request->problems;
+    const gboolean retime = request->retime;
     poison_limit = POISON_WHEN_TIMING;
     cache_unpin();
 
-    Subject subject = {.variant = variant};
-    if ((probe && !try_probe(variant, probe, reply, error)) ||
-        !set_up(&subject, spec, member_flag(spec, "cold"), error))
+    Subject subject = {.variant = variant, .layout_hash = request->variant.layout};
+    if ((request->probe.tensor_count && !try_probe(subject, reply, error)) ||
+        !set_up(&subject, spec, spec->cold, error))
         return FALSE;
-    json_object_set_new(reply, "prepare_ms", reading_to_json(subject.layout->milliseconds));
-    const double budget_ms = member_number(request, "budget_ms");
-    const double slow_ms = member_number(request, "slow_ms");
-    const int min_samples = (int)member_integer(request, "min_samples");
-    const Sampling sampling = {budget_ms > 0 ? budget_ms : DEFAULT_BUDGET_MS,
-                               min_samples > 0 ? min_samples : DEFAULT_SAMPLES,
-                               slow_ms,
-                               problem_seconds(subject.problem, slow_ms),
+    reply->prepare_ms = subject.layout->milliseconds;
+    const Sampling sampling = {request->budget_ms > 0 ? request->budget_ms : DEFAULT_BUDGET_MS,
+                               request->min_samples > 0 ? request->min_samples : DEFAULT_SAMPLES,
+                               request->slow_ms,
+                               problem_seconds(subject.problem, request->slow_ms),
                                is_on_device(spec),
                                !retime};
     if (retime) {
@@ -264,27 +247,26 @@ gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **erro
         problem_reset(subject.problem);
     }
     if (retime ? !repeat_call(&subject, 1, error)
-               : !try_in_full(&subject, &sampling, samples, error))
+               : !try_in_full(&subject, &sampling, &reply->samples, error))
         return FALSE;
 
-    const gboolean sampled = sample_calls(repeat_call, &subject, &sampling, samples, error);
-    json_object_set_new(reply, "sensors", sensors_read(runner.device));
+    const gboolean sampled = sample_calls(repeat_call, &subject, &sampling, &reply->samples, error);
+    reply->sensors = sensors_read(runner.device->is_gpu);
     return sampled && (retime || (verify_again(&subject, sampling.seconds, error) &&
                                   (runner.place == TUNED_HOST ||
                                    time_parts(&subject, &sampling, reply, error))));
 }
 
 void serve_prebuild(void) {
-    runner.memory = member_integer(runner.request, "memory");
+    const RunnerRequest *request = runner.request;
+    runner.memory = request->memory;
     device_skip_launches();
-    size_t index, at;
-    json_t *item, *spec;
-    json_array_foreach (json_object_get(runner.request, "variants"), index, item) {
-        json_object_update(runner.request, item);
-        Subject subject = {.variant = load_entry(json_object_get(item, "variant"), NULL)};
-        json_array_foreach (json_object_get(runner.request, "problems"), at, spec) {
+    for (size_t i = 0; i < request->variant_count; i++) {
+        Subject subject = {.variant = load_entry(request->variants[i].entry, NULL),
+                           .layout_hash = request->variants[i].layout};
+        for (size_t at = 0; at < request->problem_count && subject.variant; at++) {
             cache_unpin();
-            if (!subject.variant || !set_up(&subject, spec, FALSE, NULL) ||
+            if (!set_up(&subject, &request->problems[at], FALSE, NULL) ||
                 !repeat_call(&subject, 1, NULL))
                 break;
         }

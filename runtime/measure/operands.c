@@ -20,7 +20,7 @@ static Operands *allocate(const Problem *problem, tuned_stage stage, Placement p
         if ((problem->roles[i] == TUNED_ROLE_PREPARE) != (stage == TUNED_STAGE_PREPARE))
             continue;
         tuned_tensor *tensor = &operands->tensors[i];
-        const char *name = problem_tensor_name(problem, i);
+        const char *name = problem->spec.tensors[i].name;
         *tensor = problem->tensors[i];
         if (placement == PLACE_OWN)
             continue;

@@ -8,23 +8,8 @@
 
 enum { REFERENCE_SECONDS = 600, MAX_REMEMBERED_OUTPUT = 64 << 20 };
 
-static const json_t *tensor_spec(const Problem *problem, int index) {
-    return json_array_get(json_object_get(problem->spec, "tensors"), (size_t)index);
-}
-
-const char *problem_tensor_name(const Problem *problem, int index) {
-    return member_text(tensor_spec(problem, index), "name");
-}
-
 static GBytes *users_data(const Problem *problem, int index) {
-    return g_hash_table_lookup(runner.data, member_text(tensor_spec(problem, index), "data"));
-}
-
-static tuned_role parse_role(const char *name) {
-    return g_str_equal(name, "prepare") ? TUNED_ROLE_PREPARE
-           : g_str_equal(name, "in")    ? TUNED_ROLE_IN
-           : g_str_equal(name, "out")   ? TUNED_ROLE_OUT
-                                        : TUNED_ROLE_INOUT;
+    return g_hash_table_lookup(runner.data, problem->spec.tensors[index].data);
 }
 
 gboolean problem_is_shared(const Problem *problem, int index) {
@@ -34,28 +19,24 @@ gboolean problem_is_shared(const Problem *problem, int index) {
     return FALSE;
 }
 
-/* The input that a tensor is in place of, or -1. */
-static int shared_input(const Problem *problem, int index) {
-    return (int)member_integer(tensor_spec(problem, index), "shares") - 1;
-}
-
 void problem_announce(const Problem *problem, const char *circumstances) {
-    g_autoptr(GString) where = g_string_new(member_text(problem->spec, "name"));
-    g_string_append_printf(where, " %s", member_text(problem->spec, "text"));
+    const TensorSpec *specs = problem->spec.tensors;
+    g_autoptr(GString) where = g_string_new(problem->spec.name);
+    g_string_append_printf(where, " %s", problem->spec.text);
     if (problem->trial.pattern)
         g_string_append_printf(where, ", data pattern %d", problem->trial.pattern);
     for (int i = 0; i < problem->count; i++)
-        if (shared_input(problem, i) >= 0)
-            g_string_append_printf(where, ", %s in place of %s", problem_tensor_name(problem, i),
-                                   problem_tensor_name(problem, shared_input(problem, i)));
+        if (specs[i].shares >= 0)
+            g_string_append_printf(where, ", %s in place of %s", specs[i].name,
+                                   specs[specs[i].shares].name);
     if (circumstances)
         g_string_append_printf(where, ", %s", circumstances);
     g_strlcpy(runner.watch->where, where->str, sizeof runner.watch->where);
 }
 
 static gboolean refuse(const Problem *problem, const char *reason, GError **error) {
-    return worker_fail(error, WORKER_ERROR_PROBLEM, "%s %s: %s", member_text(problem->spec, "name"),
-                       member_text(problem->spec, "text"), reason);
+    return worker_fail(error, WORKER_ERROR_PROBLEM, "%s %s: %s", problem->spec.name,
+                       problem->spec.text, reason);
 }
 
 /* Sizes are summed in floating point, where they cannot overflow. */
@@ -63,7 +44,7 @@ static gboolean describe_tensors(Problem *problem, GError **error) {
     double needed = 0;
     for (int i = 0; i < problem->count; i++) {
         tuned_tensor *tensor = &problem->tensors[i];
-        const tuned_role role = parse_role(member_text(tensor_spec(problem, i), "role"));
+        const tuned_role role = problem->spec.tensors[i].role;
         problem->op->describe(problem->trial.call.shape, i, tensor);
         double bytes = (double)tuned_type_size(tensor->type);
         for (int axis = 0; axis < tensor->rank; axis++)
@@ -78,51 +59,49 @@ static gboolean describe_tensors(Problem *problem, GError **error) {
         problem->bytes += bytes;
         problem->prepared_bytes += role == TUNED_ROLE_PREPARE ? bytes : 0;
         /* A layout, a device and an in-out tensor's first state each hold a copy. */
-        const gboolean copied = role == TUNED_ROLE_PREPARE || role == TUNED_ROLE_INOUT ||
-                                member_flag(runner.device, "shared_memory");
+        const gboolean copied =
+            role == TUNED_ROLE_PREPARE || role == TUNED_ROLE_INOUT || runner.device->shared_memory;
         needed += bytes * (1 + copied + (data != NULL));
     }
     const gboolean on_card =
-        runner.place == TUNED_DEVICE && problem->bytes > member_number(runner.device, "memory");
+        runner.place == TUNED_DEVICE && problem->bytes > (double)runner.device->memory;
     if (needed <= 0.9 * (double)runner.memory && !on_card)
         return TRUE;
-    g_autofree char *reason = g_strdup_printf(
-        "too large: it needs %.3g GB of memory and the %s has %.3g GB",
-        (on_card ? problem->bytes : needed) / 1e9, on_card ? "device" : "machine",
-        (on_card ? member_number(runner.device, "memory") : (double)runner.memory) / 1e9);
+    g_autofree char *reason =
+        g_strdup_printf("too large: it needs %.3g GB of memory and the %s has %.3g GB",
+                        (on_card ? problem->bytes : needed) / 1e9, on_card ? "device" : "machine",
+                        (double)(on_card ? runner.device->memory : runner.memory) / 1e9);
     return refuse(problem, reason, error);
 }
 
 /* Tensors that start at the same address have the memory of the largest. */
 static void find_owners(Problem *problem) {
+    const TensorSpec *specs = problem->spec.tensors;
     for (int i = 0; i < problem->count; i++) {
-        const int input = shared_input(problem, i) < 0 ? i : shared_input(problem, i);
+        const int input = specs[i].shares < 0 ? i : specs[i].shares;
         int owner = input;
         for (int other = 0; other < problem->count; other++)
-            if (shared_input(problem, other) == input &&
+            if (specs[other].shares == input &&
                 tuned_size(&problem->tensors[other]) > tuned_size(&problem->tensors[owner]))
                 owner = other;
         problem->owners[i] = owner;
     }
 }
 
-static gboolean describe(Problem *problem, json_t *spec, GError **error) {
+static gboolean describe(Problem *problem, const ProblemSpec *spec, GError **error) {
     enter_phase(PHASE_FILL, REFERENCE_SECONDS);
-    problem->spec = spec;
-    problem->count = (int)json_array_size(json_object_get(spec, "tensors"));
-    problem->trial.seed = (uint64_t)member_integer(spec, "seed");
-    problem->trial.pattern = (int)member_integer(spec, "pattern");
-    problem->trial.call.ctx = runner.ctx;
-    int64_t *shape = problem->trial.call.shape;
-    for (size_t i = 0; i < TUNED_MAX_FIELDS; i++)
-        shape[i] = json_integer_value(json_array_get(json_object_get(spec, "shape"), i));
+    problem->spec = *spec;
+    problem->count = spec->tensor_count;
+    problem->trial =
+        (tuned_trial){.call.ctx = runner.ctx, .seed = spec->seed, .pattern = spec->pattern};
+    memcpy(problem->trial.call.shape, spec->shape, sizeof spec->shape);
     problem_announce(problem, NULL);
 
     g_autoptr(GError) cause = NULL;
-    if (!(problem->op = load_entry(json_object_get(spec, "op"), &cause)))
+    if (!(problem->op = load_entry(spec->op, &cause)))
         return refuse(problem, cause->message, error);
     const char *reason = "invalid shape";
-    if (problem->op->validate(shape, TUNED_STAGE_RUN, &reason) != TUNED_OK)
+    if (problem->op->validate(spec->shape, TUNED_STAGE_RUN, &reason) != TUNED_OK)
         return refuse(problem, reason, error);
     if (!describe_tensors(problem, error))
         return FALSE;
@@ -130,18 +109,19 @@ static gboolean describe(Problem *problem, json_t *spec, GError **error) {
     return TRUE;
 }
 
-gboolean problem_admit(json_t *spec, GError **error) {
+gboolean problem_admit(const ProblemSpec *spec, GError **error) {
     return describe(&(Problem){0}, spec, error);
 }
 
 /* Asks the op's own contract, with made-up addresses that lie far apart unless they are shared. */
 static gboolean allows_sharing(Problem *problem) {
+    const TensorSpec *specs = problem->spec.tensors;
     tuned_call call = problem->trial.call;
     for (int i = 0; i < problem->count; i++) {
-        const tuned_tensor *input = &problem->tensors[MAX(shared_input(problem, i), 0)];
+        const tuned_tensor *input = &problem->tensors[MAX(specs[i].shares, 0)];
         tuned_tensor *tensor = &problem->tensors[i];
         /* Two that are both read can be filled alike only if they are alike. */
-        if (shared_input(problem, i) >= 0 && problem->roles[i] != TUNED_ROLE_OUT &&
+        if (specs[i].shares >= 0 && problem->roles[i] != TUNED_ROLE_OUT &&
             (tensor->type != input->type || tuned_size(tensor) != tuned_size(input)))
             return FALSE;
         tensor->data = GSIZE_TO_POINTER((gsize)(problem->owners[i] + 1) << 48);
@@ -151,7 +131,7 @@ static gboolean allows_sharing(Problem *problem) {
     return problem->op->bind(&call, TUNED_STAGE_RUN, &reason) != TUNED_ERROR_OVERLAP;
 }
 
-double problem_size(json_t *spec) {
+double problem_size(const ProblemSpec *spec) {
     Problem problem = {0};
     return describe(&problem, spec, NULL) && allows_sharing(&problem) ? problem.bytes : -1;
 }
@@ -163,18 +143,18 @@ void problem_free(Problem *problem) {
         g_clear_pointer(&problem->passed[i], g_bytes_unref);
     }
     tuned_dealloc(runner.ctx, problem->trial.memo);
-    json_decref(problem->spec);
     g_free(problem->key);
     g_free(problem);
 }
 
 static gboolean allocate(Problem *problem, tuned_tensor *tensor, int index, GError **error) {
     tensor->data =
-        guard_alloc(tuned_size(tensor), GUARD_ALIGNED, problem_tensor_name(problem, index));
+        guard_alloc(tuned_size(tensor), GUARD_ALIGNED, problem->spec.tensors[index].name);
     return tensor->data || refuse(problem, "too large for the memory that is free", error);
 }
 
 static gboolean fill(Problem *problem, GError **error) {
+    const TensorSpec *specs = problem->spec.tensors;
     cache_make_room(problem->bytes);
     enter_phase(PHASE_FILL, REFERENCE_SECONDS);
     for (int i = 0; i < problem->count; i++) {
@@ -184,13 +164,13 @@ static gboolean fill(Problem *problem, GError **error) {
     }
     problem->op->fill(&problem->trial);
     for (int i = 0; i < problem->count; i++)
-        if (shared_input(problem, i) >= 0 && problem->roles[i] != TUNED_ROLE_OUT)
-            memcpy(problem->tensors[i].data, problem->tensors[shared_input(problem, i)].data,
+        if (specs[i].shares >= 0 && problem->roles[i] != TUNED_ROLE_OUT)
+            memcpy(problem->tensors[i].data, problem->tensors[specs[i].shares].data,
                    tuned_size(&problem->tensors[i]));
     for (int i = 0; i < problem->count; i++) {
         tuned_tensor *tensor = &problem->tensors[i];
-        const gint64 read_if = member_integer(tensor_spec(problem, i), "read_if");
-        const gboolean unread = read_if && problem->trial.call.scalars[read_if - 1] == 0;
+        const gboolean unread =
+            specs[i].read_if >= 0 && problem->trial.call.scalars[specs[i].read_if] == 0;
         problem->transfers[i] = unread ? TUNED_ROLE_OUT : problem->roles[i];
         GBytes *data = users_data(problem, i);
         problem->trial.is_users_data |= data != NULL;
@@ -210,27 +190,28 @@ static gboolean fill(Problem *problem, GError **error) {
     return TRUE;
 }
 
-static char *make_key(const json_t *spec) {
-    json_auto_t *identity =
-        json_pack("[OOOOO]", json_object_get(json_object_get(spec, "op"), "symbol"),
-                  json_object_get(spec, "shape"), json_object_get(spec, "tensors"),
-                  json_object_get(spec, "pattern"), json_object_get(spec, "seed"));
-    char *text = json_dumps(identity, JSON_COMPACT);
-    char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text, -1);
-    free(text);
-    return key;
+static char *make_key(const ProblemSpec *spec) {
+    GString *key = g_string_new(spec->op.symbol);
+    g_string_append_printf(key, " %d %" G_GUINT64_FORMAT, spec->pattern, spec->seed);
+    for (int i = 0; i < TUNED_MAX_FIELDS; i++)
+        g_string_append_printf(key, " %" G_GINT64_FORMAT, spec->shape[i]);
+    for (const TensorSpec *tensor = spec->tensors; tensor < spec->tensors + spec->tensor_count;
+         tensor++)
+        g_string_append_printf(key, " %s,%d,%s,%d,%d", tensor->name, tensor->role, tensor->data,
+                               tensor->read_if, tensor->shares);
+    return g_string_free(key, FALSE);
 }
 
-Problem *problem_new(json_t *spec, GError **error) {
+Problem *problem_new(const ProblemSpec *spec, GError **error) {
     g_autoptr(Problem) problem = g_new0(Problem, 1);
-    if (!describe(problem, json_incref(spec), error) || !fill(problem, error))
+    if (!describe(problem, spec, error) || !fill(problem, error))
         return NULL;
     static guint64 fillings;
     problem->key = g_strdup_printf("%" G_GUINT64_FORMAT, ++fillings);
     return g_steal_pointer(&problem);
 }
 
-Problem *problem_get(json_t *spec, GError **error) {
+Problem *problem_get(const ProblemSpec *spec, GError **error) {
     g_autofree char *key = make_key(spec);
     Problem *problem = cache_find(key);
     if (problem)
@@ -298,14 +279,12 @@ gboolean problem_verify(Problem *problem, GError **error) {
 }
 
 double problem_seconds(const Problem *problem, double slow_ms) {
-    const double given = member_number(runner.request, "run_timeout");
+    const double given = runner.request->run_timeout;
     if (given > 0)
         return given;
     /* PoCL generates code at a kernel's first launch. */
-    const double base = runner.place == TUNED_HOST                               ? 5
-                        : g_str_equal(member_text(runner.device, "type"), "cpu") ? 60
-                                                                                 : 30;
+    const double base = runner.place == TUNED_HOST ? 5 : runner.device->is_cpu ? 60 : 30;
     /* Rates that even scalar code under an emulator exceeds. */
-    const double crawl = member_number(problem->spec, "flops") / 2e7 + problem->bytes / 1e7;
+    const double crawl = problem->spec.flops / 2e7 + problem->bytes / 1e7;
     return base + (slow_ms > 0 ? fmin(crawl, 20 * slow_ms / 1000 + problem->bytes / 1e8) : crawl);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     char *key; /* of this filling alone, as what is cached under it points into its tensors */
-    json_t *spec;
+    ProblemSpec spec;
     const OpEntry *op;
     int count;
     tuned_role roles[TUNED_MAX_TENSORS];
@@ -19,21 +19,19 @@ typedef struct {
     tuned_trial trial;
 } Problem;
 
-/* Whether the shape is valid and fits in memory. `spec` is as the client sends it. */
-gboolean problem_admit(json_t *spec, GError **error);
+/* Whether the shape is valid and fits in memory. */
+gboolean problem_admit(const ProblemSpec *spec, GError **error);
 
 /* Its size in bytes, or -1 if it is not admitted or a header would refuse the call. */
-double problem_size(json_t *spec);
+double problem_size(const ProblemSpec *spec);
 
 /* A newly filled problem. */
-Problem *problem_new(json_t *spec, GError **error);
+Problem *problem_new(const ProblemSpec *spec, GError **error);
 void problem_free(Problem *problem);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Problem, problem_free)
 
 /* The problem from the cache, or newly filled. It lives until cache_unpin. */
-Problem *problem_get(json_t *spec, GError **error);
-
-const char *problem_tensor_name(const Problem *problem, int index);
+Problem *problem_get(const ProblemSpec *spec, GError **error);
 
 /* Whether a tensor has the same memory as another in a call. */
 gboolean problem_is_shared(const Problem *problem, int index);

@@ -4,15 +4,17 @@
 #define RUNTIME_MEASURE_RUNNER_H
 
 #include "runtime/header/api/storage.h"
+#include "runtime/machine/error.h"
 #include "runtime/measure/entry.h"
+#include "runtime/measure/request.h"
 #include "runtime/measure/watch.h"
 
 typedef struct {
     Watch *watch;
     const char *folder;
     GHashTable *data;
-    json_t *request;      /* the one being served */
-    const json_t *device; /* its facts */
+    const RunnerRequest *request; /* the one being served */
+    const Facts *device;          /* the one that it selects */
     tuned_ctx *ctx;
     tuned_place place; /* where its variants run */
     gint64 memory;     /* the machine's */
@@ -43,13 +45,6 @@ void enter_phase(Phase phase, double seconds);
 
 double now_ms(void);
 
-/* The table that a build, {library, symbol}, exports. */
-const void *load_entry(const json_t *build, GError **error);
-
-/* Each serves the request of that name, adding to `reply`. */
-gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **error);
-void serve_prebuild(void);
-gboolean serve_check(const VariantEntry *variant, GError **error);
-gboolean serve_known_good(GError **error);
+const void *load_entry(Export table, GError **error);
 
 #endif

@@ -29,20 +29,27 @@ static int calls_per_sample(const Sampling *sampling, double each) {
 }
 
 /* Whether the last few samples lie within 2% of one another. */
-static gboolean has_settled(const json_t *samples) {
-    const size_t count = json_array_size(samples);
+static gboolean has_settled(const Samples *samples) {
+    const int count = samples->count;
     double least = INFINITY, most = 0;
-    for (size_t i = count - MIN(count, SETTLING_SAMPLES); i < count; i++) {
-        least = fmin(least, json_number_value(json_array_get(samples, i)));
-        most = fmax(most, json_number_value(json_array_get(samples, i)));
+    for (int i = count - MIN(count, SETTLING_SAMPLES); i < count; i++) {
+        least = fmin(least, samples->values[i]);
+        most = fmax(most, samples->values[i]);
     }
     return count >= SETTLING_SAMPLES && most <= 1.02 * least;
 }
 
-gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, json_t *samples,
+gboolean reject_as_slow(const Sampling *sampling, double milliseconds, Samples *samples,
+                        GError **error) {
+    *samples = (Samples){{milliseconds}, 1};
+    return reject(error, VERDICT_SLOW, "%.4g ms, against a limit of %.4g ms", milliseconds,
+                  sampling->slow_ms);
+}
+
+gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, Samples *samples,
                       GError **error) {
     const double start = now_ms();
-    const size_t wanted = (size_t)CLAMP(sampling->min_samples, 1, WORKER_MAX_SAMPLES);
+    const int wanted = CLAMP(sampling->min_samples, 1, WORKER_MAX_SAMPLES);
     double fastest = INFINITY, each;
     for (int calls = 1, taken = 1;; taken++) {
         if (!take(repeat, subject, sampling, calls, &each, error))
@@ -50,19 +57,15 @@ gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, js
         fastest = fmin(fastest, each = fmax(each, 1e-7));
         /* A sample that was much too short only finds out how long the next should be. */
         const int enough = calls_per_sample(sampling, each);
-        if (!json_array_size(samples) && enough > 2 * calls) {
+        if (!samples->count && enough > 2 * calls) {
             calls = MIN(enough, 64 * calls);
             continue;
         }
-        json_array_append_new(samples, json_real(each));
-        const gboolean convinced = taken > 1 || (each > convincing_ms && !is_gpu(runner.device));
-        if (sampling->slow_ms > 0 && fastest > sampling->slow_ms && convinced) {
-            json_array_clear(samples);
-            json_array_append_new(samples, json_real(fastest));
-            return reject(error, VERDICT_SLOW, "%.4g ms, against a limit of %.4g ms", fastest,
-                          sampling->slow_ms);
-        }
-        const size_t count = json_array_size(samples);
+        samples->values[samples->count++] = each;
+        const gboolean convinced = taken > 1 || (each > convincing_ms && !runner.device->is_gpu);
+        if (sampling->slow_ms > 0 && fastest > sampling->slow_ms && convinced)
+            return reject_as_slow(sampling, fastest, samples, error);
+        const int count = samples->count;
         const gboolean spent = now_ms() - start + each * calls / 2 >= sampling->budget_ms;
         if (count == WORKER_MAX_SAMPLES ||
             (count >= wanted && (spent || (sampling->may_settle && has_settled(samples)))))

@@ -16,9 +16,13 @@ typedef struct {
     gboolean may_settle; /* samples that agree end it before the budget does */
 } Sampling;
 
-/* Appends each sample's milliseconds for one call. Rejects a subject that is clearly slow, leaving
+/* Leaves that time as the one sample, and returns FALSE. */
+gboolean reject_as_slow(const Sampling *sampling, double milliseconds, Samples *samples,
+                        GError **error);
+
+/* Fills `samples`, which start out empty. Rejects a subject that is clearly slow, leaving
  * its one best sample. */
-gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, json_t *samples,
+gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, Samples *samples,
                       GError **error);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_MEASURE_WATCH_H
 #define RUNTIME_MEASURE_WATCH_H
 
-#include "runtime/server/protocol.h"
+#include <glib.h>
 
 /* From PHASE_BUILD on, a failure is the variant's. */
 typedef enum { PHASE_OPEN, PHASE_FILL, PHASE_BUILD, PHASE_PREPARE, PHASE_RUN, PHASE_CHECK } Phase;
@@ -15,8 +15,5 @@ typedef struct {
     char where[256]; /* the shape and circumstances of the call in progress */
     char fault[256]; /* what a bad address was near, if known */
 } Watch;
-
-/* Serves requests on `fd` until the process is killed. `data` maps names to the user's GBytes. */
-G_NORETURN void runner_main(int fd, Watch *watch, const char *folder, GHashTable *data);
 
 #endif

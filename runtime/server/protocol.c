@@ -1,9 +1,11 @@
 #include "runtime/server/protocol.h"
 
+#include "runtime/machine/system.h"
+
 #include <errno.h>
-#include <gio/gio.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* Goes up with any change to the requests or their replies. */
 #define PROTOCOL_REVISION "4"
@@ -12,22 +14,6 @@
  * part's size and bytes. The first part is JSON. */
 static const guint64 frame_magic = 0x0a656d6172667489;
 enum { MAX_PARTS = 4096, BLOB_ALIGNMENT = 64 };
-
-GQuark worker_error_quark(void) {
-    return g_quark_from_static_string("worker-error");
-}
-
-const char *verdict_name(Verdict verdict) {
-    static const char *const names[] = {"ok",    "compile", "launch", "wrong",
-                                        "crash", "timeout", "slow",   "declined"};
-    return names[verdict];
-}
-
-const char *runtime_file(const char *path) {
-    g_autofree char *name = g_strconcat("/tune/runtime/", path, NULL);
-    g_autoptr(GBytes) bytes = g_resources_lookup_data(name, 0, NULL);
-    return bytes ? g_bytes_get_data(bytes, NULL) : NULL;
-}
 
 const char *protocol_version(void) {
     static char version[64];
@@ -63,14 +49,6 @@ gboolean message_check(const Message *reply, GError **error) {
         return TRUE;
     return worker_fail(error, (WorkerError)member_integer(reply->body, "code"), "%s",
                        member_text(reply->body, "error"));
-}
-
-gboolean worker_fail(GError **error, WorkerError code, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    g_propagate_error(error, g_error_new_valist(WORKER_ERROR, code, format, values));
-    va_end(values);
-    return FALSE;
 }
 
 static gboolean may_retry(const Channel *channel, int fd, short events) {

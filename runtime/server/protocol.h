@@ -2,20 +2,14 @@
 #ifndef RUNTIME_SERVER_PROTOCOL_H
 #define RUNTIME_SERVER_PROTOCOL_H
 
-#include "runtime/client/worker.h"
+#include "runtime/machine/error.h"
 #include "runtime/machine/json.h"
 
 /* A worker's first line is this and protocol_version(). A login shell may print before it. */
 #define PROTOCOL_GREETING "tune worker "
 
-/* Generous, because Mali drivers have taken minutes over one kernel. */
-#define DEFAULT_COMPILE_SECONDS 300.0
-
 /* The release, and a hash of what both ends must agree on. */
 const char *protocol_version(void);
-
-/* One of the embedded files of runtime/, which live as long as the process; or NULL. */
-const char *runtime_file(const char *path);
 
 typedef struct {
     json_t *body;
@@ -30,9 +24,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
 /* A reply that stands for a WORKER_ERROR, and back: FALSE if `reply` is one. */
 Message *message_from_error(const GError *error);
 gboolean message_check(const Message *reply, GError **error);
-
-/* Sets a WORKER_ERROR and returns FALSE. */
-gboolean worker_fail(GError **error, WorkerError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 typedef struct {
     int input, output;

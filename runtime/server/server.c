@@ -2,8 +2,11 @@
 #include "runtime/server/server.h"
 
 #include "runtime/compile/compile.h"
+#include "runtime/machine/diagnose.h"
 #include "runtime/machine/folder.h"
+#include "runtime/machine/processor.h"
 #include "runtime/machine/system.h"
+#include "runtime/server/records.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -182,14 +185,15 @@ static Message *serve_devices(Server *server, const Message *request, GError **e
 
 static Message *serve_diagnose(G_GNUC_UNUSED Server *server, const Message *request,
                                G_GNUC_UNUSED GError **error) {
-    return message_new(
-        json_pack("{so}", "findings", diagnose(json_object_get(request->body, "listing"))));
+    g_auto(Listing) listing = listing_from_json(json_object_get(request->body, "listing"));
+    return message_new(json_pack("{so}", "findings", diagnose(&listing)));
 }
 
 static Message *serve_sensors(G_GNUC_UNUSED Server *server, const Message *request,
                               G_GNUC_UNUSED GError **error) {
-    return message_new(
-        sensors_read(json_object_get(json_object_get(request->body, "selection"), "device")));
+    const json_t *selection = json_object_get(request->body, "selection");
+    return message_new(sensors_to_json(
+        sensors_read(facts_from_json(json_object_get(selection, "device")).is_gpu)));
 }
 
 static Message *serve_in_runner(Server *server, const Message *request, GError **error) {

@@ -4,6 +4,7 @@
 #ifndef RUNTIME_SERVER_SERVER_H
 #define RUNTIME_SERVER_SERVER_H
 
+#include "runtime/measure/watch.h"
 #include "runtime/server/protocol.h"
 
 /* Serves the client on stdin and stdout until it goes away. */
@@ -19,6 +20,11 @@ void server_notice(const char *line, gboolean printed);
 
 gboolean machine_lock(gboolean exclusive, GError **error);
 void machine_unlock(void);
+
+/* ---- loop.c ---- */
+
+/* Serves requests on `fd` until the process is killed. `data` maps names to the user's GBytes. */
+G_NORETURN void runner_main(int fd, Watch *watch, const char *folder, GHashTable *data);
 
 /* ---- supervisor.c ---- */
 

@@ -1,6 +1,6 @@
 /* Starts the runner, holds it to its deadlines and explains its death. */
 #include "runtime/machine/folder.h"
-#include "runtime/measure/watch.h"
+#include "runtime/server/records.h"
 #include "runtime/server/server.h"
 
 #include <errno.h>
@@ -185,11 +185,12 @@ static Message *explain_death(const Supervisor *supervisor, GError **error) {
                     log);
         return NULL;
     }
-    const gboolean timed_out = supervisor->timed_out;
-    return message_new(json_pack("{si so si sb}", "verdict",
-                                 timed_out ? VERDICT_TIMEOUT : VERDICT_CRASH, "log",
-                                 text_to_json(log), "failed", (int)supervisor->watch->problem,
-                                 "doubtful", !timed_out && supervisor->served > 1));
+    g_autoptr(RunnerReply) reply = reply_from_json(NULL);
+    reply->verdict = supervisor->timed_out ? VERDICT_TIMEOUT : VERDICT_CRASH;
+    reply->log = g_steal_pointer(&log);
+    reply->failed = supervisor->watch->problem;
+    reply->doubtful = !supervisor->timed_out && supervisor->served > 1;
+    return message_new(reply_to_json(reply));
 }
 
 gboolean supervisor_begin(Supervisor *supervisor, const Message *request, GError **error) {

@@ -1,6 +1,5 @@
 /* Sensors and the processor's facts, from the files of a mock board. */
-#include "runtime/machine/system.h"
-#include "runtime/server/protocol.h"
+#include "runtime/machine/processor.h"
 #include "tests/support/board.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"

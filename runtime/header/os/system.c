@@ -102,13 +102,6 @@ const char *tuned_cpu_feature(int index) {
     return index >= 0 && index < count ? tuned_features[index].name : NULL;
 }
 
-int tuned_cpu_has(const char *feature) {
-    for (int index = 0; tuned_cpu_feature(index); index++)
-        if (!strcmp(tuned_cpu_feature(index), feature))
-            return tuned_feature_present(index);
-    return 0;
-}
-
 uint64_t tuned_cpu_features(void) {
     uint64_t present = 0;
     for (int index = 0; tuned_cpu_feature(index); index++)

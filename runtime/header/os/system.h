@@ -6,13 +6,10 @@
 
 #define TUNED_TEXT_SIZE 256
 
-/* Whether the processor and the kernel allow a feature, such as "avx512vnni" or "dotprod". */
-TUNED_PRIVATE int tuned_cpu_has(const char *feature);
-
-/* The name of feature `index` of those that tuned_cpu_has knows here, or NULL past the last. */
+/* The name of a known feature, such as "avx512vnni" or "dotprod", or NULL past the last. */
 TUNED_PRIVATE const char *tuned_cpu_feature(int index);
 
-/* Bit i says whether feature i is allowed. */
+/* Bit i says whether the processor and the kernel allow feature i. */
 TUNED_PRIVATE uint64_t tuned_cpu_features(void);
 
 /* Text that is the same on two machines only if they have the same model of processor. */

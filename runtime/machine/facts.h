@@ -1,0 +1,46 @@
+/* What the worker knows of devices. Texts are interned, so equal ones are the same pointer. */
+#ifndef RUNTIME_MACHINE_FACTS_H
+#define RUNTIME_MACHINE_FACTS_H
+
+#include <glib.h>
+
+enum { MAX_FEATURES = 511 };
+
+typedef struct {
+    gboolean is_opencl;
+    const char *name, *vendor;
+    const char *features[MAX_FEATURES + 1]; /* ended by NULL */
+    gint64 memory;
+    int threads; /* of the processor; the rest is of OpenCL devices */
+    int index;
+    const char *platform, *version, *driver;
+    gboolean is_gpu, is_cpu, shared_memory, fp64;
+    gint64 compute_units, max_group, local_memory, max_alloc;
+    gint64 compute_capability; /* NVIDIA's, or 0 */
+    gboolean was_tried;        /* features that fail a trial are left out, and the next is known */
+    gint64 subgroup_size;
+} Facts;
+
+/* How the problems of worker_devices open, which tells their kinds apart. */
+#define LISTING_FAILED "listing OpenCL devices failed: "
+#define LISTING_NO_LOADER "there is no OpenCL library (libOpenCL.so.1)"
+#define LISTING_BAD_FEATURE "an extension is listed but fails a trial, and will not be used: "
+#define LISTING_NAMELESS "an OpenCL device does not give its name"
+
+typedef struct {
+    GArray *devices;     /* Facts */
+    GPtrArray *problems; /* texts */
+} Listing;
+
+static inline Listing listing_empty(void) {
+    return (Listing){g_array_new(FALSE, FALSE, sizeof(Facts)),
+                     g_ptr_array_new_with_free_func(g_free)};
+}
+
+static inline void listing_clear(Listing *listing) {
+    g_array_unref(listing->devices);
+    g_ptr_array_unref(listing->problems);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
+
+#endif
