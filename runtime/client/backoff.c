@@ -1,7 +1,5 @@
 #include "runtime/client/backoff.h"
 
-#include "runtime/server/protocol.h"
-
 static double patience_left(const Backoff *backoff) {
     const double patience = backoff->options->patience > 0 ? backoff->options->patience : 900;
     return patience - (double)(g_get_monotonic_time() - backoff->started) / G_USEC_PER_SEC;

@@ -5,18 +5,19 @@
 #include <glib.h>
 
 enum { MAX_FEATURES = 511 };
+#define NVIDIA_ATTRIBUTES "cl_nv_device_attribute_query"
 
 typedef struct {
     gboolean is_opencl;
     const char *name, *vendor;
     const char *features[MAX_FEATURES + 1]; /* ended by NULL */
-    gint64 memory;
+    long long memory;
     int threads; /* of the processor; the rest is of OpenCL devices */
     int index;
     const char *platform, *version, *driver;
     gboolean is_gpu, is_cpu, shared_memory, fp64;
-    gint64 compute_units, max_group, local_memory, max_alloc;
-    gint64 compute_capability; /* NVIDIA's, or 0 */
+    long long compute_units, max_group, local_memory, max_alloc;
+    gint64 compute_capability; /* known with NVIDIA_ATTRIBUTES */
     gboolean was_tried;        /* features that fail a trial are left out, and the next is known */
     gint64 subgroup_size;
 } Facts;

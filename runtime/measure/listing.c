@@ -56,7 +56,7 @@ static Facts describe(tuned_cl_device_id device, int index) {
     for (size_t i = 0, count = 0; names[i] && count < MAX_FEATURES; i++)
         if (*names[i])
             facts.features[count++] = g_intern_string(names[i]);
-    if (g_strv_contains(facts.features, "cl_nv_device_attribute_query"))
+    if (g_strv_contains(facts.features, NVIDIA_ATTRIBUTES))
         facts.compute_capability = 10 * ask_number(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                                    ask_number(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
     return facts;

@@ -41,9 +41,9 @@ gboolean machine_lock(gboolean exclusive, GError **error) {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
     int failure = EINTR;
-    for (int ticks = 0; failure == EINTR && !server_abandoned(); ticks++) {
+    for (int ticks = 0; failure == EINTR && !peer_is_gone(); ticks++) {
         if (ticks == NOTICE_AFTER_TICKS)
-            server_notice("waiting for another run that is using this machine", FALSE);
+            peer_notice("waiting for another run that is using this machine", FALSE);
         failure = flock(lock, kind) == 0 ? 0 : errno;
     }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);

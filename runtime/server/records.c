@@ -41,20 +41,19 @@ static json_t *facts_to_json(const Facts *facts) {
     json_t *features = json_array();
     for (const char *const *feature = facts->features; *feature; feature++)
         json_array_append_new(features, json_string(*feature));
-    return json_pack("{ss ss ss ss ss ss sI sI sI sI sI si ss sb sb so so* so*}", "backend",
-                     "opencl", "name", facts->name, "vendor", facts->vendor, "platform",
-                     facts->platform, "version", facts->version, "driver", facts->driver, "memory",
-                     (json_int_t)facts->memory, "compute_units", (json_int_t)facts->compute_units,
-                     "max_group", (json_int_t)facts->max_group, "local_memory",
-                     (json_int_t)facts->local_memory, "max_alloc", (json_int_t)facts->max_alloc,
-                     "index", facts->index, "type",
-                     facts->is_cpu   ? "cpu"
-                     : facts->is_gpu ? "gpu"
-                                     : "other",
-                     "shared_memory", facts->shared_memory, "fp64", facts->fp64, "features",
-                     features, "compute_capability",
-                     facts->compute_capability ? json_integer(facts->compute_capability) : NULL,
-                     "subgroup_size", facts->was_tried ? json_integer(facts->subgroup_size) : NULL);
+    const char *type = facts->is_cpu ? "cpu" : facts->is_gpu ? "gpu" : "other";
+    json_t *json = json_pack(
+        "{ss ss ss ss ss ss sI sI sI sI sI si ss sb sb so}", "backend", "opencl", "name",
+        facts->name, "vendor", facts->vendor, "platform", facts->platform, "version",
+        facts->version, "driver", facts->driver, "memory", facts->memory, "compute_units",
+        facts->compute_units, "max_group", facts->max_group, "local_memory", facts->local_memory,
+        "max_alloc", facts->max_alloc, "index", facts->index, "type", type, "shared_memory",
+        facts->shared_memory, "fp64", facts->fp64, "features", features);
+    if (g_strv_contains(facts->features, NVIDIA_ATTRIBUTES))
+        json_object_set_new(json, "compute_capability", json_integer(facts->compute_capability));
+    if (facts->was_tried)
+        json_object_set_new(json, "subgroup_size", json_integer(facts->subgroup_size));
+    return json;
 }
 
 Listing listing_from_json(const json_t *json) {

@@ -5,7 +5,7 @@
 #include "runtime/machine/json.h"
 #include "runtime/measure/request.h"
 
-/* What is missing reads as "" or 0, even from NULL. */
+/* Reads the facts that the worker acts on. What is missing is "" or 0, even from NULL. */
 Facts facts_from_json(const json_t *json);
 
 Listing listing_from_json(const json_t *json);

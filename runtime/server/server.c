@@ -8,11 +8,7 @@
 #include "runtime/machine/system.h"
 #include "runtime/server/records.h"
 
-#include <fcntl.h>
-#include <glib-unix.h>
 #include <glib/gstdio.h>
-#include <poll.h>
-#include <sys/prctl.h>
 #include <sys/utsname.h>
 
 typedef struct {
@@ -23,33 +19,13 @@ typedef struct {
     GPtrArray *builders; /* more of them, for prebuild */
 } Server;
 
-static Channel client;
-static volatile sig_atomic_t terminated;
-
-static void terminate(G_GNUC_UNUSED int signal_number) {
-    terminated = 1;
-}
-
-/* The client sends nothing during a request, so anything to read is the end of its stream. */
-gboolean server_abandoned(void) {
-    return terminated || poll(&(struct pollfd){client.input, POLLIN, 0}, 1, 0) > 0;
-}
-
-static gboolean wait_for_client(int fd, short events, G_GNUC_UNUSED void *data) {
-    while (!terminated)
-        if (poll(&(struct pollfd){fd, events, 0}, 1, 1000) > 0)
-            return TRUE;
-    return FALSE;
-}
-
-void server_notice(const char *line, gboolean printed) {
-    g_autoptr(Message) notice =
-        message_new(json_pack("{so sb}", "notice", text_to_json(line), "printed", printed));
-    channel_send(&client, notice);
-}
-
 static Message *done(void) {
     return message_new(json_object());
+}
+
+static void stop_runners(Server *server) {
+    supervisor_stop(server->supervisor);
+    g_ptr_array_set_size(server->builders, 0);
 }
 
 static char *library_path(const Server *server, const char *name) {
@@ -60,7 +36,7 @@ static char *library_path(const Server *server, const char *name) {
 static Message *serve_compiler(Server *server, const Message *request, GError **error) {
     if (!server->compiler &&
         !(server->compiler = compiler_new(member_text(request->body, "cc"), server->folder->path,
-                                          server_abandoned, error)))
+                                          peer_is_gone, error)))
         return NULL;
     const char *arch = member_text(request->body, "arch");
     if (!g_str_has_prefix(compiler_target(server->compiler), arch)) {
@@ -139,8 +115,7 @@ static Message *serve_libraries(Server *server, const Message *request, GError *
 static Message *serve_data(Server *server, const Message *request, G_GNUC_UNUSED GError **error) {
     g_hash_table_insert(server->data, g_strdup(member_text(request->body, "name")),
                         g_bytes_ref(request->blobs->pdata[0]));
-    supervisor_stop(server->supervisor);
-    g_ptr_array_set_size(server->builders, 0);
+    stop_runners(server);
     return done();
 }
 
@@ -220,10 +195,8 @@ static Message *serve(Server *server, const Message *request, GError **error) {
         {"sensors", serve_sensors, UNLOCKED}};
     const char *action = member_text(request->body, "do");
     /* After a fault, no process keeps its hold on the device. */
-    if (member_flag(request->body, "replace")) {
-        supervisor_stop(server->supervisor);
-        g_ptr_array_set_size(server->builders, 0);
-    }
+    if (member_flag(request->body, "replace"))
+        stop_runners(server);
     for (size_t i = 0; i < G_N_ELEMENTS(services); i++) {
         if (!g_str_equal(action, services[i].action))
             continue;
@@ -236,20 +209,6 @@ static Message *serve(Server *server, const Message *request, GError **error) {
     }
     worker_fail(error, WORKER_ERROR_SETUP, "the worker does not know the request '%s'", action);
     return NULL;
-}
-
-/* Takes the client's streams away from whatever else might use them. In a session of its own the
- * worker outlives a signal to its parent's group, and so gets to clean up. */
-static void take_streams(void) {
-    client = (Channel){fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3),
-                       fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), wait_for_client, NULL};
-    g_unix_set_fd_nonblocking(client.input, TRUE, NULL);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    setsid();
-    prctl(PR_SET_NAME, "tune-worker");
-    signal(SIGPIPE, SIG_IGN);
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = terminate}, NULL);
 }
 
 static Message *introduce_machine(void) {
@@ -267,13 +226,13 @@ static Message *introduce_machine(void) {
 }
 
 void server_main(void) {
-    take_streams();
+    const Channel *client = peer_connect();
     g_autofree char *greeting = g_strconcat(PROTOCOL_GREETING, protocol_version(), "\n", NULL);
-    channel_write(&client, greeting, strlen(greeting));
+    channel_write(client, greeting, strlen(greeting));
     g_autoptr(GError) error = NULL;
     g_autoptr(Folder) folder = folder_new(&error);
     g_autoptr(Message) hello = folder ? introduce_machine() : message_from_error(error);
-    if (!channel_send(&client, hello) || !folder)
+    if (!channel_send(client, hello) || !folder)
         return;
 
     g_autoptr(GHashTable) data =
@@ -281,14 +240,14 @@ void server_main(void) {
     g_autoptr(GPtrArray) builders = g_ptr_array_new_with_free_func((GDestroyNotify)supervisor_free);
     Server server = {folder, NULL, data, supervisor_new(folder->path, data), builders};
     for (;;) {
-        g_autoptr(Message) request = channel_receive(&client);
+        g_autoptr(Message) request = channel_receive(client);
         g_autoptr(Message) reply = request ? serve(&server, request, &error) : NULL;
-        if (!request || server_abandoned())
+        if (!request || peer_is_gone())
             break;
         if (!reply)
             reply = message_from_error(error);
         g_clear_error(&error);
-        channel_send(&client, reply);
+        channel_send(client, reply);
     }
     supervisor_free(server.supervisor);
     g_clear_pointer(&server.compiler, compiler_free);

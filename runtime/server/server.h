@@ -5,16 +5,10 @@
 #define RUNTIME_SERVER_SERVER_H
 
 #include "runtime/measure/watch.h"
-#include "runtime/server/protocol.h"
+#include "runtime/server/peer.h"
 
 /* Serves the client on stdin and stdout until it goes away. */
 void server_main(void);
-
-/* Whether the client has gone, or the worker has been told to end. Only for use in a request. */
-gboolean server_abandoned(void);
-
-/* Passes a line to the client's log; `printed` marks what a driver or variant wrote. */
-void server_notice(const char *line, gboolean printed);
 
 /* ---- lock.c: runs on a machine take turns. Compiling and checking share; timing does not ---- */
 

@@ -88,7 +88,7 @@ void supervisor_stop(Supervisor *supervisor) {
 static gboolean wait_for(int fd, short events, void *data) {
     Supervisor *supervisor = data;
     const Watch *watch = supervisor->watch;
-    while (!server_abandoned()) {
+    while (!peer_is_gone()) {
         struct pollfd watched[] = {{fd, events, 0}, {supervisor->output, POLLIN, 0}};
         poll(watched, G_N_ELEMENTS(watched), POLL_MS);
         if (watched[1].revents)
@@ -222,7 +222,7 @@ Message *supervisor_end(Supervisor *supervisor) {
     g_auto(GStrv) lines = g_strsplit(supervisor->printed->str, "\n", -1);
     for (char **line = lines; *line; line++)
         if (**line)
-            server_notice(*line, TRUE);
+            peer_notice(*line, TRUE);
     return reply;
 }
 
@@ -234,8 +234,7 @@ Message *supervisor_ask(Supervisor *supervisor, const Message *request, GError *
         if (reply)
             return reply;
         /* A used runner that dies before the variant's turn may have been harmed earlier. */
-        if (supervisor->served == 1 || supervisor->watch->phase >= PHASE_BUILD ||
-            server_abandoned())
+        if (supervisor->served == 1 || supervisor->watch->phase >= PHASE_BUILD || peer_is_gone())
             return explain_death(supervisor, error);
     }
 }

@@ -140,8 +140,7 @@ int tuned_duplicate(tuned_ctx *ctx, tuned_tensor *out, tuned_place place,
 int tuned_clone(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, const tuned_tensor *source) {
     if (!ctx || !out)
         return tuned_refuse(out == source ? NULL : out);
-    tuned_tensor clone;
-    memset(&clone, 0, sizeof clone);
+    tuned_tensor clone = tuned_invalid();
     tuned_lock(ctx);
     int status = tuned_admit(ctx, source, 0, "the source");
     if (!status)

@@ -15,11 +15,6 @@ typedef struct tuned_search {
     double nearest;
 } tuned_search;
 
-/* Grows slower than a logarithm: 1 and 8 are further apart, to a kernel, than 1024 and 8192. */
-float tuned_coordinate(int64_t size) {
-    return sqrtf(log2f((float)tuned_max(size, 0) + 1));
-}
-
 static int tuned_can_serve(const tuned_router *router, const tuned_request *request, int index) {
     const tuned_variant *variant = &router->catalog->variants[index];
     return router->states[index] != TUNED_UNUSABLE &&

@@ -61,7 +61,10 @@ TUNED_PRIVATE int tuned_require_device(tuned_ctx *ctx);
 /* Makes the router fit for a forked child. */
 TUNED_PRIVATE void tuned_reroute(tuned_ctx *ctx);
 
-TUNED_PRIVATE float tuned_coordinate(int64_t size);
+/* Grows slower than a logarithm: 1 and 8 are further apart, to a kernel, than 1024 and 8192. */
+TUNED_HELPER float tuned_coordinate(int64_t size) {
+    return sqrtf(log2f((float)tuned_max(size, 0) + 1));
+}
 
 /* The variant for a request, wherever it runs best or on the processor, or TUNED_NONE. */
 TUNED_PRIVATE int tuned_choose(tuned_ctx *ctx, const tuned_request *request);
