@@ -197,7 +197,7 @@ static RunnerReply *judge(Worker *worker, const Task *task, GError **error) {
             return NULL;
         /* What wrote a wrong result may have written elsewhere too. */
         worker->needs_replacing = answer && answer->verdict == VERDICT_WRONG;
-        if (retried || !(cause || answer->doubtful))
+        if (retried || !(cause || (answer && answer->doubtful)))
             return g_steal_pointer(&answer);
         if (!cause && !worker_compile(worker, task->variant, 1, TRUE, error))
             return NULL;

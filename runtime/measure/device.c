@@ -28,19 +28,22 @@ static struct {
     int long_launches;
 } device;
 
+static size_t whole_words(size_t bytes) {
+    return (bytes + 3) / 4 * 4;
+}
+
 static int poison_buffer(tuned_cl_mem buffer, size_t from, size_t to) {
     const uint32_t pattern = POISON;
     return device.real.EnqueueFillBuffer(device.cl->queue, buffer, &pattern, sizeof pattern,
-                                         from / 4 * 4, tuned_round_up(to, 4) - from / 4 * 4, 0,
-                                         NULL, NULL);
+                                         from / 4 * 4, whole_words(to) - from / 4 * 4, 0, NULL,
+                                         NULL);
 }
 
 static tuned_cl_mem create_buffer(tuned_cl_context context, uint64_t flags, size_t size, void *host,
                                   int *code) {
-    const size_t guarded_size = (size_t)tuned_round_up(size, 4) + GUARD;
-    const gboolean guarded = !device.simulated && guarded_size <= device.max_alloc;
-    tuned_cl_mem buffer =
-        device.real.CreateBuffer(context, flags, guarded ? guarded_size : size, host, code);
+    const gboolean guarded = !device.simulated && whole_words(size) + GUARD <= device.max_alloc;
+    tuned_cl_mem buffer = device.real.CreateBuffer(
+        context, flags, guarded ? whole_words(size) + GUARD : size, host, code);
     if (*code)
         return NULL;
     if (guarded && (*code = poison_buffer(buffer, size <= poison_limit ? 0 : size, size + GUARD))) {
