@@ -20,7 +20,7 @@ static Operands *allocate(const Problem *problem, tuned_stage stage, Placement p
         if ((problem->roles[i] == TUNED_ROLE_PREPARE) != (stage == TUNED_STAGE_PREPARE))
             continue;
         tuned_tensor *tensor = &operands->tensors[i];
-        const char *name = problem_tensor_name(problem, i);
+        const char *name = problem->spec.tensors[i].name;
         *tensor = problem->tensors[i];
         if (placement == PLACE_OWN)
             continue;
@@ -136,7 +136,7 @@ Operands *operands_recover(const Problem *problem, const VariantEntry *variant, 
 gboolean operands_try(const Operands *operands, Problem *problem, const VariantEntry *variant,
                       void *prepared, double seconds, double *milliseconds, GError **error) {
     enter_phase(PHASE_RUN, seconds);
-    tuned_harness_drop_memory(runner.ctx);
+    drop_working_memory(runner.ctx);
     forget_reason();
     problem_reset(problem);
     if (!operands_write(operands, problem, OUTPUT_ROLES, error) ||

@@ -3,17 +3,18 @@
 #ifndef RUNTIME_MEASURE_RUNNER_H
 #define RUNTIME_MEASURE_RUNNER_H
 
-#include "runtime/header/api/context.h"
+#include "runtime/header/api/storage.h"
+#include "runtime/machine/error.h"
 #include "runtime/measure/entry.h"
-#include "runtime/measure/harness.h"
+#include "runtime/measure/request.h"
 #include "runtime/measure/watch.h"
 
 typedef struct {
     Watch *watch;
     const char *folder;
     GHashTable *data;
-    json_t *request;      /* the one being served */
-    const json_t *device; /* its facts */
+    const RunnerRequest *request; /* the one being served */
+    const Facts *device;          /* the one that it selects */
     tuned_ctx *ctx;
     tuned_place place; /* where its variants run */
     gint64 memory;     /* the machine's */
@@ -35,18 +36,15 @@ gboolean accept_status(int status, GError **error);
 /* Keeps an earlier failure's reason out of the next one's log. */
 void forget_reason(void);
 
+/* Frees scratch and staging memory, so that the next call gets new blocks of the exact size that
+ * it asks for, with nothing of an earlier variant's results in them. */
+void drop_working_memory(tuned_ctx *ctx);
+
 /* Tells the supervisor what comes next and how long that may take. */
 void enter_phase(Phase phase, double seconds);
 
 double now_ms(void);
 
-/* The table that a build, {library, symbol}, exports. */
-const void *load_entry(const json_t *build, GError **error);
-
-/* Each serves the request of that name, adding to `reply`. */
-gboolean serve_measure(const VariantEntry *variant, json_t *reply, GError **error);
-void serve_prebuild(void);
-gboolean serve_check(const VariantEntry *variant, GError **error);
-gboolean serve_known_good(GError **error);
+const void *load_entry(Export table, GError **error);
 
 #endif

@@ -1,6 +1,6 @@
 /* Starts the runner, holds it to its deadlines and explains its death. */
 #include "runtime/machine/folder.h"
-#include "runtime/measure/watch.h"
+#include "runtime/server/records.h"
 #include "runtime/server/server.h"
 
 #include <errno.h>
@@ -88,7 +88,7 @@ void supervisor_stop(Supervisor *supervisor) {
 static gboolean wait_for(int fd, short events, void *data) {
     Supervisor *supervisor = data;
     const Watch *watch = supervisor->watch;
-    while (!server_abandoned()) {
+    while (!peer_is_gone()) {
         struct pollfd watched[] = {{fd, events, 0}, {supervisor->output, POLLIN, 0}};
         poll(watched, G_N_ELEMENTS(watched), POLL_MS);
         if (watched[1].revents)
@@ -185,11 +185,12 @@ static Message *explain_death(const Supervisor *supervisor, GError **error) {
                     log);
         return NULL;
     }
-    const gboolean timed_out = supervisor->timed_out;
-    return message_new(json_pack("{si so si sb}", "verdict",
-                                 timed_out ? VERDICT_TIMEOUT : VERDICT_CRASH, "log",
-                                 text_to_json(log), "failed", (int)supervisor->watch->problem,
-                                 "doubtful", !timed_out && supervisor->served > 1));
+    g_autoptr(RunnerReply) reply = reply_from_json(NULL);
+    reply->verdict = supervisor->timed_out ? VERDICT_TIMEOUT : VERDICT_CRASH;
+    reply->log = g_steal_pointer(&log);
+    reply->failed = supervisor->watch->problem;
+    reply->doubtful = !supervisor->timed_out && supervisor->served > 1;
+    return message_new(reply_to_json(reply));
 }
 
 gboolean supervisor_begin(Supervisor *supervisor, const Message *request, GError **error) {
@@ -221,7 +222,7 @@ Message *supervisor_end(Supervisor *supervisor) {
     g_auto(GStrv) lines = g_strsplit(supervisor->printed->str, "\n", -1);
     for (char **line = lines; *line; line++)
         if (**line)
-            server_notice(*line, TRUE);
+            peer_notice(*line, TRUE);
     return reply;
 }
 
@@ -233,8 +234,7 @@ Message *supervisor_ask(Supervisor *supervisor, const Message *request, GError *
         if (reply)
             return reply;
         /* A used runner that dies before the variant's turn may have been harmed earlier. */
-        if (supervisor->served == 1 || supervisor->watch->phase >= PHASE_BUILD ||
-            server_abandoned())
+        if (supervisor->served == 1 || supervisor->watch->phase >= PHASE_BUILD || peer_is_gone())
             return explain_death(supervisor, error);
     }
 }
