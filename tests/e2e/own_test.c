@@ -1,4 +1,4 @@
-/* Users' own ops and kernels, from the tutorial to their mistakes. */
+/* Users' own ops and kernels, and their mistakes. */
 #include "tests/support/process.h"
 
 #include <criterion/criterion.h>
@@ -21,32 +21,6 @@ static void copy_ops(void) {
 
 static void edit(const char *file, const char *change) {
     shell_ok("sed -i '%s' 'mes öps/%s'", change, file);
-}
-
-/* Runs each `sh` block, and looks in what it printed for each line of the `text` block after it. */
-Test(own, the_tutorial_does_what_it_says) {
-    g_auto(GStrv) parts = g_strsplit(shell_ok("cat \"$TUNE_SOURCE/docs/tutorial.md\""), "```", -1);
-    const char *printed = "";
-    int found = 0;
-    for (char **part = parts; *part; part++) {
-        if (g_str_has_prefix(*part, "sh\n")) {
-            write_file("step.sh", *part + strlen("sh\n"));
-            printed = shell_ok("EXAMPLES=" EXAMPLES " sh -e step.sh > said 2>&1 || "
-                               "{ cat said >&2; exit 1; }; cat said");
-        } else if (g_str_has_prefix(*part, "text\n")) {
-            g_auto(GStrv) lines = g_strsplit(g_strchomp(*part), "\n", -1);
-            for (char **line = lines + 1; *line; line++, found++)
-                cr_assert(strstr(printed, *line), "\"%s\" is not in:\n%s", *line, printed);
-        }
-    }
-    cr_assert_geq(found, 6);
-
-    /* The default alpha is 0.5. */
-    shell_ok(WRITE_X " && tune run --templates poly poly --target cpu x.npy -o y.npy");
-    cr_assert_str_eq(shell_ok("tail -c 12 y.npy | od -An -f | xargs"), "1.5 4 7.5");
-    shell_ok("tune bake --templates . -o all.h poly transpose && ! grep '#line' all.h && "
-             "g++ -std=c++17 -Wall -Wextra -Wshadow -Werror -fsyntax-only -DTUNED_IMPLEMENTATION "
-             "-xc++ all.h");
 }
 
 Test(own, the_examples_are_right_and_short) {

@@ -193,7 +193,8 @@ Test(questions, a_long_answer_is_whole) {
 
 Test(questions, every_documented_query_runs_here_and_in_the_sqlite_shell) {
     g_auto(GStrv) queries = g_strsplit(
-        shell_ok("sed -n '/^```sql/,/^```$/p' \"$TUNE_SOURCE/docs/database.md\" | grep -v '^```'"),
+        shell_ok(
+            "sed -n '/^```sql/,/^```$/p' \"$TUNE_SOURCE/docs/guide/querying.md\" | grep -v '^```'"),
         "\n\n", -1);
     cr_assert_geq(g_strv_length(queries), 12);
     for (char **query = queries; *query; query++) {
@@ -207,9 +208,9 @@ Test(questions, every_documented_query_runs_here_and_in_the_sqlite_shell) {
 }
 
 Test(questions, every_column_of_results_is_documented) {
-    cr_expect_str_eq(
-        shell_ok("for name in $(sqlite3 " DB
-                 " \"SELECT name FROM pragma_table_info('winners')\"); do "
-                 "grep -q \"\\`$name\\`\" \"$TUNE_SOURCE/docs/database.md\" || echo $name; done"),
-        "");
+    cr_expect_str_eq(shell_ok("for name in $(sqlite3 " DB
+                              " \"SELECT name FROM pragma_table_info('winners')\"); do "
+                              "grep -q \"\\`$name\\`\" \"$TUNE_SOURCE/docs/reference/database.md\" "
+                              "|| echo $name; done"),
+                     "");
 }
