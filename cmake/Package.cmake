@@ -15,6 +15,7 @@ install(FILES cmake/completion.bash RENAME tune
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES generator/lua/expand/types.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/tune/annotations)
 install(FILES LICENSE RENAME copyright DESTINATION ${doc_folder})
+install(FILES CHANGELOG.md DESTINATION ${doc_folder})
 install(DIRECTORY docs/ DESTINATION ${doc_folder} PATTERN tune.1 EXCLUDE)
 
 set(CPACK_GENERATOR DEB)

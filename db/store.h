@@ -1,4 +1,5 @@
-/* The results database: what a tuning run writes and what `bake` reads. See docs/database.md.
+/* The results database: what a tuning run writes and what `bake` reads. See
+ * docs/reference/database.md.
  *
  * Each call that writes is on disk when it returns, and one that fails changes nothing. Arguments
  * are borrowed, and results belong to the caller. A store serves one thread at a time. */

@@ -117,7 +117,7 @@ Variant *variant_ref(Variant *variant);
 void variant_unref(Variant *variant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variant, variant_unref)
 
-/* Below, `device` is a device's facts (docs/internals.md). */
+/* Below, `device` is a device's facts (docs/reference/templates.md). */
 
 Variant *generator_variant(Generator *generator, const Shape *shape, json_t *device,
                            const char *template_name, json_t *params, GError **error);

@@ -57,7 +57,8 @@ json_t *worker_machine(Worker *worker);
 const char *worker_compiler(Worker *worker, GError **error);
 
 /* {devices: [facts], problems: [text]}: the processor, then with `opencl` each OpenCL device
- * (docs/internals.md). A driver that is broken, crashes or hangs is a problem, not an error. */
+ * (docs/reference/templates.md). A driver that is broken, crashes or hangs is a problem, not an
+ * error. */
 json_t *worker_devices(Worker *worker, gboolean opencl, GError **error);
 
 /* The same with OpenCL, but trying extensions, which can take seconds, only on the device with this

@@ -32,7 +32,7 @@ gint64 system_memory(void);
 /* {temperature, cpu_mhz, gpu_mhz, memory_mhz, throttled}, for the device with these facts. */
 json_t *sensors_read(const json_t *device);
 
-/* The processor's facts (docs/internals.md). */
+/* The processor's facts (docs/reference/templates.md). */
 json_t *processor_facts(void);
 
 /* The size of all the caches beyond the first level that this process can use. */

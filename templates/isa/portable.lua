@@ -1,4 +1,4 @@
--- OpenCL C 1.2 with no extensions. docs/templates.md says what each word means.
+-- OpenCL C 1.2 with no extensions. docs/reference/templates.md says what each word means.
 
 ---@type Vocabulary
 return {

@@ -1,4 +1,4 @@
--- Portable C: a vector of one lane. docs/templates.md says what each word means.
+-- Portable C: a vector of one lane. docs/reference/templates.md says what each word means.
 
 ---@param scalar string
 ---@param suffix string of libm's names

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the Slurm recipe of docs/shards.md on a one-node cluster that lives in a temporary folder and
-# listens on loopback. Needs Debian's slurm-wlm. Usage: slurm.sh [BUILD]
+# Runs the Slurm recipe of docs/guide/shards.md on a one-node cluster that lives in a temporary
+# folder and listens on loopback. Needs Debian's slurm-wlm. Usage: slurm.sh [BUILD]
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
@@ -54,8 +54,8 @@ done
 [ "$(sinfo -h -o %t)" = idle ] || { tail ./*.log >&2; exit 1; }
 
 printf 'knn n=%d,dim=16,queries=4,k=3\n' 1000 2000 3000 4000 5000 6000 >work.txt
-sed -n '/^#!\/bin\/sh/,/--db/ { s/--budget 1h/--evals 1/; p }' "$root/docs/shards.md" >tune.sbatch
-grep -A1 '^sbatch ' "$root/docs/shards.md" | sh -e
+sed -n '/^#!\/bin\/sh/,/--db/ { s/--budget 1h/--evals 1/; p }' "$root/docs/guide/shards.md" >tune.sbatch
+grep -A1 '^sbatch ' "$root/docs/guide/shards.md" | sh -e
 
 shapes() { tune sql --csv 'SELECT shape FROM winners' "$@" | tail -n +2; }
 merged=$(shapes | wc -l)

@@ -11,7 +11,7 @@ Test(shards, the_recipe_for_gnu_parallel_covers_each_shape_once) {
                            "twice n=500\ntwice n=100\n");
     shell_ok("tune --target cpu --workload work.txt --evals 1 --db whole.db" SOUND);
     shell_ok("ln -s \"$TUNE_SOURCE/tests/fixtures/session/sound\" sound && "
-             "grep -A1 '^parallel tune' \"$TUNE_SOURCE/docs/shards.md\" | "
+             "grep -A1 '^parallel tune' \"$TUNE_SOURCE/docs/guide/shards.md\" | "
              "sed 's/--budget 1h/--evals 1 --templates sound/' | HOME=$PWD sh -e");
     const char *shapes = "tune sql --csv 'SELECT shape FROM winners ORDER BY 1'";
     cr_expect_str_eq(shell_ok("%s", shapes), shell_ok("%s --db whole.db", shapes));

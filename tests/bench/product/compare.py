@@ -1,5 +1,5 @@
 """Times every op through a baked header and through `tune run`, beside its peer, on sizes that were
-never tuned, and checks each answer against the peer's. docs/benchmark.md has the method.
+never tuned, and checks each answer against the peer's. docs/benchmarks/product.md has the method.
 
     compare.py [--db FILE] [--target T] [OP | OP/USE]...
 
