@@ -40,6 +40,10 @@ class Case:
     def shape(self) -> str:
         return f"{self.sizes},{self.common}"
 
+    @property
+    def title(self) -> tuple[str, str]:
+        return f"{self.op}, {self.use}", self.sizes.replace(",", " ")
+
 
 def sized(tiny: str, usual: str) -> tuple[str, str, str]:
     """The size in braces is the one that grows."""

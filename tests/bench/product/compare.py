@@ -9,52 +9,26 @@ under $GGML_PREFIX. Any other target is an NVIDIA GPU, which needs `pip install 
 
 import argparse
 import os
-import statistics
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from common import THREADS, commands, peers
 from common.header import Header, bake
-from common.timing import Contestant, race, repeated, seconds
+from common.timing import Contestant, race, repeated
 
 # isort: split
 import numpy as np
 import problems
 import script
 from cases import CASES, SIZES, Case, parse_shape
+from interfaces import Files, header_call
 from problems import Problem
+from rows import print_heading, print_means, print_row, spell, spell_ratio
 
 HEADER_COLUMNS = "op", "sizes", "header", "peer", "ratio"
 COMMAND_COLUMNS = "`time_ms`", "cold", "warm", "script", "ratio"
-
-
-def spell(taken: float) -> str:
-    for unit, name in ((1, "s"), (1e-3, "ms"), (1e-6, "us")):
-        if taken >= 0.9995 * unit:
-            return f"{taken / unit:.3g} {name}"
-    return f"{taken * 1e9:.0f} ns"
-
-
-def spell_ratio(ours: float, theirs: float) -> str:
-    ratio = f"{theirs / ours:.{2 if theirs < 10 * ours else 0}f}x"
-    return f"**{ratio}**" if theirs < 0.995 * ours else ratio
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def wall_time(command: tuple, outputs: list[Path], runs: int = 3, **variables: object) -> float:
-    """The median of as many runs as begin within a second. Each writes new files."""
-    times: list[float] = []
-    while len(times) < runs and sum(times) < 1:
-        for path in outputs:
-            path.unlink(missing_ok=True)
-        times.append(seconds(commands.run, *command, **variables))
-    return statistics.median_low(times)
 
 
 class Trial:
@@ -69,11 +43,8 @@ class Trial:
         self.expected = np.array(self.problem.comparable(*map(script.to_host, self.solve())))
 
     def check(self, who: str, outputs: list[np.ndarray]) -> None:
-        got = self.problem.comparable(*outputs)
-        error = np.linalg.norm(got - self.expected) / np.linalg.norm(self.expected)
-        tolerance = self.problem.tolerance or 32 * np.finfo(outputs[0].dtype).eps
-        if not error <= tolerance or not self.problem.consistent(*outputs):
-            raise RuntimeError(f"{who} is wrong, and {error:.2g} from the peer")
+        if not self.problem.agree(outputs, self.expected):
+            raise RuntimeError(f"{who} differs from the peer")
 
     def peers(self) -> dict[str, Contestant]:
         if self.on_gpu:
@@ -83,49 +54,22 @@ class Trial:
 
     def through_header(self, header: Header) -> dict[str, float]:
         """The seconds of the header's call, and then of each peer's."""
-        problem, name, handle = self.problem, self.problem.stem, None
-        tensors: list[Any] = problem.inputs + problem.outputs
-        if problem.choices is not None:
-            handle = header.prepare(name, tensors.pop(problem.prepared), *problem.choices)
-            name += "_run"
-        if self.on_gpu:
-            tensors = [*map(header.upload, tensors)]
-        arguments = name, *problem.leading, *tensors
-        if problem.in_c and not self.on_gpu:
-            ours = header.contestant_in_c(*arguments, first=handle)
-        else:
-            ours = header.contestant(header.bind(*arguments, first=handle))
-        ours(1)
-        outputs = tensors[-len(problem.outputs) :]
-        self.check("the header", [*map(header.download, outputs)] if self.on_gpu else outputs)
-        times = race({"header": ours, **self.peers()}, self.options.rounds, pin=not self.on_gpu)
-        if handle:
-            header.free(problem.stem, handle)
-        if self.on_gpu:
-            header.release(*tensors)
-        return times
+        with header_call(header, self.problem, self.on_gpu) as (ours, outputs):
+            self.check("the header", outputs)
+            return race({"header": ours, **self.peers()}, self.options.rounds, pin=not self.on_gpu)
 
     def through_commands(self, folder: Path, call_seconds: float) -> list[float]:
         """The seconds of a call by `tune run`, of it all cold and warm, and of the script."""
-        options, case = self.options, self.case
-        saved = {id(array): folder / f"in{at}.npy" for at, array in enumerate(self.problem.inputs)}
-        inputs = [saved[id(array)] for array in self.problem.inputs]
-        outputs = [folder / f"out{at}.npy" for at in range(len(self.problem.outputs))]
-        for path, array in dict(zip(inputs, self.problem.inputs, strict=True)).items():
-            np.save(path, array)
-        os.sync()
-        files = *inputs, "-o", *outputs
+        options, case, files = self.options, self.case, Files(self.problem, folder)
         ours = options.tune, "run", case.op, "--db", options.db, "--target", options.target
-        ours += "--shape", case.shape, *files
-        caches = {"XDG_CACHE_HOME": folder / "cache", "CUDA_CACHE_PATH": folder / "driver"}
+        ours += "--shape", case.shape
         repeat = min(max(3, int(0.1 / call_seconds)), 20 if self.on_gpu else 1000)
-        cold = wall_time(ours, outputs, 1, **caches)
-        warm = wall_time(ours, outputs, **caches)
-        self.check("`tune run`", [*map(np.load, outputs)])
-        call = commands.run_json(*ours, "--repeat", repeat, **caches)["time_ms"] / 1e3
+        cold, warm = files.wall_time(ours, 1), files.wall_time(ours)
+        self.check("`tune run`", [*map(np.load, files.outputs)])
+        report = commands.run_json(*ours, *files.arguments, "--repeat", repeat, **files.caches)
         place = "gpu" if self.on_gpu else "cpu"
-        theirs = sys.executable, script.__file__, place, case.op, case.shape, *files
-        return [call, cold, warm, wall_time(theirs, outputs)]
+        theirs = sys.executable, script.__file__, place, case.op, case.shape
+        return [report["time_ms"] / 1e3, cold, warm, files.wall_time(theirs)]
 
 
 def measure(options: argparse.Namespace, header: Header, case: Case) -> list[float]:
@@ -133,7 +77,7 @@ def measure(options: argparse.Namespace, header: Header, case: Case) -> list[flo
     trial = Trial(options, case)
     times = trial.through_header(header)
     ours, peer = times.pop("header"), min(times, key=times.__getitem__)
-    cells = [f"{case.op}, {case.use}", case.sizes.replace(",", " "), spell(ours)]
+    cells = [*case.title, spell(ours)]
     cells += [f"{spell(times[peer])} {peer.split('/')[0]}", spell_ratio(ours, times[peer])]
     ratios = [times[peer] / ours]
     if not options.header_only:
@@ -178,19 +122,14 @@ def main() -> None:
 
     text = bake(options.tune, options.db, "--target", options.target)
     header = Header(text, options.target, THREADS)
-    columns = HEADER_COLUMNS + (() if options.header_only else COMMAND_COLUMNS)
-    print_row(*columns)
-    print("|---" * len(columns) + "|")
+    print_heading(*HEADER_COLUMNS, *(() if options.header_only else COMMAND_COLUMNS))
     rows = []
     for case in cases:
         try:
             rows.append(measure(options, header, case))
         except RuntimeError as failure:
             print(f"error: {case.op} {case.shape}: {failure}", file=sys.stderr)
-    print()
-    for name, ratios in zip(("header", "warm `tune run`"), zip(*rows, strict=True), strict=False):
-        mean = statistics.geometric_mean(ratios)
-        print(f"{name}: geometric mean {mean:.2f}x, least {min(ratios):.2f}x")
+    print_means(rows)
     sys.exit(len(rows) < len(cases))
 
 

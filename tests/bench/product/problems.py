@@ -28,6 +28,12 @@ class Problem:
     comparable: Callable[..., Any] = lambda output: output  # what the peer's outputs give too
     consistent: Callable[..., bool] = lambda *outputs: True
 
+    def agree(self, outputs: list[np.ndarray], expected: np.ndarray) -> bool:
+        """Whether outputs match another's, which have been through `comparable`."""
+        error = np.linalg.norm(self.comparable(*outputs) - expected) / np.linalg.norm(expected)
+        tolerance = self.tolerance or 32 * np.finfo(outputs[0].dtype).eps
+        return error <= tolerance and self.consistent(*outputs)
+
 
 def knn(n: int, dim: int, queries: int, k: int, metric: str) -> Problem:
     rows, wanted = noise((n, dim)), noise((queries, dim))
