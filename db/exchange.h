@@ -9,11 +9,13 @@
 
 #define GZIP_MAGIC "\x1f\x8b"
 
+/* A new database at `path` that nobody else can see yet, and that messages call `name`. */
+Store *store_open_draft(const char *path, const char *name, GError **error);
+
 typedef gboolean StoreChange(Store *store, void *data, GError **error);
 
-/* Makes `change` to the database at `path` as one transaction. A database that is not there yet
- * appears only when it is complete. */
-gboolean store_update(const char *path, StoreChange *change, void *data, GError **error);
+/* Makes `change` as one transaction. A draft is then complete. */
+gboolean store_change(Store *store, StoreChange *change, void *data, GError **error);
 
 /* How many results there are, or -1. */
 gint64 store_count(Store *store, GError **error);

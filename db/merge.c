@@ -1,9 +1,5 @@
 #include "db/exchange.h"
 #include "db/tables.h"
-#include "runtime/machine/folder.h"
-
-#include <errno.h>
-#include <glib/gstdio.h>
 
 #define SCHEMA "SELECT sql FROM sqlite_schema ORDER BY name"
 
@@ -93,51 +89,7 @@ gint64 store_count(Store *store, GError **error) {
     return sql_integer(store, error, &count, "SELECT count(*) FROM measurement", "") ? count : -1;
 }
 
-static gboolean apply(Store *store, StoreChange *change, void *data, GError **error) {
-    return store_begin(store, error) && store_end(store, change(store, data, error), error);
-}
-
-static gboolean write_draft(const char *draft, const char *path, StoreChange *change, void *data,
-                            GError **error) {
-    g_autoptr(Store) store = store_open_draft(draft, path, error);
-    return store && apply(store, change, data, error) &&
-           sql_script(store, "PRAGMA journal_mode = WAL", error);
-}
-
-static char *nearest_existing_folder(const char *path) {
-    char *folder = g_path_get_dirname(path);
-    if (g_file_test(folder, G_FILE_TEST_EXISTS) || g_str_equal(folder, path))
-        return folder;
-    g_autofree char *missing = folder;
-    return nearest_existing_folder(missing);
-}
-
-static gboolean publish(const char *draft, const char *path, GError **error) {
-    g_autofree char *folder = g_path_get_dirname(path), *log = g_strconcat(path, "-wal", NULL);
-    /* The log of a database that was deleted after a kill would be applied to this one. */
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
-        g_unlink(log);
-    if (g_mkdir_with_parents(folder, 0777) != 0) {
-        g_set_error(error, STORE_ERROR, STORE_ERROR_FAILED, "%s: cannot make its folder: %s", path,
-                    g_strerror(errno));
-        return FALSE;
-    }
-    g_autoptr(GFile) from = g_file_new_for_path(draft), to = g_file_new_for_path(path);
-    return g_file_move(from, to, G_FILE_COPY_NONE, NULL, NULL, NULL, error);
-}
-
-gboolean store_update(const char *path, StoreChange *change, void *data, GError **error) {
-    if (g_file_test(path, G_FILE_TEST_EXISTS)) {
-        g_autoptr(Store) store = store_open(path, STORE_WRITE, error);
-        return store && apply(store, change, data, error);
-    }
-    g_autofree char *parent = nearest_existing_folder(path);
-    g_autoptr(Folder) folder = folder_new_draft(parent);
-    if (!folder) {
-        g_set_error(error, STORE_ERROR, STORE_ERROR_FAILED, "%s: cannot write in %s: %s", path,
-                    parent, g_strerror(errno));
-        return FALSE;
-    }
-    g_autofree char *draft = g_build_filename(folder->path, "draft", NULL);
-    return write_draft(draft, path, change, data, error) && publish(draft, path, error);
+gboolean store_change(Store *store, StoreChange *change, void *data, GError **error) {
+    return store_begin(store, error) && store_end(store, change(store, data, error), error) &&
+           (!store->is_draft || sql_script(store, "PRAGMA journal_mode = WAL", error));
 }

@@ -1,7 +1,6 @@
 /* Tells our files from others, opens them and brings their schema up to date. */
 #include "db/exchange.h"
 #include "db/renaming.h"
-#include "runtime/machine/folder.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -371,7 +370,6 @@ Store *store_open(const char *path, StoreMode mode, GError **error) {
                    g_strerror(errno));
         return NULL;
     }
-    folder_remove_drafts(folder);
     g_autofree char *uri = uri_of(path, "");
     const gboolean ok = open_connection(store, uri, error) && store_check(store, error) &&
                         store_migrate(store, steps, error) && use_log(store, uri, error);

@@ -30,9 +30,6 @@ gboolean store_fail(const Store *store, GError **error, StoreError code, const c
 /* An empty temporary store, which messages call `name`. */
 Store *store_open_scratch(const char *name, GError **error);
 
-/* The same in a new file at `path`, which has no write-ahead log. */
-Store *store_open_draft(const char *path, const char *name, GError **error);
-
 /* steps[N] takes the schema from version N to N + 1. All that are due apply, or none does. */
 gboolean store_migrate(Store *store, const char *const *steps, GError **error);
 

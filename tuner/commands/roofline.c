@@ -1,4 +1,5 @@
 #include "runtime/machine/json.h"
+#include "tuner/formats/database.h"
 #include "tuner/roofline/rig.h"
 #include "tuner/terminal/table.h"
 #include "tuner/workload/requests.h"
@@ -109,7 +110,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     StoreRun record = {.command = command};
     if (!target || !target_select(target, worker, threads, strings, &record.setup, error))
         return FALSE;
-    g_autoptr(Store) store = store_open(options.db, STORE_WRITE, error);
+    g_autoptr(Store) store = database_open(options.db, error);
     const StoreId id = store ? target_add_run(target, worker, store, record, error) : 0;
     const Rig rig = {generator, worker, target, store, id, progress};
     const gint64 bytes = (gint64)(mib ? mib : DEFAULT_MIB) << 20;

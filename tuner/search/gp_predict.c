@@ -1,5 +1,5 @@
 /* Predicts a block of points at a time, one in each lane. */
-#include "tuner/search/gp_state.h"
+#include "tuner/search/gp_predict.h"
 
 #include <math.h>
 

@@ -2,6 +2,8 @@
  * of candidates, and picks a batch from the best of those. */
 #include "tuner/search/model.h"
 
+#include "tuner/search/gp_predict.h"
+
 enum {
     MAX_OBSERVATIONS = 192,
     MAX_LEARNED_FROM = 96,

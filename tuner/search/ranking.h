@@ -3,7 +3,9 @@
 #ifndef TUNER_SEARCH_RANKING_H
 #define TUNER_SEARCH_RANKING_H
 
-#include "tuner/search/search.h"
+#include "tuner/search/point.h"
+
+#include <glib.h>
 
 typedef struct {
     SearchPoint at;

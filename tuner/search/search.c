@@ -1,3 +1,5 @@
+#include "tuner/search/search.h"
+
 #include "tuner/search/model.h"
 
 enum {

@@ -3,8 +3,7 @@
 #define TUNER_SEARCH_SEARCH_H
 
 #include "generator/generator.h"
-
-#include <math.h>
+#include "tuner/search/point.h"
 
 typedef enum {
     SEARCH_AUTO,       /* exhaustive when the spaces are small, else the model */
@@ -16,14 +15,6 @@ typedef enum {
 /* Parses "auto", "model", "exhaustive" or "random"; NULL is "auto". Fails with a G_OPTION_ERROR. */
 gboolean search_parse_strategy(const char *name, SearchStrategy *strategy, GError **error);
 const char *search_strategy_name(SearchStrategy strategy);
-
-typedef struct {
-    size_t space; /* an index into the spaces of search_new */
-    size_t point;
-} SearchPoint;
-
-/* The time of a point that did not compile, launch, verify or finish. */
-#define SEARCH_FAILED INFINITY
 
 typedef struct Search Search;
 

@@ -1,6 +1,7 @@
 /* A session's life: its log and store, and how it ends. */
 #include "tuner/session/session.h"
 
+#include "tuner/formats/database.h"
 #include "tuner/session/schedule.h"
 #include "tuner/session/summary.h"
 #include "tuner/terminal/signals.h"
@@ -49,7 +50,7 @@ gboolean session_print_plan(Session *session, OutputFormat format, GError **erro
 static gboolean begin(Session *session, GError **error) {
     const SessionOptions *options = session->shared.options;
     g_autofree char *log = g_strconcat(options->db, ".log", NULL);
-    session->store = store_open(options->db, STORE_WRITE, error);
+    session->store = database_open(options->db, error);
     if (!session->store || !progress_open_log(session->shared.progress, log, error))
         return FALSE;
     progress_log(session->shared.progress, "started: %s (seed %" G_GUINT64_FORMAT ")",

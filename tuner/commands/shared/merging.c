@@ -1,5 +1,6 @@
 #include "tuner/commands/shared/merging.h"
 
+#include "tuner/formats/database.h"
 #include "tuner/terminal/table.h"
 
 typedef struct {
@@ -29,7 +30,7 @@ gboolean merge_files(const CliOptions *options, MergeFile *merge_one, void *data
                               {"total", "total", CELL_PLAIN},
                               {0}};
     json_auto_t *rows = json_array();
-    return store_update(options->db, merge_one_each,
-                        &(Job){options->arguments, merge_one, data, rows}, error) &&
+    return database_update(options->db, merge_one_each,
+                           &(Job){options->arguments, merge_one, data, rows}, error) &&
            table_print(options->format, columns, rows, error);
 }

@@ -1,9 +1,10 @@
-/* What fitting a process (gp.c) and predicting from it (gp_predict.c) share. */
-#ifndef TUNER_SEARCH_GP_STATE_H
-#define TUNER_SEARCH_GP_STATE_H
+/* What a Gaussian process keeps from one choice to the next: how much each parameter matters, and
+ * how noisy times are. */
+#ifndef TUNER_SEARCH_GP_PRIOR_H
+#define TUNER_SEARCH_GP_PRIOR_H
 
-#include "tuner/search/gp.h"
 #include "tuner/search/metric.h"
+#include "tuner/search/warm.h"
 
 /* The hyperparameters: these three variances, then the weight of each term. */
 enum { JOINT, SEPARATE, NOISE, FIRST_WEIGHT };
@@ -15,7 +16,7 @@ static const double CONSTANT_VARIANCE = 1.0;
 /* How much faster a parameter's own effect changes with its distance than the joint one does. */
 static const double SEPARATE_REACH = 3;
 
-struct GpPrior {
+typedef struct {
     const Grid *grid;
     const Warm *warm;
     GArray *terms;
@@ -24,23 +25,19 @@ struct GpPrior {
     double *usual;     /* their prior medians */
     double *shifts;    /* the logarithm of each over its median */
     double *settings;  /* their values */
-};
+} GpPrior;
 
-struct Gp {
-    const GpPrior *prior;
-    size_t count, capacity;
-    const guint8 **rows;
-    float (*hints)[MAX_HINTS];
-    double *factor;   /* L, where L L^T is the covariance; the lower triangle, by rows */
-    double *whitened; /* L^-1 (scores - prior means) */
-};
-
-static inline size_t triangle(size_t row) {
-    return row * (row + 1) / 2;
-}
+GpPrior *gp_prior_new(const Grid *grid, const Warm *warm);
+void gp_prior_free(GpPrior *prior);
 
 static inline const MetricTerm *term_at(const GpPrior *prior, size_t index) {
     return &g_array_index(prior->terms, MetricTerm, index);
+}
+
+/* Whether a term is the last of its parameter. */
+static inline gboolean ends_axis(const GpPrior *prior, size_t term) {
+    return term + 1 == prior->terms->len ||
+           term_at(prior, term + 1)->param != term_at(prior, term)->param;
 }
 
 static inline size_t hint_count(const GpPrior *prior) {
