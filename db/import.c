@@ -87,7 +87,7 @@ static gboolean bind_column(sqlite3_stmt *insert, int index, const char *column,
     if (column_is_id(column))
         return parse_id(value, &id) && !sqlite3_bind_int64(insert, index, (gint64)id);
     if (sql_holds_json(column)) {
-        const gboolean list = g_str_equal(column, "features") || g_str_equal(column, "ties");
+        const gboolean list = g_str_equal(column, "ties");
         return (list ? is_list_of_text(value) : json_is_object(value)) &&
                !sqlite3_bind_text(insert, index, sql_json(value), -1, free);
     }

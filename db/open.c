@@ -179,7 +179,6 @@ void store_close(Store *store) {
     }
     g_hash_table_unref(store->statements);
     sqlite3_close(store->db);
-    bases_clear(&store->bases);
     g_free(store->path);
     g_free(store);
 }

@@ -78,23 +78,26 @@ StoreId store_add_problem(Store *store, StoreId run, const StoreProblem *problem
 }
 
 static StoreId add_variant(Store *store, const StoreVariant *variant, GError **error) {
-    StoreId id, source, layout;
-    if (!sql_integer(store, error, &id, "SELECT key_id(?, ?, coalesce(?, '{}'), ?)", "ttjt",
-                     variant->op, variant->template_name, variant->params, variant->hash) ||
-        !sql_integer(store, error, &source, "SELECT source FROM variant WHERE id = ?", "i", id))
-        return 0;
-    const gboolean ok =
-        source ||
-        (source_add(store, variant->text, &source, error) &&
-         source_add(store, variant->layout_text, &layout, error) &&
-         sql_run(store, error,
-                 "INSERT INTO variant VALUES (?, ?, ?, coalesce(?, '{}'), ?, ?, ?, ?, ?, ?, ?, ?)"
-                 " ON CONFLICT DO UPDATE SET (source, layout_source) ="
-                 " (excluded.source, excluded.layout_source)",
-                 "ittjtsssvsii", id, variant->op, variant->template_name, variant->params,
-                 variant->hash, variant->layout_name, variant->layout_hash, variant->arch,
-                 variant->features, variant->arithmetic, source, layout));
-    return ok ? id : 0;
+    StoreId id;
+    sql_integer(store, error, &id,
+                "INSERT INTO variant VALUES (key_id(?1, ?2, ?3, ?4), ?1, ?2, ?3, ?4, ?5, ?6,"
+                " NULL, NULL) ON CONFLICT DO UPDATE SET op = op RETURNING id",
+                "ttjtss", variant->op, variant->template_name, variant->params, variant->hash,
+                variant->layout_name, variant->arithmetic);
+    return id;
+}
+
+gboolean store_keep_text(Store *store, const StoreVariant *variant, GError **error) {
+    if (!store_begin(store, error))
+        return FALSE;
+    StoreId source, layout;
+    const gboolean ok = source_add(store, variant->text, &source, error) &&
+                        source_add(store, variant->layout_text, &layout, error) &&
+                        sql_run(store, error,
+                                "UPDATE variant SET (source, layout_source) = (?, ?)"
+                                " WHERE hash = ? AND source IS NULL",
+                                "iit", source, layout, variant->hash);
+    return store_end(store, ok, error);
 }
 
 static char *clipped(const char *log) {

@@ -1,8 +1,8 @@
-/* Variants' text, compressed: whole, or as its differences from a whole one. */
+/* Variants' text, compressed. Rows from schema 2 may hold differences from another text, which the
+ * view source_text puts together. */
 #include "db/sql.h"
 
-/* A text that differences make less than LEAST_SAVING times smaller is worth more as a base. */
-enum { MAX_SOURCE_BYTES = 256 << 20, LEAST_SAVING = 3 };
+enum { MAX_SOURCE_BYTES = 256 << 20 };
 
 /* NULL unless the whole output fits in `capacity` bytes. Takes over the converter. */
 static GBytes *convert(void *converter, const void *input, gsize size, gsize capacity) {
@@ -59,26 +59,6 @@ void source_define_functions(sqlite3 *db) {
                             NULL, NULL);
 }
 
-static gboolean insert(Store *store, StoreId id, const char *text, GError **error) {
-    g_autoptr(GBytes) whole = pack(text, strlen(text));
-    StoreId base = 0;
-    g_autofree char *pieces = delta_encode(&store->bases, text, &base);
-    g_autoptr(GBytes) delta = pieces ? pack(pieces, strlen(pieces)) : NULL;
-    if (delta && g_bytes_get_size(delta) * LEAST_SAVING <= g_bytes_get_size(whole)) {
-        /* The base may have been rolled back since. */
-        if (!sql_run(store, error,
-                     "INSERT INTO source SELECT ?, ?, ?, id FROM source"
-                     " WHERE id = ? AND base IS NULL",
-                     "inbi", id, (int)strlen(pieces), delta, base))
-            return FALSE;
-        if (sqlite3_changes(store->db))
-            return TRUE;
-    }
-    bases_add(&store->bases, id, text);
-    return sql_run(store, error, "INSERT INTO source VALUES (?, ?, ?, NULL)", "inb", id,
-                   (int)strlen(text), whole);
-}
-
 gboolean source_add(Store *store, const char *text, StoreId *id, GError **error) {
     *id = text ? sql_text_id(text) : 0;
     if (!text)
@@ -91,7 +71,9 @@ gboolean source_add(Store *store, const char *text, StoreId *id, GError **error)
     if (strlen(text) > MAX_SOURCE_BYTES || !g_utf8_validate(text, -1, NULL))
         return store_fail(store, error, STORE_ERROR_FAILED,
                           "a variant's text must be UTF-8 and at most 256 MiB");
-    return insert(store, *id, text, error);
+    g_autoptr(GBytes) packed = pack(text, strlen(text));
+    return sql_run(store, error, "INSERT INTO source VALUES (?, ?, ?, NULL)", "inb", *id,
+                   (int)strlen(text), packed);
 }
 
 char *source_text(Store *store, StoreId id, GError **error) {

@@ -3,7 +3,6 @@
 #define DB_SQL_H
 
 #include "db/checkpointer.h"
-#include "db/delta.h"
 #include "db/row.h"
 #include "db/store.h"
 
@@ -18,9 +17,8 @@ struct Store {
     gboolean writable;
     gboolean is_draft;          /* a new file that nobody else can see yet */
     Checkpointer *checkpointer; /* of a file that others can see, while it is open for writing */
-    Bases bases;
-    gint64 stamp; /* the last one given out */
-    gint64 clock; /* the time to stamp with, when reading in old results; else 0 */
+    gint64 stamp;               /* the last one given out */
+    gint64 clock;               /* the time to stamp with, when reading in old results; else 0 */
 };
 
 /* Sets *error to "PATH: message" and returns FALSE. */

@@ -110,9 +110,6 @@ typedef struct {
     const char *hash;
     const char *layout_name; /* this and the rest may be NULL */
     const char *layout_text;
-    const char *layout_hash;
-    const char *arch;
-    char *const *features;
     const char *arithmetic; /* the peak that bounds it; NULL: that of the shape's type */
     double traffic;         /* the share of the problem's bytes that it must move; 0 means 1 */
 } StoreVariant;
@@ -137,10 +134,14 @@ typedef struct {
     StoreSensors sensors;
 } StoreResult;
 
-/* Stores the variant's text and result in place of any earlier one, and ends its attempt. This is
+/* Stores the variant's result in place of any earlier one, and ends its attempt. This is
  * also how a winner's time on another shape is stored: under that shape's problem. */
 gboolean store_record(Store *store, StoreId run, StoreId problem, const StoreVariant *variant,
                       const StoreResult *result, GError **error);
+
+/* Stores a recorded variant's text, for people to read. A night's texts would take gigabytes, so
+ * this is for winners, defaults and landmarks. */
+gboolean store_keep_text(Store *store, const StoreVariant *variant, GError **error);
 
 /* Names a recorded variant "default", or a landmark such as "textbook". */
 gboolean store_label(Store *store, StoreId problem, const char *label, const char *hash,

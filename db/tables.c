@@ -25,9 +25,8 @@ const Transfer transfers[TRANSFER_COUNT] = {
      "id setup op signature shape data cache residence fields flops bytes weight stamp choices",
      "id", 7, "stamp", "id IN kept_problem"},
     {"source", "id size data base", "id", 0, NULL, "id IN kept_source"},
-    {"variant",
-     "id op template params hash layout layout_hash arch features arithmetic source layout_source",
-     "id", 4, "source", "id IN kept_variant"},
+    {"variant", "id op template params hash layout arithmetic source layout_source", "id", 4,
+     "source", "id IN kept_variant"},
     {"measurement",
      "problem variant run first_stamp stamp status time_ms spread samples final verified outdated"
      " prepare_ms write_ms kernel_ms read_ms compile_ms " SENSORS

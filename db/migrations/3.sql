@@ -1,6 +1,11 @@
 -- setup.method and setup.support_version are no longer written or compared. They stay, as ids are
 -- hashes of them.
 
+-- A header takes these from the variant that it generates.
+ALTER TABLE variant DROP COLUMN layout_hash;
+ALTER TABLE variant DROP COLUMN arch;
+ALTER TABLE variant DROP COLUMN features;
+
 -- The shape's choices alone. A signature is now that of one combination of them.
 ALTER TABLE problem ADD COLUMN choices TEXT;
 

@@ -60,7 +60,6 @@ void sample_problem(Sample *sample, int n) {
 
 const StoreVariant *sample_variant(int number) {
     static StoreVariant variants[MAX_VARIANTS];
-    static char *const features[] = {"avx2", "fma", NULL};
     cr_assert(number >= 0 && number < MAX_VARIANTS);
     StoreVariant *variant = &variants[number];
     if (!variant->op) {
@@ -72,10 +71,7 @@ const StoreVariant *sample_variant(int number) {
             .text = g_strdup_printf("/* variant %d */\n%s\n", number, body),
             .hash = g_strdup_printf("hash%d", number),
             .layout_name = "rows",
-            .layout_text = "/* layout */\n",
-            .layout_hash = "rows-hash",
-            .arch = "x86_64",
-            .features = features};
+            .layout_text = "/* layout */\n"};
     }
     return variant;
 }
@@ -93,12 +89,14 @@ void sample_record(Sample *sample, int number, const char *status, double time_m
 
 void sample_win(Sample *sample, int number, double time_ms) {
     sample_record(sample, number, "ok", time_ms);
+    must(store_keep_text(sample->store, sample_variant(number), &failure));
     must(store_crown(sample->store, sample->run, sample->problem, sample_variant(number)->hash,
                      NULL, &failure));
 }
 
 void sample_default(Sample *sample, int number, double time_ms) {
     sample_record(sample, number, "ok", time_ms);
+    must(store_keep_text(sample->store, sample_variant(number), &failure));
     must(store_label(sample->store, sample->problem, "default", sample_variant(number)->hash,
                      &failure));
 }

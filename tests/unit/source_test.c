@@ -1,6 +1,7 @@
-/* Texts that are stored as differences from one another. */
+/* Stored texts: whole, and as the differences that schema 2 kept. */
 #include "db/sql.h"
 #include "tests/support/process.h"
+#include "tests/support/sample_store.h"
 
 #include <criterion/criterion.h>
 
@@ -46,11 +47,7 @@ static void expect_member(Store *store, guint32 family, guint32 member) {
     cr_assert(stored && g_str_equal(stored, text), "member %u of family %u", member, family);
 }
 
-static const char *whole_texts(const char *db) {
-    return shell_ok("sqlite3 %s 'SELECT count(*) FROM source WHERE base IS NULL'", db);
-}
-
-Test(source, each_family_has_one_whole_text_and_every_text_comes_back) {
+Test(source, every_text_comes_back) {
     g_autoptr(Store) store = store_open("a.db", STORE_WRITE, NULL);
     cr_assert(store_begin(store, NULL));
     for (guint32 member = 0; member < 150; member++)
@@ -58,7 +55,6 @@ Test(source, each_family_has_one_whole_text_and_every_text_comes_back) {
     cr_assert(store_end(store, TRUE, NULL));
     for (guint32 member = 0; member < 150; member++)
         expect_member(store, member % 5, member);
-    cr_expect_str_eq(whole_texts("a.db"), "5");
 
     g_autofree char *text = member_of(4, 149);
     write_file("expected", text);
@@ -67,20 +63,33 @@ Test(source, each_family_has_one_whole_text_and_every_text_comes_back) {
              (long long)sql_text_id(text));
 }
 
-Test(source, a_base_that_was_rolled_back_is_not_used) {
-    g_autoptr(Store) store = store_open("a.db", STORE_WRITE, NULL);
-    cr_assert(store_begin(store, NULL));
-    add(store, 1, 1);
-    store_end(store, FALSE, NULL);
-    add(store, 1, 2);
-    expect_member(store, 1, 2);
+Test(source, a_run_keeps_the_text_of_its_winner_and_default_alone) {
+    shell_ok("tune --target cpu reduce --shape n=64 --evals 6");
+    const char *shipped =
+        "SELECT DISTINCT hash FROM variant WHERE id IN"
+        " (SELECT variant FROM crowning UNION SELECT variant FROM label) ORDER BY 1";
+    cr_expect_str_neq(sample_query("results/tune.db", shipped), "");
+    cr_expect_str_eq(
+        sample_query("results/tune.db", "SELECT DISTINCT variant FROM sources ORDER BY 1"),
+        sample_query("results/tune.db", shipped));
 }
 
-static void fill(const char *db, guint32 first, guint32 second, guint32 third) {
+/* Stores a member as pieces: the first line that it shares with the base, and the text around. */
+static void add_differences(Store *store, guint32 base, guint32 member) {
+    g_autofree char *whole = member_of(1, base), *text = member_of(1, member);
+    const char *theirs = strstr(whole, "const float"), *ours = strstr(text, "const float");
+    const int length = (int)strcspn(ours, "\n");
+    json_auto_t *pieces = json_pack("[s%[ii]s]", text, (size_t)(ours - text), (int)(theirs - whole),
+                                    length, ours + length);
+    cr_assert(sql_run(store, NULL, "INSERT INTO source VALUES (?, 0, CAST(? AS BLOB), ?)", "iji",
+                      sql_text_id(text), pieces, sql_text_id(whole)));
+}
+
+static void fill(const char *db, guint32 base, guint32 second, guint32 third) {
     g_autoptr(Store) store = store_open(db, STORE_WRITE, NULL);
-    add(store, 1, first);
-    add(store, 1, second);
-    add(store, 1, third);
+    add(store, 1, base);
+    add_differences(store, base, second);
+    add_differences(store, base, third);
 }
 
 Test(source, databases_that_chose_other_bases_merge) {

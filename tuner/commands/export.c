@@ -78,7 +78,7 @@ static gboolean run(int argc, char **argv, GError **error) {
         {"top", 0, 0, G_OPTION_ARG_INT, &top,
          "Keep only what bake needs and the N fastest of each shape", "N"},
         {"source", 0, 0, G_OPTION_ARG_STRING, &text,
-         "Whose source text to keep: winners (default), all or none", "WHICH"},
+         "Whose source text to keep: winners (default), all that is stored, or none", "WHICH"},
         {"anonymous", 0, 0, G_OPTION_ARG_NONE, &anonymous, "Leave out the logs of failures too",
          NULL},
         {"identifying", 0, 0, G_OPTION_ARG_NONE, &identifying,

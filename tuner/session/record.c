@@ -395,12 +395,18 @@ gboolean record_verify(Record *record, Candidate *candidate, GError **error) {
                : record_result(record, candidate->variant, &result, 0, FALSE, error);
 }
 
+static gboolean keep_text(const Record *record, const Variant *variant, GError **error) {
+    const StoreVariant stored = request_store_variant(variant);
+    return store_keep_text(record->task->site->store, &stored, error);
+}
+
 gboolean record_crown(Record *record, Candidate *candidate, char *const *ties, gboolean is_settled,
                       GError **error) {
     const Task *task = record->task;
     const Site *site = task->site;
     const Variant *variant = candidate->variant;
-    if (!store_crown(site->store, site->run, record->problem, variant->hash, ties, error))
+    if (!keep_text(record, variant, error) ||
+        !store_crown(site->store, site->run, record->problem, variant->hash, ties, error))
         return FALSE;
     record->tally.ties = ties ? g_strv_length((char **)ties) : 0;
     record->is_settled = is_settled;
@@ -421,7 +427,8 @@ gboolean record_label(Record *record, const char *label, Variant *variant, GErro
     if (isfinite(ranked_ms) && !record_candidate(record, variant->hash))
         record_unstored(record, variant, ranked_ms);
     return isnan(ranked_ms) ||
-           store_label(record->task->site->store, record->problem, label, variant->hash, error);
+           (keep_text(record, variant, error) &&
+            store_label(record->task->site->store, record->problem, label, variant->hash, error));
 }
 
 gboolean record_control(Record *record, const WorkerResult *result, GError **error) {

@@ -71,9 +71,6 @@ StoreVariant request_store_variant(const Variant *variant) {
                           .hash = variant->hash,
                           .layout_name = variant->layout_name,
                           .layout_text = variant->layout_text,
-                          .layout_hash = variant->layout_hash,
-                          .arch = variant->arch,
-                          .features = variant->features,
                           .arithmetic = variant->arithmetic,
                           .traffic = variant->traffic};
 }
