@@ -2,7 +2,7 @@
 """Times the database's commands at several sizes, and prints their peak memory.
 
 The databases are grown from a real one. Each of its searches is repeated on new shapes, with its
-own parameters, times and texts; a comment makes every text distinct. The RIVALS fastest variants
+own parameters and times; every variant gets a hash of its own. The RIVALS fastest variants
 of each real search take turns to win, and are timed on every shape of their op. One result in
 twenty is turned into a failure with a log.
 """
@@ -15,11 +15,9 @@ import os
 import random
 import sqlite3
 import statistics
-import struct
 import subprocess
 import tempfile
 import time
-import zlib
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -52,36 +50,13 @@ def insert(db: sqlite3.Connection, table: str, row: Row) -> None:
     db.execute(f"REPLACE INTO {table} VALUES ({','.join('?' * len(row))})", tuple(row.values()))
 
 
-class Original:
-    """A real variant. All but the end of its text is hashed and compressed once."""
-
-    def __init__(self, db: sqlite3.Connection, variant_id: int) -> None:
-        [self.variant] = select(db, "SELECT * FROM variant WHERE id = ?", variant_id)
-        [source] = select(
-            db,
-            "SELECT base, text, sqlar_uncompress(data, size) AS stored"
-            " FROM source JOIN source_text USING (id) WHERE id = ?",
-            self.variant["source"],
-        )
-        self.base, self.digest = source["base"], hashlib.sha256(source["text"].encode())
-        start = source["stored"][:-1] if self.base else source["stored"]
-        packer = zlib.compressobj()
-        self.packed = packer.compress(start) + packer.flush(zlib.Z_SYNC_FLUSH)
-        self.size, self.checksum = len(start), zlib.adler32(start)
-
-    def copy(self, db: sqlite3.Connection, comment: bytes) -> int:
-        digest = self.digest.copy()
-        digest.update(comment)
-        source = id_of(digest.digest())
-        end = b',"%s"]' % comment if self.base else comment
-        last_block = struct.pack("<BHH", 1, len(end), len(end) ^ 0xFFFF) + end
-        data = self.packed + last_block + zlib.adler32(end, self.checksum).to_bytes(4, "big")
-        size = self.size + len(end)
-        insert(db, "source", {"id": source, "size": size, "data": data, "base": self.base})
-        variant = self.variant | {"hash": digest.hexdigest(), "source": source}
-        variant["id"] = key_id(*(variant[key] for key in ("op", "template", "params", "hash")))
-        insert(db, "variant", variant)
-        return variant["id"]
+def copy_variant(db: sqlite3.Connection, real: Row, stamp: int) -> int:
+    """A variant like a real one, with a hash of its own and, as it never wins, no text."""
+    digest = hashlib.sha256(f"{real['hash']} {stamp}".encode()).hexdigest()
+    variant = real | {"hash": digest, "source": None, "layout_source": None}
+    variant["id"] = key_id(*(variant[key] for key in ("op", "template", "params", "hash")))
+    insert(db, "variant", variant)
+    return variant["id"]
 
 
 @dataclass
@@ -91,7 +66,7 @@ class Search:
     problem: Row
     default: int
     results: list[Row]
-    originals: list[Original]
+    originals: list[Row]
 
 
 def searches_of(db: sqlite3.Connection) -> Iterator[Search]:
@@ -106,7 +81,10 @@ def searches_of(db: sqlite3.Connection) -> Iterator[Search]:
         [label] = select(
             db, "SELECT variant FROM label WHERE problem = ? AND name = 'default'", problem["id"]
         )
-        originals = [Original(db, result["variant"]) for result in results]
+        originals = [
+            select(db, "SELECT * FROM variant WHERE id = ?", result["variant"])[0]
+            for result in results
+        ]
         yield Search(problem, label["variant"], results, originals)
 
 
@@ -136,7 +114,7 @@ def repeat_search(
         if order < len(shared):
             result |= {"variant": shared[order], "status": "ok"}
         else:
-            result["variant"] = search.originals[index].copy(db, b"/* %d */" % stamp)
+            result["variant"] = copy_variant(db, search.originals[index], stamp)
             if order % FAILURE_EVERY == 0:
                 result |= {"status": "compile", "time_ms": None, "log": FAILURE_LOG % order}
         if order == 1:
@@ -160,11 +138,6 @@ def grow(tune: Path, real: Path, path: Path, results: int, shapes: int) -> None:
     )
     db = sqlite3.connect(draft)
     db.row_factory = sqlite3.Row
-    db.create_function(
-        "sqlar_uncompress",
-        2,
-        lambda data, size: data if len(data) == size else zlib.decompress(data),
-    )
     db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000000")
     searches = list(searches_of(db))
     rivals: dict[tuple[int, str], set[int]] = {}

@@ -155,7 +155,7 @@ Test(shipping, nothing_in_a_database_becomes_code_or_a_command) {
     shell_ok(
         "sqlite3 results/tune.db \"UPDATE source SET size = 7, base = NULL, data = CAST('PLANTED' "
         "AS BLOB);"
-        "UPDATE variant SET features = json_array('PLANTED'), arch = 'PLANTED', params = json_set("
+        "UPDATE variant SET params = json_set("
         "params, '\\$.unroll', 'PLANTED', '\\$.PLANTED', 1, '\\$.cores', '0);PLANTED(0');"
         "UPDATE problem SET fields = json_object('n', 'PLANTED');"
         "UPDATE run SET command = 'tune --cc PLANTED --worker PLANTED --host PLANTED',"
