@@ -7,6 +7,7 @@
 #include <gio/gio.h>
 #include <stdio.h>
 
+#define SQLITE_MAGIC "SQLite format 3"
 #define GZIP_MAGIC "\x1f\x8b"
 
 /* A new database at `path` that nobody else can see yet, and that messages call `name`. */

@@ -95,7 +95,7 @@ static FileKind identify(const Store *store, const char *const *steps, GError **
     else if (is_text)
         store_fail(store, error, STORE_ERROR_FOREIGN,
                    "an export can only be read; `tune import` makes a database of it");
-    else if (!g_str_equal(header, "SQLite format 3"))
+    else if (!g_str_equal(header, SQLITE_MAGIC))
         store_fail(store, error, STORE_ERROR_FOREIGN, "not a database%s",
                    size ? "" : ": it is empty");
     else if (size < HEADER_BYTES)

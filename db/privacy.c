@@ -69,12 +69,13 @@ static void learn_command(Secrets *secrets, const char *command) {
 
 static gboolean learn_run(sqlite3_stmt *row, void *data, G_GNUC_UNUSED GError **error) {
     Secrets *secrets = data;
-    json_auto_t *run = sql_row(row);
-    if (row_text(run, "machine"))
-        learn_machine(secrets, row_text(run, "machine"));
-    if (row_text(run, "command"))
-        learn_command(secrets, row_text(run, "command"));
-    add_secret(secrets->words, row_text(run, "boot_id"));
+    g_autofree char *machine = NULL, *command = NULL, *boot_id = NULL;
+    sql_scan(row, "sss", &machine, &command, &boot_id);
+    if (machine)
+        learn_machine(secrets, machine);
+    if (command)
+        learn_command(secrets, command);
+    add_secret(secrets->words, boot_id);
     return TRUE;
 }
 

@@ -126,8 +126,8 @@ gboolean query_failures(Store *store, const StoreFilter *filter, const char *sta
         " CROSS JOIN setup s ON s.id = p.setup CROSS JOIN variant v ON v.id = m.variant"
         " CROSS JOIN run r ON r.id = m.run"
         " WHERE m.problem IN (" FILTERED_PROBLEMS ") AND (?5 OR NOT (p.stale OR m.outdated))"
-        " AND coalesce(m.status = ?4, m.status NOT IN ('ok', 'slow')) ORDER BY m.problem, "
-        "m.variant",
+        " AND coalesce(m.status = ?4, m.status NOT IN ('ok', 'slow'))"
+        " ORDER BY m.problem, m.variant",
         FILTER_TYPES "sn", FILTER_VALUES(filter), status, stale);
 }
 
@@ -147,8 +147,8 @@ json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboole
                    GError **error) {
     return sql_rows(
         store, error,
-        "WITH chosen AS (SELECT id, setup FROM run WHERE number IN (SELECT value FROM "
-        "json_each(?4))),"
+        "WITH chosen AS (SELECT id, setup FROM run"
+        "  WHERE number IN (SELECT value FROM json_each(?4))),"
         " won AS ("
         "  SELECT problem, variant, time_ms, spread, stamp, 0 AS is_default FROM crowning"
         "  WHERE ?5 AND run IN (SELECT id FROM chosen)"
@@ -164,36 +164,40 @@ json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboole
         "   ORDER BY is_default, stale, won.stamp DESC) AS place"
         "  FROM won JOIN problem p ON p.id = won.problem JOIN setup s ON s.id = p.setup"
         "  WHERE s.id IN (SELECT setup FROM chosen) AND " FILTER_SQL ")"
-        " JOIN variant v ON v.id = variant WHERE place = 1 ORDER BY op, flops, shape, target, "
-        "model",
+        " JOIN variant v ON v.id = variant WHERE place = 1"
+        " ORDER BY op, flops, shape, target, model",
         FILTER_TYPES "jn", FILTER_VALUES(filter), runs, then);
 }
 
 json_t *query_problems(Store *store, const StoreFilter *filter, GError **error) {
     return sql_rows(store, error,
-                    "SELECT p.id AS problem_id, target, device, op, shape, max(p.stamp) AS stamp"
+                    "SELECT p.id AS problem_id, max(p.stamp)"
                     " FROM problem p JOIN setup s ON s.id = p.setup WHERE NOT stale AND " FILTER_SQL
                     " AND EXISTS (SELECT 1 FROM measurement WHERE problem = p.id AND NOT outdated)"
                     " GROUP BY target, device, op, shape",
                     FILTER_TYPES, FILTER_VALUES(filter));
 }
 
-static void add_point(json_t *point, void *templates) {
-    const char *name = row_text(point, "template");
-    if (!json_object_get(templates, name))
-        json_object_set_new(templates, name, json_array());
-    json_array_append(json_object_get(templates, name), point);
-    json_object_del(point, "template");
+static gboolean add_trial(sqlite3_stmt *row, void *templates, GError **error) {
+    g_autofree char *name = NULL;
+    sql_scan(row, "s", &name);
+    GPtrArray *groups = templates;
+    guint at = 0;
+    while (at < groups->len && g_strcmp0(query_template(groups->pdata[at]), name) != 0)
+        at++;
+    if (at == groups->len)
+        g_ptr_array_add(groups, store_trials_new());
+    return sql_add_trial(row, groups->pdata[at], error);
 }
 
 /* Ids are hashes, so their order is a random one. */
-json_t *query_points(Store *store, StoreId problem, gboolean stale, int limit, GError **error) {
-    json_auto_t *templates = json_object();
+GPtrArray *query_trials(Store *store, StoreId problem, gboolean stale, int limit, GError **error) {
+    g_autoptr(GPtrArray) templates = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     const gboolean ok =
-        sql_each(store, error, sql_visit, &(Visit){add_point, templates},
-                 "SELECT template, params, iif(status IN ('ok', 'slow'), time_ms, NULL) AS time_ms"
+        sql_each(store, error, add_trial, templates,
+                 "SELECT template, params, iif(status IN ('ok', 'slow'), time_ms, NULL)"
                  " FROM measurement m CROSS JOIN variant v ON v.id = m.variant"
                  " WHERE m.problem = ? AND (? OR NOT outdated) ORDER BY m.variant LIMIT ?",
                  "inn", problem, stale, limit);
-    return ok ? json_incref(templates) : NULL;
+    return ok ? g_steal_pointer(&templates) : NULL;
 }

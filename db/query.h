@@ -28,13 +28,17 @@ json_t *query_runs(Store *store, const StoreFilter *filter, GError **error);
 json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboolean then,
                    GError **error);
 
-/* The problems with results that are not stale: [{problem_id, target, device, op, shape}]. Of a
+/* The problems with results that are not stale: [{problem_id}]. Of a
  * shape that was tuned in several ways, only the last. */
 json_t *query_problems(Store *store, const StoreFilter *filter, GError **error);
 
-/* A fair sample of up to `limit` (-1: all) of a problem's results: {template: [{params, time_ms}]},
- * with no time for a failure. Those that templates no longer generate count only with `stale`. */
-json_t *query_points(Store *store, StoreId problem, gboolean stale, int limit, GError **error);
+/* A fair sample of up to `limit` (-1: all) of a problem's results: for each template an array of
+ * StoreTrial. Those that templates no longer generate count only with `stale`. */
+GPtrArray *query_trials(Store *store, StoreId problem, gboolean stale, int limit, GError **error);
+
+static inline const char *query_template(const GArray *trials) {
+    return g_array_index(trials, StoreTrial, 0).template_name;
+}
 
 /* ---- Series for charts, each of a bounded size ---- */
 

@@ -16,23 +16,12 @@ static void row_free(void *data) {
     g_free(row);
 }
 
-static gboolean append_row(sqlite3_stmt *statement, void *rows, G_GNUC_UNUSED GError **error) {
-    json_auto_t *stored = sql_row(statement);
+static gboolean append_row(sqlite3_stmt *stored, void *rows, G_GNUC_UNUSED GError **error) {
     StoreRow *row = g_new(StoreRow, 1);
-    *row = (StoreRow){.problem = row_integer(stored, "problem"),
-                      .variant = row_integer(stored, "variant"),
-                      .hash = g_strdup(row_text(stored, "hash")),
-                      .template_name = g_strdup(row_text(stored, "template")),
-                      .params = json_incref(json_object_get(stored, "params")),
-                      .status = g_strdup(row_text(stored, "status")),
-                      .time_ms = row_number(stored, "time_ms"),
-                      .reference = g_strdup(row_text(stored, "reference")),
-                      .ranked_ms = row_number(stored, "ranked_ms"),
-                      .spread = row_number(stored, "spread"),
-                      .final = row_flag(stored, "final"),
-                      .verified = row_flag(stored, "verified"),
-                      .stale = row_flag(stored, "outdated"),
-                      .champion = row_flag(stored, "champion")};
+    sql_scan(stored, "iissjssdddnnnn", &row->problem, &row->variant, &row->hash,
+             &row->template_name, &row->params, &row->status, &row->reference, &row->time_ms,
+             &row->spread, &row->ranked_ms, &row->final, &row->verified, &row->stale,
+             &row->champion);
     g_ptr_array_add(rows, row);
     return TRUE;
 }
@@ -84,12 +73,36 @@ json_t *store_findings(Store *store, StoreId run, GError **error) {
         "i", run);
 }
 
-json_t *store_ceilings(Store *store, StoreId run, GError **error) {
-    return sql_rows(store, error,
-                    "SELECT kind, level, nullif(capacity, 9e999) AS capacity, rate FROM roof"
-                    " WHERE setup = (SELECT setup FROM run WHERE id = ?)"
-                    " ORDER BY kind, capacity NULLS LAST",
+static gboolean take_rate(sqlite3_stmt *row, void *rate, G_GNUC_UNUSED GError **error) {
+    sql_scan(row, "d", rate);
+    return TRUE;
+}
+
+gboolean store_bandwidth(Store *store, StoreId run, double *rate, GError **error) {
+    *rate = 0;
+    return sql_each(store, error, take_rate, rate,
+                    "SELECT rate FROM roof WHERE kind = 'read' AND level IS NULL"
+                    " AND setup = (SELECT setup FROM run WHERE id = ?)",
                     "i", run);
+}
+
+static void trial_clear(void *data) {
+    StoreTrial *trial = data;
+    g_free(trial->template_name);
+    json_decref(trial->params);
+}
+
+GArray *store_trials_new(void) {
+    GArray *trials = g_array_new(FALSE, FALSE, sizeof(StoreTrial));
+    g_array_set_clear_func(trials, trial_clear);
+    return trials;
+}
+
+gboolean sql_add_trial(sqlite3_stmt *row, void *trials, G_GNUC_UNUSED GError **error) {
+    StoreTrial trial;
+    sql_scan(row, "sjd", &trial.template_name, &trial.params, &trial.time_ms);
+    g_array_append_val(trials, trial);
+    return TRUE;
 }
 
 static double shape_distance(json_t *fields, json_t *other) {
@@ -107,68 +120,75 @@ static double shape_distance(json_t *fields, json_t *other) {
     return distance;
 }
 
-static int nearer_first(const void *left, const void *right) {
-    const double a = row_number(*(json_t *const *)left, "distance");
-    const double b = row_number(*(json_t *const *)right, "distance");
-    return (a > b) - (a < b);
+int store_nearer_first(const void *left, const void *right) {
+    const StoreNeighbour *a = *(StoreNeighbour *const *)left, *b = *(StoreNeighbour *const *)right;
+    return (a->distance > b->distance) - (a->distance < b->distance);
 }
 
-static json_t *candidates_of(Store *store, const StoreSetup *setup, const StoreProblem *problem,
-                             GError **error) {
-    return sql_rows(store, error,
-                    "SELECT p.id, target, device, shape, fields,"
-                    " model = coalesce(?3, ?2) AS same_model, target = ?1 AS same_target,"
-                    " (target, device, machine, threads, driver, compiler, flags, signature, data,"
-                    "  cache, residence) IS (?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"
-                    " AS same_setup FROM problem p JOIN setup s ON s.id = p.setup"
-                    " WHERE op = ?13 AND backend = ?14 ORDER BY p.stamp DESC",
-                    "ttstnttttstttt", setup->target, setup->device, setup->model, setup->machine,
-                    setup->threads, setup->driver, setup->compiler, setup->flags,
-                    problem->signature, problem->data, problem->cache, problem->residence,
-                    problem->op, setup->backend);
+static void neighbour_free(void *data) {
+    StoreNeighbour *neighbour = data;
+    g_free(neighbour->target);
+    g_free(neighbour->device);
+    g_free(neighbour->shape);
+    g_array_unref(neighbour->trials);
+    g_free(neighbour);
 }
 
-json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProblem *problem,
-                         int max_problems, int max_rows, GError **error) {
-    json_auto_t *candidates = candidates_of(store, setup, problem, error);
-    if (!candidates)
+typedef struct {
+    const StoreProblem *problem;
+    GPtrArray *neighbours;
+} Survey;
+
+static gboolean add_neighbour(sqlite3_stmt *row, void *data, G_GNUC_UNUSED GError **error) {
+    const Survey *survey = data;
+    StoreNeighbour other = {.trials = store_trials_new()};
+    json_auto_t *fields = NULL;
+    gboolean same_model, same_target, same_setup;
+    sql_scan(row, "isssjnnn", &other.problem, &other.target, &other.device, &other.shape, &fields,
+             &same_model, &same_target, &same_setup);
+    other.distance = shape_distance(survey->problem->fields, fields) +
+                     (same_model ? 0 : OTHER_MODEL) + (same_target ? 0 : OTHER_TARGET) +
+                     (same_setup ? 0 : OTHER_SETUP);
+    other.is_own = same_setup && g_strcmp0(other.shape, survey->problem->shape) == 0;
+    g_ptr_array_add(survey->neighbours, g_memdup2(&other, sizeof other));
+    return TRUE;
+}
+
+static gboolean read_trials(Store *store, StoreNeighbour *neighbour, int most, GError **error) {
+    return sql_each(store, error, sql_add_trial, neighbour->trials,
+                    "SELECT template, params, time_ms FROM (SELECT variant,"
+                    "  iif(status IN ('ok', 'slow'), coalesce(ranked_ms, time_ms), NULL) AS time_ms"
+                    "  FROM measurement WHERE problem = ? AND (NOT ? OR outdated)"
+                    "  ORDER BY 2 NULLS LAST, 1 LIMIT ?) m"
+                    " JOIN variant v ON v.id = m.variant ORDER BY time_ms NULLS LAST, v.id",
+                    "inn", neighbour->problem, neighbour->is_own, most);
+}
+
+GPtrArray *store_neighbours(Store *store, const StoreSetup *setup, const StoreProblem *problem,
+                            int max_problems, int max_trials, GError **error) {
+    g_autoptr(GPtrArray) nearest = g_ptr_array_new_with_free_func(neighbour_free);
+    if (!sql_each(
+            store, error, add_neighbour, &(Survey){problem, nearest},
+            "SELECT p.id, target, device, shape, fields, model = coalesce(?3, ?2), target = ?1,"
+            " (target, device, machine, threads, driver, compiler, signature, data, cache,"
+            "  residence) IS (?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)"
+            " FROM problem p JOIN setup s ON s.id = p.setup"
+            " WHERE op = ?12 AND backend = ?13 ORDER BY p.stamp DESC",
+            "ttstntttstttt", setup->target, setup->device, setup->model, setup->machine,
+            setup->threads, setup->driver, setup->compiler, problem->signature, problem->data,
+            problem->cache, problem->residence, problem->op, setup->backend))
         return NULL;
-    g_autoptr(GPtrArray) nearest = g_ptr_array_new();
-    size_t index;
-    json_t *other;
-    json_array_foreach (candidates, index, other) {
-        const double distance = shape_distance(problem->fields, json_object_get(other, "fields")) +
-                                (row_integer(other, "same_model") ? 0 : OTHER_MODEL) +
-                                (row_integer(other, "same_target") ? 0 : OTHER_TARGET) +
-                                (row_integer(other, "same_setup") ? 0 : OTHER_SETUP);
-        json_object_set_new(other, "distance", json_real(distance));
-        g_ptr_array_add(nearest, other);
-    }
-    g_ptr_array_sort(nearest, nearer_first);
-
-    json_auto_t *neighbours = json_array();
-    for (guint i = 0; i < nearest->len && (int)json_array_size(neighbours) < max_problems; i++) {
-        other = nearest->pdata[i];
-        const gboolean own = row_integer(other, "same_setup") &&
-                             g_strcmp0(row_text(other, "shape"), problem->shape) == 0;
-        json_auto_t *rows = sql_rows(
-            store, error,
-            "SELECT template, params, time_ms FROM ("
-            "  SELECT variant, iif(status IN ('ok', 'slow'), coalesce(ranked_ms, time_ms), NULL)"
-            "  AS time_ms"
-            "  FROM measurement WHERE problem = ? AND (NOT ? OR outdated)"
-            "  ORDER BY 2 NULLS LAST, 1 LIMIT ?) m"
-            " JOIN variant v ON v.id = m.variant ORDER BY time_ms NULLS LAST, v.id",
-            "inn", row_integer(other, "id"), own, max_rows);
-        if (!rows)
+    g_ptr_array_sort(nearest, store_nearer_first);
+    int kept = 0;
+    while (kept < MIN((int)nearest->len, max_problems)) {
+        StoreNeighbour *neighbour = nearest->pdata[kept];
+        if (!read_trials(store, neighbour, max_trials, error))
             return NULL;
-        if (json_array_size(rows))
-            json_array_append_new(
-                neighbours,
-                json_pack("{ss ss ss sO sf sO}", "target", row_text(other, "target"), "device",
-                          row_text(other, "device"), "shape", row_text(other, "shape"), "fields",
-                          json_object_get(other, "fields"), "distance",
-                          row_number(other, "distance"), "rows", rows));
+        if (neighbour->trials->len)
+            kept++;
+        else
+            g_ptr_array_remove_index(nearest, (guint)kept);
     }
-    return json_incref(neighbours);
+    g_ptr_array_set_size(nearest, kept);
+    return g_steal_pointer(&nearest);
 }

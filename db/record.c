@@ -6,12 +6,12 @@ enum { MAX_LOG_BYTES = 16 << 10, INTERRUPTIONS_TO_BLAME = 2 };
 static StoreId add_setup(Store *store, const StoreSetup *setup, GError **error) {
     StoreId id;
     sql_integer(store, error, &id,
-                "INSERT INTO setup VALUES (key_id(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, '', 0),"
-                " ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, '', 0)"
+                "INSERT INTO setup VALUES (key_id(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, '', '', 0),"
+                " ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, '', '', 0)"
                 " ON CONFLICT DO UPDATE SET target = target RETURNING id",
-                "tttttnttt", setup->target, setup->backend, setup->device,
+                "tttttntt", setup->target, setup->backend, setup->device,
                 setup->model ? setup->model : setup->device, setup->machine, setup->threads,
-                setup->driver, setup->compiler, setup->flags);
+                setup->driver, setup->compiler);
     return id;
 }
 

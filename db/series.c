@@ -63,69 +63,60 @@ json_t *query_progress(Store *store, StoreId problem, gboolean stale, GError **e
     return json_pack("{sI sO sO}", "count", (json_int_t)count, "best", best, "tried", tried);
 }
 
-/* Moves each of `rows` into the array `key` of its run. */
-static void hand_out(json_t *runs, json_t *rows, const char *key) {
-    size_t i, j;
-    json_t *run, *row;
-    json_array_foreach (runs, i, run) {
-        json_t *own = json_array();
-        json_array_foreach (rows, j, row)
-            if (rows_agree(run, row, "run")) {
-                json_object_del(row, "run");
-                json_array_append(own, row);
-            }
-        json_object_set_new(run, key, own);
-    }
-}
-
 #define LATEST_RUNS                                                                                \
     "WITH latest AS MATERIALIZED (SELECT r.id, number, target, device, started,"                   \
     " (stamp - started) / ?3 + 1 AS stretch FROM run r JOIN setup s ON s.id = r.setup"             \
     " WHERE ?1 = '[]' OR target IN (SELECT value FROM json_each(?1))"                              \
     " ORDER BY number DESC LIMIT ?2) "
 
+static const char RUNS[] =
+    LATEST_RUNS "SELECT number AS run, target, device,"
+                " strftime('%Y-%m-%d %H:%M', started / 1000000, 'unixepoch') AS started"
+                " FROM latest ORDER BY 1 DESC";
+
+static const char SENSORS[] = LATEST_RUNS
+    "SELECT number AS run, min(stamp - started) / 1e6 AS seconds, max(temperature) AS temperature,"
+    " min(cpu_mhz) AS cpu_mhz, min(gpu_mhz) AS gpu_mhz, min(memory_mhz) AS memory_mhz FROM ("
+    "  SELECT run, stamp, temperature, cpu_mhz, gpu_mhz, memory_mhz FROM measurement UNION ALL"
+    "  SELECT run, stamp, temperature, cpu_mhz, gpu_mhz, memory_mhz FROM control) m"
+    " CROSS JOIN latest ON latest.id = m.run"
+    " WHERE coalesce(temperature, cpu_mhz, gpu_mhz, memory_mhz) IS NOT NULL"
+    " GROUP BY number, (stamp - started) / stretch ORDER BY 1, 2";
+
+static const char CONTROLS[] = LATEST_RUNS
+    "SELECT number AS run, min(stamp - started) / 1e6 AS seconds, avg(ratio) AS ratio"
+    " FROM (SELECT run, stamp, time_ms / first_value(time_ms) OVER ("
+    "  PARTITION BY run, problem, variant ORDER BY stamp) AS ratio FROM control) c"
+    " JOIN latest ON latest.id = c.run GROUP BY number, (stamp - started) / stretch ORDER BY 1, 2";
+
+static json_t *of_latest_runs(Store *store, const StoreFilter *filter, const char *sql,
+                              GError **error) {
+    return sql_rows(store, error, sql, "vnn", filter->targets, MAX_RUNS, SERIES_POINTS);
+}
+
+/* Moves the run's own rows into its array `key`, and returns how many there are. */
+static size_t take_rows(json_t *run, const char *key, json_t *rows) {
+    json_t *own = json_array(), *row;
+    size_t index;
+    json_array_foreach (rows, index, row)
+        if (rows_agree(run, row, "run")) {
+            json_object_del(row, "run");
+            json_array_append(own, row);
+        }
+    json_object_set_new(run, key, own);
+    return json_array_size(own);
+}
+
 json_t *query_conditions(Store *store, const StoreFilter *filter, GError **error) {
-    json_auto_t *runs = sql_rows(store, error,
-                                 LATEST_RUNS "SELECT number AS run, target, device,"
-                                             " strftime('%Y-%m-%d %H:%M', started / 1000000, "
-                                             "'unixepoch') AS started FROM latest ORDER BY 1 DESC",
-                                 "vnn", filter->targets, MAX_RUNS, SERIES_POINTS);
-    json_auto_t *sensors =
-        !runs ? NULL
-              : sql_rows(
-                    store, error,
-                    LATEST_RUNS
-                    "SELECT number AS run, min(stamp - started) / 1e6 AS seconds,"
-                    " max(temperature) AS temperature, min(cpu_mhz) AS cpu_mhz, min(gpu_mhz) AS "
-                    "gpu_mhz,"
-                    " min(memory_mhz) AS memory_mhz FROM ("
-                    "  SELECT run, stamp, temperature, cpu_mhz, gpu_mhz, memory_mhz FROM "
-                    "measurement UNION ALL"
-                    "  SELECT run, stamp, temperature, cpu_mhz, gpu_mhz, memory_mhz FROM control) m"
-                    " CROSS JOIN latest ON latest.id = m.run"
-                    " WHERE coalesce(temperature, cpu_mhz, gpu_mhz, memory_mhz) IS NOT NULL"
-                    " GROUP BY number, (stamp - started) / stretch ORDER BY 1, 2",
-                    "vnn", filter->targets, MAX_RUNS, SERIES_POINTS);
-    json_auto_t *controls =
-        !sensors
-            ? NULL
-            : sql_rows(
-                  store, error,
-                  LATEST_RUNS
-                  "SELECT number AS run, min(stamp - started) / 1e6 AS seconds, avg(ratio) AS ratio"
-                  " FROM (SELECT run, stamp, time_ms / first_value(time_ms) OVER ("
-                  "  PARTITION BY run, problem, variant ORDER BY stamp) AS ratio FROM control) c"
-                  " JOIN latest ON latest.id = c.run GROUP BY number, (stamp - started) / stretch "
-                  "ORDER BY 1, 2",
-                  "vnn", filter->targets, MAX_RUNS, SERIES_POINTS);
+    json_auto_t *runs = of_latest_runs(store, filter, RUNS, error);
+    json_auto_t *sensors = runs ? of_latest_runs(store, filter, SENSORS, error) : NULL;
+    json_auto_t *controls = sensors ? of_latest_runs(store, filter, CONTROLS, error) : NULL;
     if (!controls)
         return NULL;
-    hand_out(runs, sensors, "sensors");
-    hand_out(runs, controls, "controls");
     for (size_t i = json_array_size(runs); i-- > 0;) {
         json_t *run = json_array_get(runs, i);
-        if (!json_array_size(json_object_get(run, "sensors")) &&
-            !json_array_size(json_object_get(run, "controls")))
+        const size_t readings = take_rows(run, "sensors", sensors);
+        if (readings + take_rows(run, "controls", controls) == 0)
             json_array_remove(runs, i);
     }
     return json_incref(runs);

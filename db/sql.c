@@ -167,8 +167,8 @@ gboolean sql_holds_json(const char *column) {
 }
 
 json_t *sql_row(sqlite3_stmt *row) {
-    static const char *const flags[] = {"stale",  "final",    "verified",   "outdated",
-                                        "barred", "champion", "is_default", NULL};
+    static const char *const flags[] = {"stale",    "final",      "verified",
+                                        "outdated", "is_default", NULL};
     json_t *object = json_object();
     for (int column = 0; column < sqlite3_column_count(row); column++) {
         const char *name = sqlite3_column_name(row, column);
@@ -218,6 +218,29 @@ json_t *sql_rows(Store *store, GError **error, const char *sql, const char *type
     const gboolean ok = step_all(store, error, append_row, rows, sql, types, values);
     va_end(values);
     return ok ? json_incref(rows) : NULL;
+}
+
+void sql_scan(sqlite3_stmt *row, const char *types, ...) {
+    va_list places;
+    va_start(places, types);
+    for (int column = 0; types[column]; column++) {
+        if (types[column] == 'n') {
+            *va_arg(places, int *) = sqlite3_column_int(row, column);
+        } else if (types[column] == 'i') {
+            *va_arg(places, gint64 *) = sqlite3_column_int64(row, column);
+        } else if (types[column] == 'd') {
+            *va_arg(places, double *) = sqlite3_column_double(row, column);
+        } else {
+            const char *text = (const char *)sqlite3_column_text(row, column);
+            if (types[column] == 's') {
+                *va_arg(places, char **) = text ? g_utf8_make_valid(text, -1) : NULL;
+            } else {
+                json_t *value = json_loads(text, 0, NULL);
+                *va_arg(places, json_t **) = value ? value : json_object();
+            }
+        }
+    }
+    va_end(places);
 }
 
 static gboolean take_integer(sqlite3_stmt *row, void *value, G_GNUC_UNUSED GError **error) {

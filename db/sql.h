@@ -67,6 +67,13 @@ typedef gboolean SqlEach(sqlite3_stmt *row, void *data, GError **error);
 gboolean sql_each(Store *store, GError **error, SqlEach *each, void *data, const char *sql,
                   const char *types, ...);
 
+/* Reads the columns in order, through a pointer for each letter: n, i, d, s or j, as above. The
+ * caller owns the strings and the JSON. */
+void sql_scan(sqlite3_stmt *row, const char *types, ...);
+
+/* An SqlEach that adds a StoreTrial to an array, from a template, params and a time. */
+gboolean sql_add_trial(sqlite3_stmt *row, void *trials, GError **error);
+
 /* An SqlEach whose data is a Visit. */
 typedef struct {
     RowVisitor *visitor;

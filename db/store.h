@@ -67,7 +67,6 @@ typedef struct {
     /* A change in these, or in `device`, makes earlier rows of the target and model stale. */
     const char *driver;
     const char *compiler;
-    const char *flags;
 } StoreSetup;
 
 /* One command's work on one target. */
@@ -227,33 +226,65 @@ int store_retry(Store *store, StoreId problem, const char *status, GError **erro
 gboolean store_ceiling(Store *store, StoreId run, const char *kind, const char *level,
                        double capacity, double rate, GError **error);
 
-/* The latest [{kind, level, capacity, rate}] for the run's device and thread count: those of its
- * machine, if it has any. */
-json_t *store_ceilings(Store *store, StoreId run, GError **error);
+/* The latest rate of reads from memory, or 0, for the run's device and thread count: that of its
+ * machine, if it has any ceilings. */
+gboolean store_bandwidth(Store *store, StoreId run, double *rate, GError **error);
 
 /* ---- Warm starts ---- */
 
-/* Up to `max_problems` stored problems of the same op and back end, nearest first by shape and
- * device. Stale ones count, and so do the stale rows of the problem itself; its current rows do
- * not. Each has its fastest `max_rows` rows, and failures (time_ms null) while there is room:
- * [{target, device, shape, fields, distance, rows: [{template, params, time_ms}]}]. */
-json_t *store_neighbours(Store *store, const StoreSetup *setup, const StoreProblem *problem,
-                         int max_problems, int max_rows, GError **error);
+typedef struct {
+    char *template_name;
+    json_t *params;
+    double time_ms; /* 0 for a failure */
+} StoreTrial;
+
+/* An empty array of StoreTrial, which frees their members. */
+GArray *store_trials_new(void);
+
+typedef struct {
+    StoreId problem;
+    char *target, *device, *shape;
+    double distance; /* 1 is a factor of two in one size */
+    gboolean is_own; /* it is the very problem that was asked about */
+    GArray *trials;  /* its fastest, and failures while there is room */
+} StoreNeighbour;
+
+/* Orders an array of StoreNeighbour *. */
+int store_nearer_first(const void *left, const void *right);
+
+/* Up to `max_problems` stored problems (StoreNeighbour *) of the same op and back end, nearest
+ * first by shape and device. Stale ones count, and so do the stale rows of the problem itself; its
+ * current rows do not. */
+GPtrArray *store_neighbours(Store *store, const StoreSetup *setup, const StoreProblem *problem,
+                            int max_problems, int max_trials, GError **error);
 
 /* ---- For bake: in an order that depends on the contents alone ---- */
 
-/* The rows of the view `winners` that `tune` measured, by target, model, op and shape:
- * [{target, backend, device, model, machine, setup, driver, compiler, flags, threads, facts,
- *   profile, op, signature, shape, data, cache, residence, weight, stale, variant (its hash),
- *   template, params, time_ms, measured_ms, prepare_ms, write_ms, kernel_ms, read_ms, default_ms}]
- * Here and below time_ms is the ranked time, and what was not measured is null. */
-json_t *store_winners(Store *store, GError **error);
+typedef struct {
+    /* Owns the other members. generator/lua/bake/winners.lua describes it. Here and below its
+     * time_ms is the ranked time, and what was not measured is null. */
+    json_t *row;
+    StoreId problem, variant;
+    const char *target, *backend, *device, *model, *machine;
+    int threads;
+    const char *op, *signature, *shape, *data, *cache, *residence;
+    double weight;
+    gboolean stale;
+    const char *template_name;
+    json_t *params;
+} StoreWinner;
 
-/* Gives some of those rows, in their order, `times`: the ok results, on the row's problem, of its
- * default and of the others of `winners` that have its target, model and op. It is one flat list,
- * fastest first, with each result's variant, time_ms, measured_ms, prepare_ms, write_ms, kernel_ms
- * and read_ms. */
-gboolean store_add_times(Store *store, json_t *winners, GError **error);
+/* Borrows from the row. */
+StoreWinner store_read_winner(json_t *row);
+
+/* The winners (StoreWinner *) that `tune` measured, by target, model, op and shape. */
+GPtrArray *store_winners(Store *store, GError **error);
+
+/* Gives the rows of some of those, in their order, `times`: the ok results, on the row's problem,
+ * of its default and of the others of `winners` that have its target, model and op. It is one flat
+ * list, fastest first, with each result's variant, time_ms, measured_ms, prepare_ms, write_ms,
+ * kernel_ms and read_ms. */
+gboolean store_add_times(Store *store, const GPtrArray *winners, GError **error);
 
 /* The times of the processors' defaults, on the shapes that devices were tuned on:
  * [{backend, device, machine, facts, op, shape, time_ms, prepare_ms}]. */

@@ -36,9 +36,10 @@ static gboolean fail(const Store *store, GError **error) {
     if (sqlite3_errcode(store->db) == SQLITE_AUTH || g_str_has_prefix(message, "cannot modify"))
         return refuse_write(store, error);
     if (g_str_has_prefix(message, "no such table"))
-        return store_fail(
-            store, error, STORE_ERROR_FAILED,
-            "%s; the views are results, winners, runs, controls, ceilings and sources", message);
+        return store_fail(store, error, STORE_ERROR_FAILED,
+                          "%s; the views are results, winners, runs, controls, ceilings, "
+                          "verifications and sources",
+                          message);
     return sql_fail(store, error);
 }
 

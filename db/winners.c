@@ -25,8 +25,35 @@ static json_t *with_facts(Store *store, json_t *rows, GError **error) {
     return json_incref(owned);
 }
 
-json_t *store_winners(Store *store, GError **error) {
-    return with_facts(
+StoreWinner store_read_winner(json_t *row) {
+    return (StoreWinner){.row = row,
+                         .problem = row_integer(row, "problem_id"),
+                         .variant = row_integer(row, "variant_id"),
+                         .target = row_text(row, "target"),
+                         .backend = row_text(row, "backend"),
+                         .device = row_text(row, "device"),
+                         .model = row_text(row, "model"),
+                         .machine = row_text(row, "machine"),
+                         .threads = (int)row_integer(row, "threads"),
+                         .op = row_text(row, "op"),
+                         .signature = row_text(row, "signature"),
+                         .shape = row_text(row, "shape"),
+                         .data = row_text(row, "data"),
+                         .cache = row_text(row, "cache"),
+                         .residence = row_text(row, "residence"),
+                         .weight = row_number(row, "weight"),
+                         .stale = row_flag(row, "stale"),
+                         .template_name = row_text(row, "template"),
+                         .params = json_object_get(row, "params")};
+}
+
+static void winner_free(void *winner) {
+    json_decref(((StoreWinner *)winner)->row);
+    g_free(winner);
+}
+
+GPtrArray *store_winners(Store *store, GError **error) {
+    json_auto_t *rows = with_facts(
         store,
         sql_rows(
             store, error,
@@ -42,6 +69,14 @@ json_t *store_winners(Store *store, GError **error) {
             " ORDER BY w.target, w.model, w.op, w.shape",
             ""),
         error);
+    if (!rows)
+        return NULL;
+    GPtrArray *winners = g_ptr_array_new_with_free_func(winner_free);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const StoreWinner winner = store_read_winner(json_incref(json_array_get(rows, i)));
+        g_ptr_array_add(winners, g_memdup2(&winner, sizeof winner));
+    }
+    return winners;
 }
 
 json_t *store_baselines(Store *store, GError **error) {
@@ -49,8 +84,8 @@ json_t *store_baselines(Store *store, GError **error) {
         store,
         sql_rows(store, error,
                  "SELECT CAST(setup AS TEXT) AS setup, backend, device, machine, op, shape,"
-                 " " RANKED " AS time_ms, prepare_ms FROM (SELECT *, row_number() OVER (PARTITION "
-                 "BY s.target, s.model, p.op,"
+                 " " RANKED " AS time_ms, prepare_ms FROM ("
+                 "  SELECT *, row_number() OVER (PARTITION BY s.target, s.model, p.op,"
                  "   p.shape ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id)"
                  "  AS place FROM label l CROSS JOIN measurement m USING (problem, variant)"
                  "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
@@ -62,20 +97,19 @@ json_t *store_baselines(Store *store, GError **error) {
         error);
 }
 
-static gboolean same_group(json_t *a, json_t *b) {
-    return rows_agree(a, b, "target") && rows_agree(a, b, "model") && rows_agree(a, b, "op");
+static gboolean same_group(const StoreWinner *a, const StoreWinner *b) {
+    return !g_strcmp0(a->target, b->target) && !g_strcmp0(a->model, b->model) &&
+           !g_strcmp0(a->op, b->op);
 }
 
 /* The distinct variants of the group that starts at *next, which it moves to the group after. */
-static char *group_variants(json_t *winners, size_t *next) {
-    json_auto_t *seen = json_object(), *ids = json_array();
-    json_t *first = json_array_get(winners, *next), *winner;
-    for (; same_group(first, winner = json_array_get(winners, *next)); ++*next) {
-        g_autofree char *key = sql_json(json_object_get(winner, "variant_id"));
-        if (!json_object_get(seen, key))
-            json_array_append(ids, json_object_get(winner, "variant_id"));
-        json_object_set_new(seen, key, json_true());
-    }
+static char *group_variants(const GPtrArray *winners, guint *next) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    json_auto_t *ids = json_array();
+    StoreWinner **all = (StoreWinner **)winners->pdata, *first = all[*next];
+    for (; *next < winners->len && same_group(first, all[*next]); ++*next)
+        if (g_hash_table_add(seen, &all[*next]->variant))
+            json_array_append_new(ids, json_integer(all[*next]->variant));
     return sql_json(ids);
 }
 
@@ -108,28 +142,26 @@ static gboolean add_time(sqlite3_stmt *row, void *data, GError **error) {
     return TRUE;
 }
 
-gboolean store_add_times(Store *store, json_t *winners, GError **error) {
+gboolean store_add_times(Store *store, const GPtrArray *winners, GError **error) {
     g_autoptr(GHashTable) hashes =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, hash_free);
     g_autofree char *rivals = NULL;
-    size_t index, next_group = 0;
-    json_t *winner;
-    json_array_foreach (winners, index, winner) {
+    for (guint index = 0, next_group = 0; index < winners->len; index++) {
+        const StoreWinner *winner = winners->pdata[index];
         if (index == next_group) {
             g_free(rivals);
             rivals = group_variants(winners, &next_group);
         }
         Times times = {store, hashes, json_array()};
-        json_object_set_new(winner, "times", times.times);
+        json_object_set_new(winner->row, "times", times.times);
         if (!sql_each(store, error, add_time, &times,
-                      "SELECT variant, " RANKED
-                      ", time_ms, prepare_ms, write_ms, kernel_ms, read_ms"
-                      " FROM ("
+                      "SELECT variant, " RANKED ", time_ms, prepare_ms, write_ms, kernel_ms,"
+                      " read_ms FROM ("
                       "  SELECT value AS id FROM json_each(?2) UNION ALL SELECT variant FROM label"
                       "  WHERE problem = ?1 AND name = 'default' AND NOT instr(?2, variant)) rival"
                       " CROSS JOIN measurement ON problem = ?1 AND variant = rival.id"
                       " WHERE status = 'ok' ORDER BY 2, variant",
-                      "is", row_integer(winner, "problem_id"), rivals))
+                      "is", winner->problem, rivals))
             return FALSE;
     }
     return TRUE;

@@ -23,6 +23,22 @@ json_t *generator_call(Generator *generator, const char *module, const char *fun
 
 /* ---- Ops: owned by the generator ---- */
 
+enum { SHAPE_MAX_FIELDS = 8, SHAPE_MAX_TENSORS = 8 };
+
+typedef struct {
+    const char *name;
+    json_t *default_value;
+    json_t *choices;      /* their names, or NULL for a size */
+    gboolean is_argument; /* the caller passes it; the other fields are read off the tensors */
+} OpField;
+
+typedef struct {
+    const char *name;
+    const char *type; /* such as "f32", or the field that chooses it */
+    gboolean is_input, is_output;
+    gboolean is_flat; /* it takes any rank */
+} OpTensor;
+
 typedef struct {
     const char *name;
     const char *summary;
@@ -33,11 +49,12 @@ typedef struct {
     gboolean prepared;          /* whether some tensor is given at prepare */
     const char *residence; /* where OpenCL timing keeps tensors by default: "host" or "device" */
     const char *cache;     /* "hot", or "cold" when prepared data must not be timed in cache */
-    /* [{name, default, prepare: bool, argument: bool, choices: [name]?, min?, max?}]. An argument
-     * is passed by the caller; the other fields are read off the tensors. */
-    json_t *fields;
-    json_t *tensors; /* [{name, role: "prepare" | "in" | "out" | "inout", type, dims}] */
-    json_t *scalars; /* [{name, default}] */
+    OpField fields[SHAPE_MAX_FIELDS];
+    OpTensor tensors[SHAPE_MAX_TENSORS];
+    size_t field_count, tensor_count;
+    struct {
+        json_t *fields, *tensors, *scalars;
+    } json; /* as op.lua declares them, for the worker and for `tune ops` */
 } Op;
 
 /* Every op (Op *), by name. */
@@ -45,8 +62,6 @@ GPtrArray *generator_ops(Generator *generator, GError **error);
 const Op *generator_op(Generator *generator, const char *name, GError **error);
 
 /* ---- Shapes: reference counted ---- */
-
-enum { SHAPE_MAX_FIELDS = 8, SHAPE_MAX_TENSORS = 8 };
 
 typedef struct {
     const Op *op;
@@ -69,6 +84,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shape, shape_unref)
 
 /* Parses "n=5000,dim=32"; omitted fields take their defaults. */
 Shape *generator_shape(Generator *generator, const Op *op, const char *text, GError **error);
+
+/* The same for the op with this name. */
+Shape *generator_op_shape(Generator *generator, const char *name, const char *text, GError **error);
 
 /* The shapes (Shape *) that the op is tuned on when none is given. */
 GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError **error);

@@ -10,6 +10,27 @@ void loaded_op_free(void *op) {
     g_free(op);
 }
 
+static void read_fields(Op *op) {
+    op->field_count = MIN(json_array_size(op->json.fields), SHAPE_MAX_FIELDS);
+    for (size_t i = 0; i < op->field_count; i++) {
+        json_t *field = json_array_get(op->json.fields, i);
+        op->fields[i] = (OpField){member_text(field, "name"), json_object_get(field, "default"),
+                                  json_object_get(field, "choices"),
+                                  json_is_true(json_object_get(field, "argument"))};
+    }
+}
+
+static void read_tensors(Op *op) {
+    op->tensor_count = MIN(json_array_size(op->json.tensors), SHAPE_MAX_TENSORS);
+    for (size_t i = 0; i < op->tensor_count; i++) {
+        json_t *tensor = json_array_get(op->json.tensors, i);
+        const char *role = member_text(tensor, "role");
+        op->tensors[i] = (OpTensor){member_text(tensor, "name"), member_text(tensor, "type"),
+                                    !g_str_equal(role, "out"), g_str_has_suffix(role, "out"),
+                                    json_is_true(json_object_get(tensor, "flat"))};
+    }
+}
+
 const Op *generator_op(Generator *generator, const char *name, GError **error) {
     LoadedOp *loaded = g_hash_table_lookup(generator->ops, name);
     if (loaded)
@@ -29,10 +50,12 @@ const Op *generator_op(Generator *generator, const char *name, GError **error) {
         .prepared = json_is_true(json_object_get(record, "prepared")),
         .residence = member_text(record, "residence"),
         .cache = member_text(record, "cache"),
-        .fields = json_object_get(record, "fields"),
-        .tensors = json_object_get(record, "tensors"),
-        .scalars = json_object_get(record, "scalars"),
+        .json.fields = json_object_get(record, "fields"),
+        .json.tensors = json_object_get(record, "tensors"),
+        .json.scalars = json_object_get(record, "scalars"),
     };
+    read_fields(&loaded->op);
+    read_tensors(&loaded->op);
     g_hash_table_insert(generator->ops, (char *)loaded->op.name, loaded);
     return &loaded->op;
 }

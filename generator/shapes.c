@@ -51,6 +51,12 @@ Shape *generator_shape(Generator *generator, const Op *op, const char *text, GEr
     return one_shape(generator, op, "parse", json_pack("[ss?]", op->name, text), error);
 }
 
+Shape *generator_op_shape(Generator *generator, const char *name, const char *text,
+                          GError **error) {
+    const Op *op = generator_op(generator, name, error);
+    return op ? generator_shape(generator, op, text, error) : NULL;
+}
+
 Shape *generator_probe_shape(Generator *generator, const Shape *shape, GError **error) {
     return one_shape(generator, shape->op, "probe",
                      json_pack("[sO]", shape->op->name, shape->fields), error);

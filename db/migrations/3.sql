@@ -1,4 +1,4 @@
--- setup.method and setup.support_version are no longer written or compared. They stay, as ids are
+-- setup.flags, setup.method and setup.support_version are no longer written. They stay, as ids are
 -- hashes of them.
 
 -- A header takes these from the variant that it generates.

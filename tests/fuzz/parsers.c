@@ -78,7 +78,7 @@ static gboolean parse_fvecs(const char *bytes, size_t size, GError **error) {
 static gboolean parse_gguf(const char *bytes, size_t size, GError **error) {
     g_autoptr(GPtrArray) ops = generator_ops(built_in(), NULL), workload = workload_new();
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
-    json_auto_t *models = json_array();
+    g_autoptr(GPtrArray) models = models_new();
     return model_add(workload, models, built_in(), ops, save("input.gguf", bytes, size), NULL,
                      taken, error);
 }
@@ -101,7 +101,8 @@ static gboolean parse_frame(const char *bytes, size_t size, GError **error) {
     return message ? message_check(message, error) : worker_fail(error, 0, "no frame");
 }
 
-static gboolean any_winner(G_GNUC_UNUSED json_t *winner, G_GNUC_UNUSED gconstpointer data) {
+static gboolean any_winner(G_GNUC_UNUSED const StoreWinner *winner,
+                           G_GNUC_UNUSED gconstpointer data) {
     return TRUE;
 }
 
@@ -114,7 +115,8 @@ static void use_results(Store *store) {
     FILE *out = open_memstream(&text, &size);
     g_autofree char *page = report_html(store, &all, FALSE, &error);
     json_auto_t *best = page ? query_best(store, &all, 3, &error) : NULL;
-    json_decref(bake_gather(store, built_in(), any_winner, NULL, NULL));
+    g_auto(Stored) stored = {0};
+    bake_gather(store, built_in(), any_winner, NULL, &stored, NULL);
     gboolean ok = best && t4_write(store, &(ExportOptions){0}, out, &error);
     rewind(out);
     ok = ok && exchange_write(store, &(ExportOptions){.text = TEXT_ALL}, out, &error);

@@ -1,4 +1,5 @@
 /* What a run writes and reads back. */
+#include "db/row.h"
 #include "tests/support/process.h"
 #include "tests/support/sample_store.h"
 
@@ -161,8 +162,9 @@ Test(store, the_roofline_takes_the_ceiling_that_binds) {
     expect_rows("SELECT roofline FROM winners ORDER BY flops", "0.1 0.5");
     cr_assert(store_ceiling(run.store, run.run, "f32", NULL, 0, 8, NULL));
     expect_rows("SELECT roofline FROM winners ORDER BY flops", "0.25 0.5");
-    json_auto_t *ceilings = store_ceilings(run.store, run.run, NULL);
-    cr_assert_eq(json_array_size(ceilings), 3);
+    expect_rows("SELECT count(*) FROM roof", "3");
+    double bandwidth;
+    cr_assert(store_bandwidth(run.store, run.run, &bandwidth, NULL) && bandwidth == 10);
     sample_stop(&run);
 }
 
@@ -195,10 +197,6 @@ Test(store, a_machine_borrows_ceilings_only_until_it_has_its_own) {
     }
 }
 
-static const char *text_at(json_t *rows, size_t index, const char *key) {
-    return json_string_value(json_object_get(json_array_get(rows, index), key));
-}
-
 Test(store, bake_gets_winners_with_their_times_on_other_shapes) {
     Sample run = sample_start(DB, usual);
     sample_default(&run, 0, 9);
@@ -210,21 +208,21 @@ Test(store, bake_gets_winners_with_their_times_on_other_shapes) {
     sample_problem(&run, 3000);
     sample_default(&run, 0, 30);
 
-    json_auto_t *winners = store_winners(run.store, NULL);
-    cr_assert_eq(json_array_size(winners), 2);
+    g_autoptr(GPtrArray) winners = store_winners(run.store, NULL);
+    cr_assert_eq(winners->len, 2);
+    const StoreWinner *first = winners->pdata[0], *second = winners->pdata[1];
     cr_assert(store_add_times(run.store, winners, NULL));
-    g_autofree char *times = json_dumps(json_object_get(json_array_get(winners, 0), "times"), 0);
+    g_autofree char *times = json_dumps(json_object_get(first->row, "times"), 0);
     cr_assert(strstr(times, "hash0") && strstr(times, "hash2") && !strstr(times, "hash3"));
     Sample gpu = sample_start(DB, (StoreSetup){.target = "gpu", .backend = "opencl"});
     sample_problem(&gpu, 3000);
     sample_stop(&gpu);
     json_auto_t *baselines = store_baselines(run.store, NULL);
     cr_assert_eq(json_array_size(baselines), 2);
-    cr_assert_str_eq(text_at(baselines, 1, "shape"), "n=3000,type=f32");
+    cr_assert_str_eq(row_text(json_array_get(baselines, 1), "shape"), "n=3000,type=f32");
 
-    cr_assert_str_eq(text_at(winners, 1, "variant"), sample_variant(2)->hash);
-    cr_assert(json_equal(json_object_get(json_array_get(winners, 1), "params"),
-                         sample_variant(2)->params));
+    cr_assert_str_eq(row_text(second->row, "variant"), sample_variant(2)->hash);
+    cr_assert(json_equal(second->params, sample_variant(2)->params));
     sample_stop(&run);
 }
 
@@ -245,14 +243,14 @@ Test(store, neighbours_come_nearest_first_without_the_problem_itself) {
     const StoreSetup setup = sample_setup(usual);
     const StoreProblem problem = {"scale", "v1",           "n=1000,type=f32",
                                   fields,  .cache = "hot", .residence = "host"};
-    json_auto_t *near = store_neighbours(run.store, &setup, &problem, 2, 2, NULL);
-    cr_assert_eq(json_array_size(near), 2);
-    cr_assert_str_eq(text_at(near, 0, "shape"), "n=2000,type=f32");
-    cr_assert_str_eq(text_at(near, 1, "device"), "Chip B");
-    json_t *rows = json_object_get(json_array_get(near, 0), "rows");
-    cr_assert_eq(json_array_size(rows), 2);
+    g_autoptr(GPtrArray) near = store_neighbours(run.store, &setup, &problem, 2, 2, NULL);
+    cr_assert_eq(near->len, 2);
+    const StoreNeighbour *first = near->pdata[0], *second = near->pdata[1];
+    cr_assert_str_eq(first->shape, "n=2000,type=f32");
+    cr_assert_str_eq(second->device, "Chip B");
+    cr_assert_eq(first->trials->len, 2);
     cr_assert(
-        json_equal(json_object_get(json_array_get(rows, 0), "params"), sample_variant(3)->params));
+        json_equal(g_array_index(first->trials, StoreTrial, 0).params, sample_variant(3)->params));
     sample_stop(&run);
 
     g_autoptr(GError) error = NULL;

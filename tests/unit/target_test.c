@@ -43,7 +43,7 @@ Test(target, a_processor_matches_by_its_board) {
 Test(target, the_shapes_for_an_rk3588_are_valid_and_fit_it) {
     g_autoptr(Generator) generator = generator_new(NULL, NULL);
     g_autoptr(GPtrArray) ops = generator_ops(generator, NULL);
-    json_auto_t *profile = target_profile(generator, "rk3588-cpu", NULL);
+    g_autoptr(Profile) profile = target_profile(generator, "rk3588-cpu", NULL);
     for (guint i = 0; i < ops->len; i++) {
         g_autoptr(GPtrArray) shapes = target_shapes(generator, profile, ops->pdata[i], NULL);
         cr_assert(shapes && shapes->len > 0);

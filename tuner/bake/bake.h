@@ -2,21 +2,43 @@
 #ifndef TUNER_BAKE_BAKE_H
 #define TUNER_BAKE_BAKE_H
 
-#include "db/row.h"
 #include "db/store.h"
 #include "generator/generator.h"
 #include "tuner/terminal/cli.h"
 
-/* Whether to use a row of store_winners. */
-typedef gboolean (*WinnerFilter)(json_t *winner, gconstpointer data);
+/* What generator/lua/bake/header.lua needs of a database. It holds no code. */
+typedef struct {
+    GPtrArray *winners; /* StoreWinner * */
+    json_t *findings;   /* as store_findings gives them; the record owns it */
+    json_t *record;     /* {winners, baselines, findings} */
+} Stored;
 
-/* What generator/lua/bake/header.lua needs of `store`, which may be NULL: {winners, baselines,
- * findings}. It holds no code. Fails if a chosen winner's op cannot be loaded. */
-json_t *bake_gather(Store *store, Generator *generator, WinnerFilter filter, gconstpointer data,
-                    GError **error);
+void stored_clear(Stored *stored);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stored, stored_clear)
 
-/* Says which winners of what header.lua returned do not ship or are stale, and the commands that
- * mend them. Those have the database and templates of `options`. */
-void bake_warn(json_t *baked, const CliOptions *options);
+typedef gboolean WinnerFilter(const StoreWinner *winner, const void *data);
+
+/* Fills a zeroed `stored` from `store`, which may be NULL. Fails if the op of a winner that passes
+ * the filter cannot be loaded. */
+gboolean bake_gather(Store *store, Generator *generator, WinnerFilter *filter, const void *data,
+                     Stored *stored, GError **error);
+
+typedef struct {
+    json_t *record; /* owns the rest */
+    const char *text;
+    gint64 shapes, variants;
+    json_t *unverified; /* in place of all that, a default of the user's to verify first */
+} Baked;
+
+void baked_clear(Baked *baked);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Baked, baked_clear)
+
+/* Calls header.lua as generator_call does, and replaces what `baked` holds, if anything. */
+gboolean bake_text(Generator *generator, const char *function, json_t *arguments, Baked *baked,
+                   GError **error);
+
+/* Says which winners do not ship or are stale, and the commands that mend them. Those have the
+ * database and templates of `options`. */
+void bake_warn(const Baked *baked, const CliOptions *options);
 
 #endif

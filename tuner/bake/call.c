@@ -1,23 +1,12 @@
 #include "tuner/bake/call.h"
 
 #include "runtime/header/api/dispatch.h"
+#include "runtime/machine/statistics.h"
 #include "tuner/formats/output.h"
 #include "tuner/terminal/cli.h"
 
 #include <time.h>
 #include <unistd.h>
-
-static const char *member(json_t *list, size_t index, const char *key) {
-    return json_string_value(json_object_get(json_array_get(list, index), key));
-}
-
-static gboolean is_input(const Op *op, size_t index) {
-    return !g_str_equal(member(op->tensors, index, "role"), "out");
-}
-
-static gboolean is_output(const Op *op, size_t index) {
-    return g_str_has_suffix(member(op->tensors, index, "role"), "out");
-}
 
 void call_clear(Call *request) {
     g_clear_pointer(&request->shape, shape_unref);
@@ -33,13 +22,13 @@ void call_clear(Call *request) {
 
 static gboolean wrong_files(const Op *op, GError **error) {
     g_autoptr(GString) usage = g_string_new(NULL);
-    for (size_t index = 0; index < json_array_size(op->tensors); index++)
-        if (is_input(op, index))
-            g_string_append_printf(usage, is_output(op, index) ? " [%s.npy]" : " %s.npy",
-                                   member(op->tensors, index, "name"));
-    for (size_t index = 0; index < json_array_size(op->tensors); index++)
-        if (is_output(op, index))
-            g_string_append_printf(usage, " -o %s.npy", member(op->tensors, index, "name"));
+    for (size_t index = 0; index < op->tensor_count; index++)
+        if (op->tensors[index].is_input)
+            g_string_append_printf(usage, op->tensors[index].is_output ? " [%s.npy]" : " %s.npy",
+                                   op->tensors[index].name);
+    for (size_t index = 0; index < op->tensor_count; index++)
+        if (op->tensors[index].is_output)
+            g_string_append_printf(usage, " -o %s.npy", op->tensors[index].name);
     return cli_usage_error(error, "wrong number of files; the usage is: tune run %s%s", op->name,
                            usage->str);
 }
@@ -64,8 +53,8 @@ static gboolean assign_files(Call *request, char **inputs, char **outputs, const
                              GError **error) {
     const Op *op = request->op;
     const char *path = "";
-    for (size_t index = 0; index < json_array_size(op->tensors); index++) {
-        if (!is_output(op, index))
+    for (size_t index = 0; index < op->tensor_count; index++) {
+        if (!op->tensors[index].is_output)
             continue;
         if (*outputs)
             path = *outputs++;
@@ -77,10 +66,10 @@ static gboolean assign_files(Call *request, char **inputs, char **outputs, const
     if (*inputs && *outputs)
         return wrong_files(op, error);
     inputs = *inputs ? inputs : outputs;
-    for (size_t index = 0; index < json_array_size(op->tensors); index++) {
-        if (is_input(op, index) && *inputs)
+    for (size_t index = 0; index < op->tensor_count; index++) {
+        if (op->tensors[index].is_input && *inputs)
             paths[index] = *inputs++;
-        else if (!is_output(op, index))
+        else if (!op->tensors[index].is_output)
             return wrong_files(op, error);
     }
     return !*inputs || wrong_files(op, error);
@@ -91,7 +80,7 @@ static gboolean read_inputs(Call *request, const char **paths, json_t *fields, G
     for (size_t index = 0; index < TUNED_MAX_TENSORS; index++) {
         if (!paths[index])
             continue;
-        const char *name = member(request->op->tensors, index, "type");
+        const char *name = request->op->tensors[index].type;
         const char *chosen = json_string_value(json_object_get(fields, name));
         const tuned_dtype type = array_type_named(chosen ? chosen : name);
         if (request->inputs[index] && request->inputs[index]->tensor.type == type)
@@ -116,7 +105,7 @@ gboolean call_load(Call *request, Generator *generator, const Op *op, const char
     json_t *types = json_object();
     for (size_t index = 0; index < TUNED_MAX_TENSORS; index++)
         if (request->inputs[index])
-            json_object_set_new(types, member(op->tensors, index, "name"),
+            json_object_set_new(types, op->tensors[index].name,
                                 json_string(array_type_name(request->inputs[index]->tensor.type)));
     json_auto_t *parsed = generator_call(generator, "call", "parse",
                                          json_pack("[ss?o]", op->name, text, types), error);
@@ -148,16 +137,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
 /* The numbers that neither the files nor the user gave. */
 static void append_defaults(GString *message, const Call *request) {
-    size_t index;
-    json_t *field;
-    json_array_foreach (request->op->fields, index, field) {
-        const char *name = member(request->op->fields, index, "name");
-        json_t *value = json_object_get(request->shape->fields, name);
-        if (json_is_true(json_object_get(field, "argument")) && json_is_integer(value) &&
-            !json_object_get(request->given, name))
+    for (size_t index = 0; index < request->op->field_count; index++) {
+        const OpField *field = &request->op->fields[index];
+        json_t *value = json_object_get(request->shape->fields, field->name);
+if (field->is_argument && json_is_integer(value) && !json_object_get(request->given, field->name))
             g_string_append_printf(message,
-                                   "\n  %s is %" JSON_INTEGER_FORMAT ", unless --shape gives it",
-                                   name, json_integer_value(value));
+                                   "\n  %s is %" G_GINT64_FORMAT ", unless --shape gives it",
+                                   field->name, (gint64)json_integer_value(value));
     }
 }
 
@@ -202,8 +188,8 @@ static gboolean find_shape(Run *run, GError **error) {
     }
     describe_outputs(run);
 
-    for (size_t field = 0; field < json_array_size(request->op->fields); field++) {
-        const char *name = member(request->op->fields, field, "name");
+    for (size_t field = 0; field < request->op->field_count; field++) {
+        const char *name = request->op->fields[field].name;
         if (json_object_get(request->given, name) &&
             run->call.shape[field] != request->shape->values[field])
             return cli_usage_error(error,
@@ -270,11 +256,6 @@ static gboolean call_once(Run *run, double *time_ms, GError **error) {
     return check(run, status, error);
 }
 
-static int compare_times(const void *a, const void *b) {
-    const double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 static gboolean time_calls(Run *run, int repeat, double *median, GError **error) {
     if (!call_once(run, median, error))
         return FALSE;
@@ -282,9 +263,8 @@ static gboolean time_calls(Run *run, int repeat, double *median, GError **error)
     for (int call = 0; call < repeat; call++)
         if (!call_once(run, &times[call], error))
             return FALSE;
-    qsort(times, (size_t)repeat, sizeof *times, compare_times);
     if (repeat)
-        *median = (times[repeat / 2] + times[(repeat - 1) / 2]) / 2;
+        *median = statistics_quantile(times, repeat, 0.5);
     return TRUE;
 }
 

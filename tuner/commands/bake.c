@@ -18,66 +18,53 @@ static gboolean is_named(char **names, const char *name) {
     return !names || !*names || g_strv_contains((const char *const *)names, name);
 }
 
-static gboolean is_selected(json_t *winner, gconstpointer data) {
+static gboolean is_selected(const StoreWinner *winner, const void *data) {
     const Selection *selection = data;
-    return is_named(selection->targets, row_text(winner, "target")) &&
-           is_named(selection->ops, row_text(winner, "op"));
+    return is_named(selection->targets, winner->target) && is_named(selection->ops, winner->op);
 }
 
-static gboolean has_winner(json_t *winners, const char *key, const char *name) {
-    size_t index;
-    json_t *winner;
-    json_array_foreach (winners, index, winner)
-        if (g_str_equal(row_text(winner, key), name))
-            return TRUE;
-    return FALSE;
+static int compare_names(const void *a, const void *b) {
+    return strcmp(a, b);
 }
 
-static gboolean check_complete(json_t *winners, const Selection *selection, const char *db,
-                               GError **error) {
+/* The distinct targets or ops of the winners, sorted, as a vector that borrows them. */
+static const char **names_of(const GPtrArray *winners, gboolean of_ops) {
+    g_autoptr(GTree) sorted = g_tree_new(compare_names);
+    for (guint i = 0; i < winners->len; i++) {
+        const StoreWinner *winner = winners->pdata[i];
+        g_tree_insert(sorted, (char *)(of_ops ? winner->op : winner->target), NULL);
+    }
+    const char **names = g_new0(const char *, g_tree_nnodes(sorted) + 1), **next = names;
+    for (GTreeNode *node = g_tree_node_first(sorted); node; node = g_tree_node_next(node))
+        *next++ = g_tree_node_key(node);
+    return names;
+}
+
+static json_t *json_names(const char *const *names) {
+    json_t *list = json_array();
+    for (; *names; names++)
+        json_array_append_new(list, json_string(*names));
+    return list;
+}
+
+static gboolean check_complete(const char *const *won_targets, const char *const *won_ops,
+                               const Selection *selection, const char *db, GError **error) {
     g_autofree char *ops = g_strjoinv(" ", selection->ops);
     const char *first = selection->targets ? selection->targets[0] : "cpu";
     for (char **target = selection->targets; target && *target; target++)
-        if (!has_winner(winners, "target", *target))
+        if (!g_strv_contains(won_targets, *target))
             return cli_failure(
                 error, "%s has no winner%s%s on target %s\nTune it first: tune --target %s %s", db,
                 *ops ? " of " : "", ops, *target, *target, ops);
     for (char **op = selection->ops; *op; op++)
-        if (!has_winner(winners, "op", *op))
+        if (!g_strv_contains(won_ops, *op))
             return cli_failure(error, "%s has no winner of %s\nTune it first: tune --target %s %s",
                                db, *op, first, *op);
-    return json_array_size(winners) ||
-           cli_failure(error, "%s has no winners\nTune first: tune --target cpu", db);
+    return *won_ops || cli_failure(error, "%s has no winners\nTune first: tune --target cpu", db);
 }
 
-static int compare_names(gconstpointer a, gconstpointer b) {
-    return strcmp(a, b);
-}
-
-/* The distinct values of a column, sorted. */
-static json_t *distinct(json_t *rows, const char *key) {
-    g_autoptr(GList) names = NULL;
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row)
-        if (!g_list_find_custom(names, row_text(row, key), compare_names))
-            names = g_list_insert_sorted(names, (char *)row_text(row, key), compare_names);
-    json_t *list = json_array();
-    for (GList *name = names; name; name = name->next)
-        json_array_append_new(list, json_string(name->data));
-    return list;
-}
-
-static gboolean write_header(const char *path, json_t *text, GError **error) {
-    if (!g_str_equal(path, "-"))
-        return output_replace(path, NULL, 0, json_string_value(text), json_string_length(text),
-                              error);
-    fputs(json_string_value(text), stdout);
-    return table_flush(error);
-}
-
-static gboolean report(const char *path, json_t *winners, json_t *baked, OutputFormat format,
-                       GError **error) {
+static gboolean report(const char *path, const char *const *targets, const char *const *ops,
+                       const Baked *baked, OutputFormat format, GError **error) {
     static const Column columns[] = {{"header", "header", CELL_PLAIN},
                                      {"targets", "targets", CELL_PLAIN},
                                      {"ops", "ops", CELL_PLAIN},
@@ -85,12 +72,11 @@ static gboolean report(const char *path, json_t *winners, json_t *baked, OutputF
                                      {"variants", "variants", CELL_PLAIN},
                                      {"bytes", "size", CELL_BYTES},
                                      {0}};
-    json_auto_t *rows =
-        json_pack("[{sosososOsOsI}]", "header", json_string_nocheck(path), "targets",
-                  distinct(winners, "target"), "ops", distinct(winners, "op"), "shapes",
-                  json_object_get(baked, "shapes"), "variants", json_object_get(baked, "variants"),
-                  "bytes", (json_int_t)json_string_length(json_object_get(baked, "text")));
-    return g_str_equal(path, "-") || table_print(format, columns, rows, error);
+    json_auto_t *rows = json_pack(
+        "[{so so so sI sI sI}]", "header", json_string_nocheck(path), "targets",
+        json_names(targets), "ops", json_names(ops), "shapes", (json_int_t)baked->shapes,
+        "variants", (json_int_t)baked->variants, "bytes", (json_int_t)strlen(baked->text));
+    return table_print(format, columns, rows, error);
 }
 
 static gboolean bake(const CliOptions *options, char **targets, const char *path,
@@ -103,19 +89,25 @@ static gboolean bake(const CliOptions *options, char **targets, const char *path
             return FALSE;
     g_autoptr(Store) store = store_open(options->db, STORE_READ, error);
     const Selection selection = {targets, options->arguments};
-    json_auto_t *stored =
-        store ? bake_gather(store, generator, is_selected, &selection, error) : NULL;
-    json_t *winners = json_object_get(stored, "winners");
-    if (!stored || !check_complete(winners, &selection, options->db, error))
+    g_auto(Stored) stored = {0};
+    if (!store || !bake_gather(store, generator, is_selected, &selection, &stored, error))
+        return FALSE;
+    g_autofree const char **won_targets = names_of(stored.winners, FALSE);
+    g_autofree const char **won_ops = names_of(stored.winners, TRUE);
+    g_auto(Baked) baked = {0};
+    if (!check_complete(won_targets, won_ops, &selection, options->db, error) ||
+        !bake_text(generator, "bake",
+                   json_pack("[oOs]", json_names(won_ops), stored.record, prefix), &baked, error))
         return FALSE;
 
-    json_auto_t *baked =
-        generator_call(generator, "header", "bake",
-                       json_pack("[oOs]", distinct(winners, "op"), stored, prefix), error);
-    if (!baked || !write_header(path, json_object_get(baked, "text"), error))
+    const gboolean to_stdout = g_str_equal(path, "-");
+    if (to_stdout)
+        fputs(baked.text, stdout);
+    if (!(to_stdout ? table_flush(error)
+                    : output_replace(path, NULL, 0, baked.text, strlen(baked.text), error)))
         return FALSE;
-    bake_warn(baked, options);
-    return report(path, winners, baked, options->format, error);
+    bake_warn(&baked, options);
+    return to_stdout || report(path, won_targets, won_ops, &baked, options->format, error);
 }
 
 static gboolean run(int argc, char **argv, GError **error) {

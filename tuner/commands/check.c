@@ -11,6 +11,10 @@ extern const Command command_check;
 
 enum { DEFAULT_SAMPLE = 2, BATCH = 16 };
 
+/* How a variant runs here, and then whether it failed. */
+typedef enum { NATIVE, EMULATED, SKIPPED, FAILED, COUNTS } Count;
+static const char *const COUNT_NAMES[] = {"native", "emulated", "skipped", "failed"};
+
 typedef struct {
     Generator *generator;
     Worker *worker;
@@ -23,12 +27,12 @@ typedef struct {
     GRand *random;
     GHashTable *seen; /* this target's variants, and its spaces with their latest subject */
     json_t *rows;
-    int passed, failed;
+    int totals[COUNTS];
 
     const char *target;
-    json_t *device;  /* that runs the variants */
-    json_t *subject; /* whose variants they are: `device`, or a stand-in */
-    double done;     /* the fraction of the subject's shapes */
+    Device device;  /* that runs the variants */
+    Device subject; /* whose variants they are: `device`, or a stand-in */
+    double done;    /* the fraction of the subject's shapes */
 } Check;
 
 /* The row that counts a kind of variant. */
@@ -48,20 +52,20 @@ static json_t *find_row(Check *check, const Variant *variant) {
     return row;
 }
 
-static void count(Check *check, const Variant *variant, const char *column) {
-    json_t *cell = json_object_get(find_row(check, variant), column);
+static void count(Check *check, const Variant *variant, Count kind) {
+    check->totals[kind]++;
+    json_t *cell = json_object_get(find_row(check, variant), COUNT_NAMES[kind]);
     json_integer_set(cell, json_integer_value(cell) + 1);
 }
 
-/* "native", "emulated" or "skipped". */
-static const char *how_it_runs(const Check *check, const Variant *variant) {
-    const char *how = "native";
+static Count how_it_runs(const Check *check, const Variant *variant) {
+    Count how = NATIVE;
     for (char **feature = variant->features; *feature; feature++) {
-        if (has_feature(check->device, *feature))
+        if (has_feature(check->device.facts, *feature))
             continue;
         if (!worker_emulates(*feature))
-            return "skipped";
-        how = "emulated";
+            return SKIPPED;
+        how = EMULATED;
     }
     return how;
 }
@@ -75,8 +79,7 @@ static void report_failure(Check *check, const Shape *shape, const Variant *vari
     progress_say(check->progress, "%s: %s %s: %s", verdict_name(result->verdict), variant->op,
                  params, result->log ? result->log : "");
     progress_say(check->progress, "  to reproduce: %s", command);
-    count(check, variant, "failed");
-    check->failed++;
+    count(check, variant, FAILED);
 }
 
 static gboolean verify(Check *check, const WorkItem *item, const Variant *variant,
@@ -100,18 +103,18 @@ static gboolean check_batch(Check *check, const WorkItem *item, GPtrArray *batch
     for (guint i = 0; i < batch->len; i++) {
         const Variant *variant = batch->pdata[i];
         if (progress_due(check->progress)) {
+            const int *totals = check->totals;
             g_autofree char *status =
-                g_strdup_printf("%d passed, %d failed: %s %s %s", check->passed, check->failed,
-                                member_text(check->subject, "name"), variant->op, shape->text);
+                g_strdup_printf("%d passed, %d failed: %s %s %s",
+                                totals[NATIVE] + totals[EMULATED] - totals[FAILED], totals[FAILED],
+                                check->subject.name, variant->op, shape->text);
             progress_show(check->progress, check->done, status);
         }
         g_auto(WorkerResult) result = {0};
         if (!verify(check, item, variant, &result, error))
             return FALSE;
         count(check, variant, how_it_runs(check, variant));
-        if (result.verdict == VERDICT_OK)
-            check->passed++;
-        else
+        if (result.verdict != VERDICT_OK)
             report_failure(check, shape, variant, &result);
     }
     g_ptr_array_set_size(batch, 0);
@@ -146,8 +149,8 @@ static gboolean check_space(Check *check, const WorkItem *item, const Space *spa
     const char *isa = json_string_value(json_array_get(space->params[0].values, 0));
     char *key = g_strjoin(" ", item->shape->op->name, space->template_name, isa, kind, NULL);
     const json_t *earlier = g_hash_table_lookup(check->seen, key);
-    g_hash_table_insert(check->seen, key, check->subject);
-    if (earlier == check->subject)
+    g_hash_table_insert(check->seen, key, check->subject.facts);
+    if (earlier == check->subject.facts)
         return TRUE;
     g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
     /* Another driver of the same device adds only its default, unless the user asked for more. */
@@ -156,14 +159,15 @@ static gboolean check_space(Check *check, const WorkItem *item, const Space *spa
     size_t index;
     json_t *params;
     json_array_foreach (points, index, params) {
-        g_autoptr(Variant) variant = generator_variant(
-            check->generator, item->shape, check->subject, space->template_name, params, error);
+        g_autoptr(Variant) variant =
+            generator_variant(check->generator, item->shape, check->subject.facts,
+                              space->template_name, params, error);
         if (!variant)
             return FALSE;
         if (!g_hash_table_add(check->seen, g_strconcat(variant->hash, kind, NULL)))
             continue;
-        if (g_str_equal(how_it_runs(check, variant), "skipped"))
-            count(check, variant, "skipped");
+        if (how_it_runs(check, variant) == SKIPPED)
+            count(check, variant, SKIPPED);
         else
             g_ptr_array_add(batch, g_steal_pointer(&variant));
         if (batch->len == BATCH && !check_batch(check, item, batch, error))
@@ -175,8 +179,8 @@ static gboolean check_space(Check *check, const WorkItem *item, const Space *spa
 /* Sets *refusal, and succeeds, if the subject has no variant for the shape. */
 static gboolean check_item(Check *check, const WorkItem *item, GError **refusal, GError **error) {
     Shape *shape = item->shape;
-    g_autoptr(GPtrArray) spaces =
-        generator_spaces(check->generator, shape, check->subject, check->narrow, TRUE, refusal);
+    g_autoptr(GPtrArray) spaces = generator_spaces(check->generator, shape, check->subject.facts,
+                                                   check->narrow, TRUE, refusal);
     if (!spaces)
         return TRUE;
     for (guint i = 0; i < spaces->len; i++)
@@ -185,48 +189,45 @@ static gboolean check_item(Check *check, const WorkItem *item, GError **refusal,
     return TRUE;
 }
 
-/* Finds the device to run on, and returns the facts of those whose variants are checked. */
-static json_t *find_subjects(Check *check, GError **error) {
-    json_auto_t *profile = target_profile(check->generator, check->target, error);
+/* The target to run on. If that stands in for an absent one, sets *stand_ins to its facts. */
+static Target *find_host(Check *check, json_t **stand_ins, GError **error) {
+    g_autoptr(Profile) profile = target_profile(check->generator, check->target, error);
     if (!profile)
         return NULL;
     g_autoptr(GError) absence = NULL;
-    g_autoptr(Target) target =
-        target_resolve(check->generator, check->worker, check->target, &absence);
-    if (target) {
-        check->device = json_incref(target->device);
-        return json_pack("[O]", target->device);
-    }
-    json_t *stand_ins = target_is_opencl(profile) ? target_stand_ins(profile, absence) : NULL;
-    target = stand_ins ? target_resolve(check->generator, check->worker, "opencl", NULL) : NULL;
-    if (!target) {
+    Target *host = target_resolve(check->generator, check->worker, check->target, &absence);
+    if (host)
+        return host;
+    *stand_ins = json_incref(profile->is_opencl ? target_stand_ins(profile, absence) : NULL);
+    if (*stand_ins && (host = target_resolve(check->generator, check->worker, "opencl", NULL)))
+        progress_say(check->progress,
+                     "%s is not here: checking its variants, under its limits, on %s",
+                     check->target, host->device.name);
+    else
         g_propagate_error(error, g_steal_pointer(&absence));
-        return NULL;
-    }
-    check->device = json_incref(target->device);
-    progress_say(check->progress, "%s is not here: checking its variants, under its limits, on %s",
-                 check->target, member_text(check->device, "name"));
-    return json_incref(stand_ins);
+    return host;
 }
 
 static gboolean check_target(Check *check, const GPtrArray *workload, GError **error) {
-    json_auto_t *subjects = find_subjects(check, error);
-    if (!subjects)
+    json_auto_t *stand_ins = NULL;
+    g_autoptr(Target) host = find_host(check, &stand_ins, error);
+    if (!host)
         return FALSE;
+    check->device = host->device;
     g_hash_table_remove_all(check->seen);
     /* A shape may have no variant under one driver, and an op none for one of its choices. */
     g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) refusals =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_error_free);
-    size_t index;
-    json_array_foreach (subjects, index, check->subject) {
-        json_t *imitated = check->subject == check->device ? NULL : check->subject;
-        if (!worker_select(check->worker, check->device, 0, imitated, error))
+    const size_t subjects = MAX(json_array_size(stand_ins), 1);
+    for (size_t index = 0; index < subjects; index++) {
+        json_t *imitated = json_array_get(stand_ins, index);
+        check->subject = imitated ? device_from_facts(imitated) : check->device;
+        if (!worker_select(check->worker, check->device.facts, 0, imitated, error))
             return FALSE;
         for (guint i = 0; i < workload->len; i++) {
             const WorkItem *item = workload->pdata[i];
-            check->done =
-                ((double)index + (double)i / workload->len) / (double)json_array_size(subjects);
+            check->done = ((double)index + (double)i / workload->len) / (double)subjects;
             g_autoptr(GError) refusal = NULL;
             if (!check_item(check, item, &refusal, error))
                 return FALSE;
@@ -282,19 +283,12 @@ static gboolean conclude(Check *check, GError **error) {
                                      {"skipped", "skipped", CELL_PLAIN},
                                      {"failed", "failed", CELL_PLAIN},
                                      {0}};
-    double native = 0, emulated = 0, skipped = 0;
-    size_t index;
-    json_t *row;
-    json_array_foreach (check->rows, index, row) {
-        native += member_number(row, "native");
-        emulated += member_number(row, "emulated");
-        skipped += member_number(row, "skipped");
-    }
+    const int *totals = check->totals;
     progress_say(check->progress,
-                 "%.0f variants run natively, %.0f emulated, %.0f skipped; no times were taken",
-                 native, emulated, skipped);
+                 "%d variants run natively, %d emulated, %d skipped; no times were taken",
+                 totals[NATIVE], totals[EMULATED], totals[SKIPPED]);
     return table_print(check->options->format, columns, check->rows, error) &&
-           (!check->failed || cli_failure(error, "%d of the variants failed", check->failed));
+           (!totals[FAILED] || cli_failure(error, "%d of the variants failed", totals[FAILED]));
 }
 
 static void print_notice(const char *message, void *progress) {
@@ -349,9 +343,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     check.narrow = narrow ? narrow[0] : NULL;
     for (char **target = targets; *target; target++) {
         check.target = *target;
-        const gboolean ok = check_target(&check, workload, error);
-        g_clear_pointer(&check.device, json_decref);
-        if (!ok)
+        if (!check_target(&check, workload, error))
             return FALSE;
     }
     return conclude(&check, error);

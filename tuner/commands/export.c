@@ -21,21 +21,21 @@ static gboolean write_t4(void *data, GError **error) {
     return t4_write(export->store, &export->options, stdout, error);
 }
 
-static gboolean print_space(json_t *points, GError **error) {
+static gboolean print_space(const GArray *trials, GError **error) {
     json_auto_t *names = json_object(), *rows = json_array();
-    size_t index;
-    json_t *point, *row;
-    json_array_foreach (points, index, point) {
-        row = json_object_get(point, "params");
-        json_object_update_missing(names, row);
-        json_object_set(row, "time_ms", json_object_get(point, "time_ms"));
-        json_array_append(rows, row);
+    for (guint i = 0; i < trials->len; i++) {
+        const StoreTrial *trial = &g_array_index(trials, StoreTrial, i);
+        json_object_update_missing(names, trial->params);
+        json_object_set_new(trial->params, "time_ms",
+                            trial->time_ms ? json_real(trial->time_ms) : json_null());
+        json_array_append(rows, trial->params);
     }
     json_object_del(names, "time_ms");
     json_object_set_new(names, "time_ms", json_null());
     g_autoptr(GArray) columns = g_array_new(TRUE, TRUE, sizeof(Column));
     const char *name;
-    json_object_foreach (names, name, row)
+    json_t *value;
+    json_object_foreach (names, name, value)
         g_array_append_vals(columns, &(Column){.key = name}, 1);
     return table_print(FORMAT_CSV, (Column *)(void *)columns->data, rows, error);
 }
@@ -52,16 +52,14 @@ static gboolean write_space(void *data, GError **error) {
                            "choose with OP, --target and --shape",
                            json_array_size(problems));
     const StoreId problem = row_integer(json_array_get(problems, 0), "problem_id");
-    json_auto_t *spaces = query_points(export->store, problem, FALSE, -1, error);
+    g_autoptr(GPtrArray) spaces = query_trials(export->store, problem, FALSE, -1, error);
     if (!spaces)
         return FALSE;
     g_autoptr(GString) choices = g_string_new(NULL);
-    const char *name;
-    json_t *rows;
-    json_object_foreach (spaces, name, rows) {
-        if (export->template_name ? g_str_equal(name, export->template_name)
-                                  : json_object_size(spaces) == 1)
-            return print_space(rows, error);
+    for (guint i = 0; i < spaces->len; i++) {
+        const char *name = query_template(spaces->pdata[i]);
+        if (export->template_name ? g_str_equal(name, export->template_name) : spaces->len == 1)
+            return print_space(spaces->pdata[i], error);
         g_string_append_printf(choices, " %s", name);
     }
     return cli_failure(error, "choose one with --template:%s", choices->str);

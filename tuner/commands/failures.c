@@ -25,8 +25,7 @@ static const Column SUMMARY[] = {{"count", "count", CELL_PLAIN},
                                  {0}};
 
 static void print_line(const char *lead, const char *text) {
-    json_auto_t *value = json_string(text);
-    g_autofree char *printable = table_cell(value, CELL_PLAIN);
+    g_autofree char *printable = table_text(text);
     printf("%s%s\n", lead, printable);
 }
 

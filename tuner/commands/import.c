@@ -13,7 +13,7 @@ static gboolean import_file(Store *store, const char *path, void *data, GError *
         return FALSE;
     char start[100] = {0};
     g_buffered_input_stream_peek(stream, start, 0, sizeof start - 1);
-    if (g_str_equal(start, "SQLite format 3"))
+    if (g_str_equal(start, SQLITE_MAGIC))
         return cli_failure(error, "%s is a database, not text; use `tune merge`", path);
     if (!exchange_is_export(start))
         return t4_read(store, G_INPUT_STREAM(stream), path, names->op, names->device, error);

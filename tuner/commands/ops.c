@@ -1,4 +1,3 @@
-#include "runtime/machine/json.h"
 #include "tuner/terminal/table.h"
 #include "tuner/workload/workload.h"
 
@@ -7,13 +6,11 @@ extern const Command command_ops;
 /* Such as "n=100000,metric=ip|l2|cosine". */
 static char *describe_fields(const Op *op) {
     GString *text = g_string_new(NULL);
-    size_t index;
-    json_t *field;
-    json_array_foreach (op->fields, index, field) {
-        json_t *choices = json_object_get(field, "choices");
+    for (size_t index = 0; index < op->field_count; index++) {
+        const OpField *field = &op->fields[index];
         g_autofree char *values =
-            table_cell(choices ? choices : json_object_get(field, "default"), CELL_PLAIN);
-        g_string_append_printf(text, "%s%s=%s", index ? "," : "", member_text(field, "name"),
+            table_cell(field->choices ? field->choices : field->default_value, CELL_PLAIN);
+        g_string_append_printf(text, "%s%s=%s", index ? "," : "", field->name,
                                g_strdelimit(values, " ", '|'));
     }
     return g_string_free(text, FALSE);
@@ -31,8 +28,8 @@ static json_t *describe_op(Generator *generator, const Op *op, GError **error) {
         json_array_append_new(texts, json_string(((Shape *)shapes->pdata[i])->text));
     g_autofree char *shape = describe_fields(op);
     return json_pack("{sssssssOsOsOsosO}", "op", op->name, "summary", op->summary, "shape", shape,
-                     "fields", op->fields, "tensors", op->tensors, "scalars", op->scalars,
-                     "default_shapes", texts, "templates", templates);
+                     "fields", op->json.fields, "tensors", op->json.tensors, "scalars",
+                     op->json.scalars, "default_shapes", texts, "templates", templates);
 }
 
 static gboolean run(int argc, char **argv, GError **error) {

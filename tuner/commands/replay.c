@@ -2,8 +2,6 @@
 #include "tuner/search/recording.h"
 #include "tuner/terminal/table.h"
 
-#include <stdio.h>
-
 extern const Command command_replay;
 
 typedef struct {
@@ -91,13 +89,10 @@ static gboolean print_summary(json_t *summary, OutputFormat format, GError **err
                                      {"row", NULL, CELL_PLAIN},
                                      {"tried", NULL, CELL_PLAIN},
                                      {0}};
-    if (format != FORMAT_JSON) {
-        json_auto_t *rows = json_pack("[O]", summary);
-        return table_print(format, columns, rows, error);
-    }
-    return (json_dumpf(summary, stdout, JSON_REAL_PRECISION(15)) == 0 && puts("") >= 0 &&
-            fflush(stdout) == 0) ||
-           cli_failure(error, "cannot write the result");
+    if (format == FORMAT_JSON)
+        return table_print_json(summary, JSON_REAL_PRECISION(15), error);
+    json_auto_t *rows = json_pack("[O]", summary);
+    return table_print(format, columns, rows, error);
 }
 
 static gboolean run(int argc, char **argv, GError **error) {

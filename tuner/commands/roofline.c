@@ -1,4 +1,3 @@
-#include "runtime/machine/json.h"
 #include "tuner/formats/database.h"
 #include "tuner/roofline/rig.h"
 #include "tuner/terminal/table.h"
@@ -32,11 +31,8 @@ static gboolean print_all(OutputFormat format, json_t *all, GError **error) {
                                     {"tokens_per_s", "tuned tokens/s", CELL_RATE},
                                     {"ceiling_tokens_per_s", "ceiling", CELL_RATE},
                                     {0}};
-    if (format == FORMAT_JSON) {
-        json_dumpf(all, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-        putchar('\n');
-        return table_flush(error);
-    }
+    if (format == FORMAT_JSON)
+        return table_print_json(all, JSON_INDENT(2) | JSON_REAL_PRECISION(6), error);
     if (!print_ceilings(format, json_object_get(all, "ceilings"), error))
         return FALSE;
     if (format == FORMAT_CSV || !json_object_get(all, "sweep"))
@@ -50,17 +46,12 @@ static gboolean print_all(OutputFormat format, json_t *all, GError **error) {
 
 /* Ceilings are printed even if the sweep fails, as they have been stored. */
 static gboolean measure(const Rig *rig, gint64 swept_bytes, OutputFormat format, GError **error) {
-    json_t *ceilings = rig_ceilings(rig, error), *ceiling;
+    double bandwidth = 0;
+    json_t *ceilings = rig_ceilings(rig, &bandwidth, error);
     if (!ceilings)
         return FALSE;
-    size_t index;
-    json_array_foreach (ceilings, index, ceiling)
-        json_object_set_new(
-            ceiling, "unit",
-            json_string(g_str_equal(member_text(ceiling, "kind"), "read") ? "GB/s" : "Gop/s"));
     json_auto_t *all = json_pack("{ssssso}", "target", rig->target->name, "device",
-                                 member_text(rig->target->device, "name"), "ceilings", ceilings);
-    const double bandwidth = member_number(json_array_get(ceilings, 0), "rate");
+                                 rig->target->device.name, "ceilings", ceilings);
     const gboolean swept =
         !swept_bytes ||
         json_object_update_new(all, rig_sweep(rig, swept_bytes, bandwidth, error)) == 0;

@@ -43,35 +43,21 @@ typedef struct {
     const Target *target; /* NULL leaves the choice to dispatch */
 } Wanted;
 
-static gboolean is_wanted(json_t *winner, gconstpointer data) {
+static gboolean is_wanted(const StoreWinner *winner, const void *data) {
     const Wanted *wanted = data;
     const Target *target = wanted->target;
-    json_t *facts = json_object_get(winner, "facts");
-    if (!g_str_equal(row_text(winner, "op"), wanted->op))
+    if (!g_str_equal(winner->op, wanted->op))
         return FALSE;
-    if (!target || g_str_equal(row_text(winner, "target"), target->name))
-        return TRUE;
-    return target_is_opencl(facts) == target_is_opencl(target->device) &&
-           json_equal(json_object_get(facts, "name"), json_object_get(target->device, "name"));
+    return !target || g_str_equal(winner->target, target->name) ||
+           (g_str_equal(winner->backend, target->device.backend) &&
+            g_str_equal(winner->device, target->device.name));
 }
 
-static json_t *gather(Generator *generator, const Call *request, const CliOptions *options,
-                      const Target *target, GError **error) {
+static gboolean gather(Generator *generator, const Wanted *wanted, const CliOptions *options,
+                       Stored *stored, GError **error) {
     const gboolean has_db = options->db_is_given || g_file_test(options->db, G_FILE_TEST_EXISTS);
     g_autoptr(Store) store = has_db ? store_open(options->db, STORE_READ, error) : NULL;
-    const Wanted wanted = {request->op->name, target};
-    return has_db && !store ? NULL : bake_gather(store, generator, is_wanted, &wanted, error);
-}
-
-static json_t *write_source(Generator *generator, const Call *request, json_t *stored,
-                            const Target *target, const Target *processor, GError **error) {
-    json_t *single =
-        json_pack("{sssO}", "shape", request->shape->text, "processor", processor->device);
-    if (target)
-        json_object_set_new(single, "target",
-                            json_pack("{sssO}", "name", target->name, "facts", target->device));
-    return generator_call(generator, "header", "library",
-                          json_pack("[sOo]", request->op->name, stored, single), error);
+    return (store || !has_db) && bake_gather(store, generator, is_wanted, wanted, stored, error);
 }
 
 /* Verifies the user's default that the call would get if it were verified, and adds the outcome to
@@ -81,7 +67,7 @@ static gboolean verify_default(Generator *generator, Worker *worker, const Op *o
                                GError **error) {
     g_autoptr(Default) fallback = generator_read_default(op, unverified);
     const Variant *variant = fallback->variant;
-    if (!worker_select(worker, place->device, 0, NULL, error))
+    if (!worker_select(worker, place->device.facts, 0, NULL, error))
         return FALSE;
     for (guint i = 0; i < fallback->shapes->len; i++) {
         const Shape *shape = fallback->shapes->pdata[i];
@@ -94,30 +80,35 @@ static gboolean verify_default(Generator *generator, Worker *worker, const Op *o
         if (result.verdict != VERDICT_OK)
             g_printerr("warning: the default of template %s is not used: %s: %s\n",
                        variant->template_name, verdict_name(result.verdict), result.log);
-        json_array_append_new(findings,
-                              json_pack("{ss ss ss ss ss}", "hash", variant->hash, "signature",
-                                        shape->signature, "reference", op->reference_hash, "status",
-                                        verdict_name(result.verdict), "device",
-                                        row_text(place->device, "name")));
+        json_array_append_new(
+            findings, json_pack("{ss ss ss ss ss}", "hash", variant->hash, "signature",
+                                shape->signature, "reference", op->reference_hash, "status",
+                                verdict_name(result.verdict), "device", place->device.name));
     }
     return TRUE;
 }
 
-/* What header.lua makes of the stored winners and of the defaults that pass. */
-static json_t *bake_for(Generator *generator, Worker *worker, const Call *request,
-                        const CliOptions *options, const Target *target, const Target *processor,
-                        GError **error) {
-    json_auto_t *stored = gather(generator, request, options, target, error);
-    while (stored) {
-        json_auto_t *baked = write_source(generator, request, stored, target, processor, error);
-        json_t *unverified = json_object_get(baked, "unverified");
-        if (!unverified)
-            return json_incref(baked);
-        if (!verify_default(generator, worker, request->op, target ? target : processor, unverified,
-                            json_object_get(stored, "findings"), error))
+/* Bakes the stored winners, and the defaults that pass. */
+static gboolean bake_for(Generator *generator, Worker *worker, const Call *request,
+                         const CliOptions *options, const Target *target, const Target *processor,
+                         Baked *baked, GError **error) {
+    const Op *op = request->op;
+    g_auto(Stored) stored = {0};
+    if (!gather(generator, &(Wanted){op->name, target}, options, &stored, error))
+        return FALSE;
+    json_auto_t *single = json_pack(
+        "{ss sO so*}", "shape", request->shape->text, "processor", processor->device.facts,
+        "target",
+        target ? json_pack("{ss sO}", "name", target->name, "facts", target->device.facts) : NULL);
+    while (bake_text(generator, "library", json_pack("[sOO]", op->name, stored.record, single),
+                     baked, error)) {
+        if (!baked->unverified)
+            return TRUE;
+        if (!verify_default(generator, worker, op, target ? target : processor, baked->unverified,
+                            stored.findings, error))
             break;
     }
-    return NULL;
+    return FALSE;
 }
 
 /* ---- Running it, in another process, so that a driver can neither print nor crash here ---- */
@@ -129,8 +120,7 @@ typedef struct {
 } Outcome;
 
 /* The context that owns the queue lasts as long as the process. */
-static gboolean open_queue(json_t *device, struct _cl_command_queue **queue, GError **error) {
-    const json_int_t index = json_integer_value(json_object_get(device, "index"));
+static gboolean open_queue(int index, struct _cl_command_queue **queue, GError **error) {
     tuned_cl_device_id devices[MAX_DEVICES];
     tuned_cl_api api;
     tuned_ctx *owner = NULL;
@@ -145,8 +135,8 @@ static gboolean open_queue(json_t *device, struct _cl_command_queue **queue, GEr
 static gboolean execute(const Call *request, const tuned_catalog *catalog, const Options *options,
                         const Target *target, CallReport *report, GError **error) {
     tuned_options settings = {.threads = options->threads};
-    const gboolean on_device = target && target_is_opencl(target->device);
-    if (on_device && !open_queue(target->device, &settings.queue, error))
+    const gboolean on_device = target && target->device.is_opencl;
+    if (on_device && !open_queue(target->device.index, &settings.queue, error))
         return FALSE;
     if (target)
         settings.target = on_device ? "opencl" : "cpu";
@@ -218,11 +208,8 @@ static gboolean print_report(Generator *generator, const Call *request, const Ca
         "{sssosfsoso}", "op", request->op->name, "shape", shape, "time_ms", report->time_ms,
         "prepare_ms", request->op->prepared ? json_real(report->prepare_ms) : json_null(),
         "variant", json_string_nocheck(report->variant));
-    if (options->common.format == FORMAT_JSON) {
-        json_dumpf(row, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-        puts("");
-        return table_flush(error);
-    }
+    if (options->common.format == FORMAT_JSON)
+        return table_print_json(row, JSON_INDENT(2) | JSON_REAL_PRECISION(6), error);
     json_auto_t *rows = json_pack("[O]", row);
     return table_print(options->common.format, columns, rows, error);
 }
@@ -235,14 +222,13 @@ static gboolean apply(Generator *generator, const Call *request, const Options *
     if (!processor ||
         (options->target && !(target = target_resolve(generator, worker, options->target, error))))
         return FALSE;
-    json_auto_t *baked =
-        bake_for(generator, worker, request, &options->common, target, processor, error);
-    g_clear_pointer(&worker, worker_free);
-    if (!baked)
+    g_auto(Baked) baked = {0};
+    if (!bake_for(generator, worker, request, &options->common, target, processor, &baked, error))
         return FALSE;
-    bake_warn(baked, &options->common);
+    g_clear_pointer(&worker, worker_free);
+    bake_warn(&baked, &options->common);
     const tuned_catalog *const *catalog =
-        library_cache_load(options->cc, row_text(baked, "text"), "tuned_library", error);
+        library_cache_load(options->cc, baked.text, "tuned_library", error);
     CallReport report = {0};
     return catalog && execute_apart(request, *catalog, options, target, &report, error) &&
            print_report(generator, request, &report, options, error);

@@ -8,13 +8,13 @@ extern const Command command_show;
 /* The facts of the target's device, or of its profile's stand-in where the device is absent. */
 static json_t *find_device(Generator *generator, const WorkerOptions *remote, const char *name,
                            GError **error) {
-    json_auto_t *profile = target_profile(generator, name, error);
+    g_autoptr(Profile) profile = target_profile(generator, name, error);
     g_autoptr(Worker) worker = profile ? worker_new(remote, error) : NULL;
     if (!worker)
         return NULL;
     g_autoptr(Target) target = target_resolve(generator, worker, name, error);
     if (target)
-        return json_incref(target->device);
+        return json_incref(target->device.facts);
     json_t *stand_in = json_array_get(target_stand_ins(profile, *error), 0);
     if (stand_in)
         g_clear_error(error);
@@ -73,9 +73,9 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autofree char *shape_text = fields ? g_strjoinv(",", fields) : NULL;
     g_autofree char *narrow = params ? g_strjoinv(",", params) : NULL;
     g_autoptr(Generator) generator = generator_new(options.templates, error);
-    const Op *op = generator ? generator_op(generator, options.arguments[0], error) : NULL;
-    g_autoptr(Shape) shape =
-        op ? generator_shape(generator, op, shape_text ? shape_text : "", error) : NULL;
+    g_autoptr(Shape) shape = generator ? generator_op_shape(generator, options.arguments[0],
+                                                            shape_text ? shape_text : "", error)
+                                       : NULL;
     json_auto_t *device =
         shape ? find_device(generator, &remote, target ? target : "cpu", error) : NULL;
     g_autoptr(Variant) variant =

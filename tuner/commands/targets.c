@@ -4,24 +4,21 @@
 
 extern const Command command_targets;
 
-static char *describe(json_t *facts) {
-    g_autofree char *memory = table_cell(json_object_get(facts, "memory"), CELL_BYTES);
-    if (target_is_opencl(facts))
-        return g_strdup_printf("%s, %.0f compute units, %s, driver %s", member_text(facts, "type"),
-                               member_number(facts, "compute_units"), memory,
-                               member_text(facts, "driver"));
-    g_autofree char *features = table_cell(json_object_get(facts, "features"), CELL_PLAIN);
-    return g_strdup_printf("%.0f threads, %s, %s", member_number(facts, "threads"), memory,
-                           features);
+static char *describe(const Device *device) {
+    g_autofree char *memory = g_format_size_full((guint64)device->memory, G_FORMAT_SIZE_IEC_UNITS);
+    if (device->is_opencl)
+        return g_strdup_printf("%s, %d compute units, %s, driver %s", device->type,
+                               device->compute_units, memory, device->driver);
+    g_autofree char *features = table_cell(device->features, CELL_PLAIN);
+    return g_strdup_printf("%d threads, %s, %s", device->threads, memory, features);
 }
 
 static void complete_row(json_t *row) {
-    json_t *facts = json_object_get(row, "facts");
-    g_autofree char *details = facts ? describe(facts) : g_strdup(member_text(row, "summary"));
-    json_object_set_new(row, "present", json_boolean(facts));
-    json_object_set_new(row, "details", json_string(details));
-    if (facts)
-        json_object_set(row, "device", json_object_get(facts, "name"));
+    const Device device = device_from_facts(json_object_get(row, "facts"));
+    g_autofree char *details =
+        device.facts ? describe(&device) : g_strdup(member_text(row, "summary"));
+    json_object_update_new(row, json_pack("{sb ss ss*}", "present", device.facts != NULL, "details",
+                                          details, "device", device.facts ? device.name : NULL));
 }
 
 static gboolean run(int argc, char **argv, GError **error) {

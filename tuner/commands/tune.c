@@ -150,7 +150,7 @@ static gboolean read_options(const Request *request, SessionOptions *options, GE
 
 /* What the user asked for, which is the same on every target. */
 static GPtrArray *read_workload(const Request *request, Generator *generator, const GPtrArray *ops,
-                                json_t *models, GError **error) {
+                                GPtrArray *models, GError **error) {
     g_autoptr(GPtrArray) workload = workload_new();
     if (request->data) {
         if (request->common.argument_count != 1 || request->workloads) {
@@ -176,8 +176,8 @@ static GPtrArray *read_workload(const Request *request, Generator *generator, co
 }
 
 /* Adds the target's default shapes of each op that has no shape yet. */
-static gboolean add_default_shapes(GPtrArray *workload, Generator *generator, json_t *profile,
-                                   const GPtrArray *ops, GError **error) {
+static gboolean add_default_shapes(GPtrArray *workload, Generator *generator,
+                                   const Profile *profile, const GPtrArray *ops, GError **error) {
     for (guint i = 0; i < ops->len; i++) {
         if (workload_has_op(workload, ops->pdata[i]))
             continue;
@@ -203,7 +203,7 @@ static gboolean keep_shard(GPtrArray *workloads, const char *text, GError **erro
 }
 
 /* A workload for each target. */
-static GPtrArray *list_work(const Request *request, Generator *generator, json_t *models,
+static GPtrArray *list_work(const Request *request, Generator *generator, GPtrArray *models,
                             GError **error) {
     g_autoptr(GPtrArray) ops = workload_ops(generator, request->common.arguments, error);
     g_autoptr(GPtrArray) asked = ops ? read_workload(request, generator, ops, models, error) : NULL;
@@ -215,7 +215,7 @@ static GPtrArray *list_work(const Request *request, Generator *generator, json_t
     for (char **name = request->targets; *name; name++) {
         GPtrArray *workload = workload_copy(asked);
         g_ptr_array_add(workloads, workload);
-        json_auto_t *profile = target_profile(generator, *name, error);
+        g_autoptr(Profile) profile = target_profile(generator, *name, error);
         if (!profile ||
             (with_defaults && !add_default_shapes(workload, generator, profile, ops, error)))
             return NULL;
@@ -231,7 +231,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     SessionOptions options;
     if (!parse_request(argc, argv, &request, error) || !read_options(&request, &options, error))
         return FALSE;
-    json_auto_t *models = json_array();
+    g_autoptr(GPtrArray) models = models_new();
     options.command = command;
     options.models = models;
     g_autoptr(Generator) generator = generator_new(request.common.templates, error);

@@ -1,5 +1,6 @@
 #include "tuner/formats/output.h"
 
+#include "db/exchange.h"
 #include "runtime/machine/folder.h"
 #include "tuner/terminal/table.h"
 
@@ -43,7 +44,7 @@ static gboolean is_database(const char *path) {
     const gboolean read = file && fread(start, sizeof start - 1, 1, file) == 1;
     if (file)
         fclose(file);
-    return read && g_str_equal(start, "SQLite format 3");
+    return read && g_str_equal(start, SQLITE_MAGIC);
 }
 
 static gboolean is_stream(const char *path) {

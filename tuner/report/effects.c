@@ -1,5 +1,7 @@
 #include "tuner/report/effects.h"
 
+#include "runtime/machine/statistics.h"
+
 #include <math.h>
 
 /* What a chart can show; a parameter with more values keeps those that did best. */
@@ -9,21 +11,13 @@ enum { MAX_VALUES = 40 };
 typedef struct {
     json_t *value;
     GArray *times; /* of doubles */
+    double best;   /* of those, or INFINITY */
     int failed;
 } Level;
 
 static void level_free(void *data) {
     g_array_unref(((Level *)data)->times);
     g_free(data);
-}
-
-/* 0 for a failure. */
-static double time_of(json_t *point) {
-    return row_number(point, "time_ms");
-}
-
-static json_t *value_of(json_t *point, const char *name) {
-    return json_object_get(json_object_get(point, "params"), name);
 }
 
 static guint hash_value(const void *data) {
@@ -36,51 +30,42 @@ static gboolean same_value(const void *a, const void *b) {
     return json_equal(a, b);
 }
 
-static int by_size(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
+static int compare_numbers(double a, double b) {
     return (a > b) - (a < b);
 }
 
-static double best_of(const Level *level) {
-    return level->times->len ? g_array_index(level->times, double, 0) : INFINITY;
-}
-
 static int by_best(const void *left, const void *right) {
-    return by_size(&(double){best_of(*(Level *const *)left)},
-                   &(double){best_of(*(Level *const *)right)});
+    return compare_numbers((*(Level *const *)left)->best, (*(Level *const *)right)->best);
 }
 
 static int by_value(const void *left, const void *right) {
     json_t *a = (*(Level *const *)left)->value, *b = (*(Level *const *)right)->value;
     const int order = g_strcmp0(json_string_value(a), json_string_value(b));
-    return order ? order
-                 : by_size(&(double){json_number_value(a)}, &(double){json_number_value(b)});
+    return order ? order : compare_numbers(json_number_value(a), json_number_value(b));
 }
 
-static GPtrArray *levels_of(json_t *points, const char *name) {
+static GPtrArray *levels_of(const GArray *trials, const char *name) {
     GPtrArray *levels = g_ptr_array_new_with_free_func(level_free);
     g_autoptr(GHashTable) known = g_hash_table_new(hash_value, same_value);
-    size_t index;
-    json_t *point;
-    json_array_foreach (points, index, point) {
-        json_t *value = value_of(point, name);
+    for (guint i = 0; i < trials->len; i++) {
+        const StoreTrial *trial = &g_array_index(trials, StoreTrial, i);
+        json_t *value = json_object_get(trial->params, name);
         if (!value)
             continue;
         Level *level = g_hash_table_lookup(known, value);
         if (!level) {
             level = g_new(Level, 1);
-            *level = (Level){value, g_array_new(FALSE, FALSE, sizeof(double)), 0};
+            *level = (Level){value, g_array_new(FALSE, FALSE, sizeof(double)), INFINITY, 0};
             g_hash_table_insert(known, value, level);
             g_ptr_array_add(levels, level);
         }
-        const double time = time_of(point);
-        if (time > 0)
-            g_array_append_val(level->times, time);
-        else
+        if (trial->time_ms > 0) {
+            g_array_append_val(level->times, trial->time_ms);
+            level->best = MIN(level->best, trial->time_ms);
+        } else {
             level->failed++;
+        }
     }
-    for (guint i = 0; i < levels->len; i++)
-        g_array_sort(((Level *)levels->pdata[i])->times, by_size);
     return levels;
 }
 
@@ -108,20 +93,15 @@ static double explained_share(const GPtrArray *levels) {
 }
 
 static json_t *describe_level(const Level *level) {
-    const guint count = level->times->len;
-    const double *times = (const double *)(const void *)level->times->data;
-    json_t *row = json_pack("{sO si si}", "value", level->value, "count", (int)count, "failed",
-                            level->failed);
-    if (count) {
-        json_object_set_new(row, "best", json_real(times[0]));
-        json_object_set_new(row, "median",
-                            json_real((times[(count - 1) / 2] + times[count / 2]) / 2));
-    }
-    return row;
+    const int count = (int)level->times->len;
+    const double median = statistics_quantile((double *)(void *)level->times->data, count, 0.5);
+    return json_pack("{sO si si so* so*}", "value", level->value, "count", count, "failed",
+                     level->failed, "best", count ? json_real(level->best) : NULL, "median",
+                     count ? json_real(median) : NULL);
 }
 
-static json_t *effect_of(json_t *points, const char *name) {
-    g_autoptr(GPtrArray) levels = levels_of(points, name);
+static json_t *effect_of(const GArray *trials, const char *name) {
+    g_autoptr(GPtrArray) levels = levels_of(trials, name);
     if (levels->len < 2)
         return NULL;
     const double share = explained_share(levels);
@@ -135,9 +115,9 @@ static json_t *effect_of(json_t *points, const char *name) {
 }
 
 /* Out of range if the effect has no such value. */
-static size_t place_in(json_t *effect, json_t *point) {
+static size_t place_in(json_t *effect, const StoreTrial *trial) {
     json_t *values = json_object_get(effect, "values"), *row;
-    json_t *value = value_of(point, row_text(effect, "name"));
+    json_t *value = json_object_get(trial->params, row_text(effect, "name"));
     size_t index;
     json_array_foreach (values, index, row)
         if (json_equal(json_object_get(row, "value"), value))
@@ -145,20 +125,20 @@ static size_t place_in(json_t *effect, json_t *point) {
     return index;
 }
 
-static json_t *heat_map(json_t *points, json_t *first, json_t *second) {
-    json_t *heat = json_array(), *point;
+static json_t *heat_map(const GArray *trials, json_t *first, json_t *second) {
+    json_t *heat = json_array();
     for (size_t i = 0; i < json_array_size(json_object_get(first, "values")); i++) {
         json_t *cells = json_array();
         for (size_t j = 0; j < json_array_size(json_object_get(second, "values")); j++)
             json_array_append_new(cells, json_null());
         json_array_append_new(heat, cells);
     }
-    size_t index;
-    json_array_foreach (points, index, point) {
-        json_t *cells = json_array_get(heat, place_in(first, point));
-        const size_t column = place_in(second, point);
+    for (guint i = 0; i < trials->len; i++) {
+        const StoreTrial *trial = &g_array_index(trials, StoreTrial, i);
+        json_t *cells = json_array_get(heat, place_in(first, trial));
+        const size_t column = place_in(second, trial);
         json_t *cell = json_array_get(cells, column);
-        const double time = time_of(point);
+        const double time = trial->time_ms;
         if (cell && time > 0 && (json_is_null(cell) || time < json_real_value(cell)))
             json_array_set_new(cells, column, json_real(time));
     }
@@ -174,35 +154,33 @@ static void insert_sorted(json_t *rows, json_t *row, const char *key, int sign) 
     json_array_insert_new(rows, place, row);
 }
 
-static json_t *template_entry(const char *name, json_t *points) {
+static json_t *template_entry(const GArray *trials) {
     json_auto_t *names = json_object();
     double best = G_MAXFLOAT;
-    size_t index;
-    json_t *point;
-    json_array_foreach (points, index, point) {
-        json_object_update_missing(names, json_object_get(point, "params"));
-        best = time_of(point) > 0 ? MIN(best, time_of(point)) : best;
+    for (guint i = 0; i < trials->len; i++) {
+        const StoreTrial *trial = &g_array_index(trials, StoreTrial, i);
+        json_object_update_missing(names, trial->params);
+        best = trial->time_ms > 0 ? MIN(best, trial->time_ms) : best;
     }
-    json_t *effects = json_array();
+    json_t *effects = json_array(), *value;
     const char *parameter;
-    json_object_foreach (names, parameter, point) {
-        json_t *effect = effect_of(points, parameter);
+    json_object_foreach (names, parameter, value) {
+        json_t *effect = effect_of(trials, parameter);
         if (effect)
             insert_sorted(effects, effect, "share", -1);
     }
     json_t *second = json_array_get(effects, 1);
-    return json_pack("{ss si sf so so?}", "template", name, "count", (int)json_array_size(points),
-                     "best", best, "effects", effects, "heat",
-                     second ? heat_map(points, json_array_get(effects, 0), second) : NULL);
+    return json_pack("{ss si sf so so?}", "template", query_template(trials), "count",
+                     (int)trials->len, "best", best, "effects", effects, "heat",
+                     second ? heat_map(trials, json_array_get(effects, 0), second) : NULL);
 }
 
 json_t *report_effects(Store *store, StoreId problem, gboolean stale, int limit, GError **error) {
-    json_auto_t *templates = query_points(store, problem, stale, limit, error);
+    g_autoptr(GPtrArray) templates = query_trials(store, problem, stale, limit, error);
     if (!templates)
         return NULL;
-    json_t *entries = json_array(), *points;
-    const char *name;
-    json_object_foreach (templates, name, points)
-        insert_sorted(entries, template_entry(name, points), "best", 1);
+    json_t *entries = json_array();
+    for (guint i = 0; i < templates->len; i++)
+        insert_sorted(entries, template_entry(templates->pdata[i]), "best", 1);
     return entries;
 }

@@ -17,24 +17,14 @@ static char *cause_of(const char *log) {
     return line;
 }
 
-static void append_word(GString *command, const char *word) {
-    g_autofree char *quoted = cli_shell_word(word);
-    g_string_append_printf(command, " %s", quoted);
-}
-
-static void append_option(GString *command, const char *option, const char *value) {
-    append_word(command, option);
-    append_word(command, value);
-}
-
 /* Copies the `kept` options of a command line. */
 static void append_options(GString *command, const char *run_command, const char *const *kept) {
     g_auto(GStrv) words = NULL;
     g_shell_parse_argv(run_command, NULL, &words, NULL);
     for (char **word = words; word && *word; word++) {
         g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
-        if (parts[0] && g_strv_contains(kept, parts[0]) && (parts[1] || word[1]))
-            append_option(command, parts[0], parts[1] ? parts[1] : word[1]);
+        if (parts[0] && g_strv_contains(kept, parts[0]))
+            cli_append_option(command, parts[0], parts[1] ? parts[1] : word[1]);
     }
 }
 
@@ -42,11 +32,11 @@ static char *check_command(const char *target, const char *op, const char *shape
                            const char *params, const char *seed, const char *run_command,
                            const char *const *kept) {
     GString *command = g_string_new("tune check");
-    append_option(command, "--target", target);
-    append_word(command, op);
-    append_option(command, "--shape", shape);
-    append_option(command, "--params", params);
-    append_option(command, "--seed", seed);
+    cli_append_option(command, "--target", target);
+    cli_append_word(command, op);
+    cli_append_option(command, "--shape", shape);
+    cli_append_option(command, "--params", params);
+    cli_append_option(command, "--seed", seed);
     append_options(command, run_command, kept);
     return g_string_free(command, FALSE);
 }

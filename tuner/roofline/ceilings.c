@@ -1,7 +1,6 @@
 /* Ceilings are the best times of small ops, which the worker verifies and times like any other. */
 #include "tuner/roofline/rig.h"
 
-#include "runtime/machine/json.h"
 #include "tuner/terminal/cli.h"
 #include "tuner/workload/requests.h"
 
@@ -36,7 +35,7 @@ int rig_fastest(const Rig *rig, const Shape *shape, const GPtrArray *variants, W
 }
 
 static GPtrArray *every_variant(const Rig *rig, const Shape *shape, GError **error) {
-    json_t *device = rig->target->device;
+    json_t *device = rig->target->device.facts;
     g_autoptr(GPtrArray) spaces =
         generator_spaces(rig->generator, shape, device, NULL, FALSE, error);
     if (!spaces)
@@ -54,60 +53,73 @@ static GPtrArray *every_variant(const Rig *rig, const Shape *shape, GError **err
     return g_steal_pointer(&variants);
 }
 
-static json_t *measure(const Rig *rig, json_t *probe, GError **error) {
-    const Op *op = generator_op(rig->generator, member_text(probe, "op"), error);
-    g_autoptr(Shape) shape =
-        op ? generator_shape(rig->generator, op, member_text(probe, "shape"), error) : NULL;
+/* A ceiling, and what measures it. */
+typedef struct {
+    const char *kind, *op, *shape;
+    const char *level; /* of a cache, or NULL */
+    json_t *capacity;  /* likewise */
+    gboolean is_read;
+} Probe;
+
+static json_t *list_probes(const Rig *rig, GError **error) {
+    return generator_call(rig->generator, "roofline", "probes",
+                          json_pack("[O]", rig->target->device.facts), error);
+}
+
+static Probe probe_at(json_t *probes, size_t index) {
+    Probe probe = {.kind = ""};
+    json_unpack(json_array_get(probes, index), "{ss ss ss s?s s?o}", "kind", &probe.kind, "op",
+                &probe.op, "shape", &probe.shape, "level", &probe.level, "capacity",
+                &probe.capacity);
+    probe.is_read = g_str_equal(probe.kind, "read");
+    return probe;
+}
+
+/* Stores the rate and returns it, or fails with 0. */
+static double measure(const Rig *rig, Probe probe, GError **error) {
+    g_autoptr(Shape) shape = generator_op_shape(rig->generator, probe.op, probe.shape, error);
     g_autoptr(GPtrArray) variants = shape ? every_variant(rig, shape, error) : NULL;
     if (!variants)
-        return NULL;
+        return 0;
     double least_ms = INFINITY;
     for (int turn = 0; turn < TURNS; turn++) {
         const WorkerEffort effort = {.budget_ms = TURN_MS};
         double time_ms;
         if (rig_fastest(rig, shape, variants, effort, &time_ms, error) < 0)
-            return NULL;
+            return 0;
         least_ms = fmin(least_ms, time_ms);
     }
-    const char *kind = member_text(probe, "kind");
-    json_t *level = json_object_get(probe, "level"), *capacity = json_object_get(probe, "capacity");
-    const double rate = (g_str_equal(kind, "read") ? shape->bytes : shape->flops) / least_ms / 1e6;
-    if (!store_ceiling(rig->store, rig->run, kind, json_string_value(level),
-                       json_number_value(capacity), rate, error))
-        return NULL;
-    return json_pack("{sssO?sO?sf}", "kind", kind, "level", level, "capacity", capacity, "rate",
-                     rate);
+    const double rate = (probe.is_read ? shape->bytes : shape->flops) / least_ms / 1e6;
+    const double capacity = json_number_value(probe.capacity);
+    return store_ceiling(rig->store, rig->run, probe.kind, probe.level, capacity, rate, error)
+               ? rate
+               : 0;
 }
 
-static json_t *list_probes(const Rig *rig, GError **error) {
-    return generator_call(rig->generator, "roofline", "probes",
-                          json_pack("[O]", rig->target->device), error);
-}
-
-json_t *rig_ceilings(const Rig *rig, GError **error) {
-    json_auto_t *probes = list_probes(rig, error), *ceilings = json_array();
-    size_t index;
-    json_t *probe;
-    json_array_foreach (probes, index, probe) {
-        g_autofree char *status = g_strdup_printf("measuring %s %s", member_text(probe, "kind"),
-                                                  member_text(probe, "level"));
+json_t *rig_ceilings(const Rig *rig, double *bandwidth, GError **error) {
+    json_auto_t *probes = list_probes(rig, error), *rows = json_array();
+    const size_t count = json_array_size(probes);
+    for (size_t i = 0; i < count; i++) {
+        const Probe probe = probe_at(probes, i);
+        g_autofree char *status = g_strjoin(" ", "measuring", probe.kind, probe.level, NULL);
         if (progress_due(rig->progress))
-            progress_show(rig->progress, 0.3 * (double)index / (double)json_array_size(probes),
-                          status);
-        if (json_array_append_new(ceilings, measure(rig, probe, error)))
+            progress_show(rig->progress, 0.3 * (double)i / (double)count, status);
+        const double rate = measure(rig, probe, error);
+        if (!rate)
             return NULL;
+        if (i == 0)
+            *bandwidth = rate;
+        json_array_append_new(rows, json_pack("{ss ss? sO? sf ss}", "kind", probe.kind, "level",
+                                              probe.level, "capacity", probe.capacity, "rate", rate,
+                                              "unit", probe.is_read ? "GB/s" : "Gop/s"));
     }
-    return probes ? json_incref(ceilings) : NULL;
+    return probes ? json_incref(rows) : NULL;
 }
 
 double rig_bandwidth(const Rig *rig, GError **error) {
-    json_auto_t *stored = store_ceilings(rig->store, rig->run, error);
-    size_t index;
-    json_t *ceiling;
-    json_array_foreach (stored, index, ceiling)
-        if (g_str_equal(member_text(ceiling, "kind"), "read") && !*member_text(ceiling, "level"))
-            return member_number(ceiling, "rate");
-    json_auto_t *probes = stored ? list_probes(rig, error) : NULL;
-    json_auto_t *measured = probes ? measure(rig, json_array_get(probes, 0), error) : NULL;
-    return member_number(measured, "rate");
+    double stored;
+    if (!store_bandwidth(rig->store, rig->run, &stored, error) || stored)
+        return stored;
+    json_auto_t *probes = list_probes(rig, error);
+    return probes ? measure(rig, probe_at(probes, 0), error) : 0;
 }

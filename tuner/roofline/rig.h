@@ -22,8 +22,9 @@ typedef struct {
 int rig_fastest(const Rig *rig, const Shape *shape, const GPtrArray *variants, WorkerEffort effort,
                 double *time_ms, GError **error);
 
-/* Measures and stores every ceiling: [{kind, level, capacity, rate}], memory's first. */
-json_t *rig_ceilings(const Rig *rig, GError **error);
+/* Measures and stores every ceiling. Returns the rows of their table, and sets *bandwidth to that
+ * of memory, which comes first. */
+json_t *rig_ceilings(const Rig *rig, double *bandwidth, GError **error);
 
 /* The bandwidth of memory in GB/s, which is measured and stored unless it has been; or 0. */
 double rig_bandwidth(const Rig *rig, GError **error);

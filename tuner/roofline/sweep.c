@@ -8,7 +8,8 @@ enum { MAX_STARTS = 8, MAX_WINNERS = 4 };
 
 /* One format. */
 typedef struct {
-    json_t *facts;
+    const char *format, *op, *shape_text, *small_shape_text;
+    double weight_bytes;
     Shape *shape;
     GPtrArray *tuned;  /* the candidates, and once they have been timed only the fastest */
     GPtrArray *scalar; /* one variant on a processor, else none */
@@ -27,8 +28,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sweep, sweep_clear)
 /* Parameters that this shape's space lacks are passed over. */
 static void add_variant(const Rig *rig, const Shape *shape, const char *template_name,
                         json_t *params, GPtrArray *variants) {
-    g_autoptr(Variant) variant =
-        generator_variant(rig->generator, shape, rig->target->device, template_name, params, NULL);
+    g_autoptr(Variant) variant = generator_variant(rig->generator, shape, rig->target->device.facts,
+                                                   template_name, params, NULL);
     for (guint i = 0; variant && i < variants->len; i++)
         if (g_str_equal(((Variant *)variants->pdata[i])->hash, variant->hash))
             return;
@@ -39,28 +40,27 @@ static void add_variant(const Rig *rig, const Shape *shape, const char *template
 /* The target's stored winners for the format, and the first template's starting points. */
 static gboolean list_candidates(const Rig *rig, Sweep *sweep, GError **error) {
     const Shape *shape = sweep->shape;
-    json_auto_t *winners = store_winners(rig->store, error);
+    g_autoptr(GPtrArray) winners = store_winners(rig->store, error);
     g_autoptr(GPtrArray) spaces =
-        winners ? generator_spaces(rig->generator, shape, rig->target->device, NULL, FALSE, error)
-                : NULL;
+        winners
+            ? generator_spaces(rig->generator, shape, rig->target->device.facts, NULL, FALSE, error)
+            : NULL;
     if (!spaces)
         return FALSE;
-    size_t index;
-    json_t *item;
-    json_array_foreach (winners, index, item)
-        if (sweep->tuned->len < MAX_WINNERS &&
-            g_str_equal(member_text(item, "target"), rig->target->name) &&
-            g_str_equal(member_text(item, "op"), shape->op->name) &&
-            g_str_equal(member_text(json_object_get(item, "fields"), "format"),
-                        member_text(sweep->facts, "format")))
-            add_variant(rig, shape, member_text(item, "template"), json_object_get(item, "params"),
-                        sweep->tuned);
+    for (guint i = 0; i < winners->len && sweep->tuned->len < MAX_WINNERS; i++) {
+        const StoreWinner *winner = winners->pdata[i];
+        if (!g_str_equal(winner->target, rig->target->name) || !g_str_equal(winner->op, sweep->op))
+            continue;
+        g_autoptr(Shape) won = generator_shape(rig->generator, shape->op, winner->shape, NULL);
+        if (won && g_str_equal(member_text(won->fields, "format"), sweep->format))
+            add_variant(rig, shape, winner->template_name, winner->params, sweep->tuned);
+    }
     const Space *space = spaces->pdata[0];
-    json_array_foreach (space->starts, index, item)
-        if (index < MAX_STARTS)
-            add_variant(rig, shape, space->template_name, item, sweep->tuned);
+    for (size_t i = 0; i < MIN(json_array_size(space->starts), MAX_STARTS); i++)
+        add_variant(rig, shape, space->template_name, json_array_get(space->starts, i),
+                    sweep->tuned);
     json_auto_t *portable = json_pack("{ss}", "isa", "scalar");
-    if (!target_is_opencl(rig->target->device))
+    if (!rig->target->device.is_opencl)
         add_variant(rig, shape, space->template_name, portable, sweep->scalar);
     return TRUE;
 }
@@ -69,8 +69,7 @@ static gboolean list_candidates(const Rig *rig, Sweep *sweep, GError **error) {
  * complaint. Outputs that agree to the bit draw none. */
 static gboolean measure_drift(const Rig *rig, Sweep *sweep, GError **error) {
     const Op *op = sweep->shape->op;
-    g_autoptr(Shape) shape =
-        generator_shape(rig->generator, op, member_text(sweep->facts, "small_shape"), error);
+    g_autoptr(Shape) shape = generator_shape(rig->generator, op, sweep->small_shape_text, error);
     json_auto_t *reference = shape ? generator_call(rig->generator, "roofline", "drift_reference",
                                                     json_pack("[s]", op->name), error)
                                    : NULL;
@@ -111,7 +110,7 @@ static json_t *real_or_null(double value) {
 /* `threads` is 0 on an OpenCL device. */
 static json_t *time_row(const Rig *rig, Sweep *sweep, int threads, double bandwidth,
                         GError **error) {
-    if (!worker_select(rig->worker, rig->target->device, threads, NULL, error))
+    if (!worker_select(rig->worker, rig->target->device.facts, threads, NULL, error))
         return NULL;
     const double rate = time_fastest(rig, sweep->shape, sweep->tuned, 5, error);
     if (!rate)
@@ -120,8 +119,8 @@ static json_t *time_row(const Rig *rig, Sweep *sweep, int threads, double bandwi
     if (threads && (!scalar || (!sweep->drift && !measure_drift(rig, sweep, error))))
         return NULL;
     sweep->best = MAX(sweep->best, rate), sweep->best_scalar = MAX(sweep->best_scalar, scalar);
-    return json_pack("{sssososfsosfsO?sO}", "format", member_text(sweep->facts, "format"),
-                     "threads", threads ? json_integer(threads) : json_null(), "scalar_gb_per_s",
+    return json_pack("{sssososfsosfsO?sO}", "format", sweep->format, "threads",
+                     threads ? json_integer(threads) : json_null(), "scalar_gb_per_s",
                      real_or_null(scalar), "gb_per_s", rate, "gain",
                      real_or_null(scalar ? rate / scalar : 0), "share", rate / bandwidth, "drift",
                      sweep->drift, "params", ((Variant *)sweep->tuned->pdata[0])->params);
@@ -131,11 +130,10 @@ static void project(const Sweep *sweep, json_t *models, double bandwidth, json_t
     size_t index;
     json_t *model;
     json_array_foreach (models, index, model) {
-        const double bytes =
-            member_number(model, "weights") * member_number(sweep->facts, "weight_bytes");
+        const double bytes = member_number(model, "weights") * sweep->weight_bytes;
         json_array_append_new(rows, json_pack("{sssssfsosfsf}", "model", member_text(model, "name"),
-                                              "format", member_text(sweep->facts, "format"),
-                                              "bytes", bytes, "scalar_tokens_per_s",
+                                              "format", sweep->format, "bytes", bytes,
+                                              "scalar_tokens_per_s",
                                               real_or_null(sweep->best_scalar * 1e9 / bytes),
                                               "tokens_per_s", sweep->best * 1e9 / bytes,
                                               "ceiling_tokens_per_s", bandwidth * 1e9 / bytes));
@@ -145,14 +143,12 @@ static void project(const Sweep *sweep, json_t *models, double bandwidth, json_t
 /* All the threads come first, and choose the variant for the other counts. */
 static gboolean sweep_format(const Rig *rig, Sweep *sweep, double bandwidth, json_t *rows,
                              GError **error) {
-    const Op *op = generator_op(rig->generator, member_text(sweep->facts, "op"), error);
     sweep->tuned = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
     sweep->scalar = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
-    sweep->shape =
-        op ? generator_shape(rig->generator, op, member_text(sweep->facts, "shape"), error) : NULL;
+    sweep->shape = generator_op_shape(rig->generator, sweep->op, sweep->shape_text, error);
     if (!sweep->shape || !list_candidates(rig, sweep, error))
         return FALSE;
-    const int counts[] = {(int)member_integer(rig->target->device, "threads"), 8, 6, 4, 2, 1};
+    const int counts[] = {rig->target->device.threads, 8, 6, 4, 2, 1};
     const size_t place = json_array_size(rows), all = G_N_ELEMENTS(counts);
     for (size_t i = 0; i < all; i++) {
         if (i > 0 && counts[i] >= counts[0])
@@ -174,7 +170,10 @@ json_t *rig_sweep(const Rig *rig, gint64 bytes, double bandwidth, GError **error
     size_t index;
     json_t *facts;
     json_array_foreach (json_object_get(plan, "formats"), index, facts) {
-        g_auto(Sweep) sweep = {.facts = facts};
+        g_auto(Sweep) sweep = {0};
+        json_unpack(facts, "{ss ss ss ss sF}", "format", &sweep.format, "op", &sweep.op, "shape",
+                    &sweep.shape_text, "small_shape", &sweep.small_shape_text, "weight_bytes",
+                    &sweep.weight_bytes);
         if (!sweep_format(rig, &sweep, bandwidth, rows, error))
             return NULL;
         project(&sweep, json_object_get(plan, "models"), bandwidth, models);

@@ -1,6 +1,5 @@
 #include "tuner/session/explore.h"
 
-#include "runtime/machine/json.h"
 #include "tuner/session/control.h"
 #include "tuner/session/warm_start.h"
 #include "tuner/workload/requests.h"
@@ -63,7 +62,7 @@ Outlook explorer_outlook(const Explorer *explorer) {
     const Tally tally = record_tally(explorer->record);
     const int fruitless = tally.tried + explorer->ungenerated - tally.tried_at_record;
     const gboolean owes_retries =
-        (size_t)explorer->evaluations < json_array_size(record_retries(explorer->record));
+        (size_t)explorer->evaluations < record_retries(explorer->record)->len;
     return (Outlook){.can_go_on = can_go_on(explorer),
                      .has_stalled =
                          explorer->task->site->shared.options->strategy != SEARCH_EXHAUSTIVE &&
@@ -220,10 +219,11 @@ static gboolean start_search(Explorer *explorer, Store *seeds, GError **error) {
                         record_replay(explorer->record, hear_result, explorer, error);
     explorer->earlier = NULL;
     search_tell_all(explorer->search, earlier);
-    size_t index;
-    json_t *retry;
-    json_array_foreach (record_retries(explorer->record), index, retry)
-        start_with(explorer, member_text(retry, "template"), json_object_get(retry, "params"));
+    const GArray *retries = record_retries(explorer->record);
+    for (guint i = 0; i < retries->len; i++) {
+        const StoreTrial *retry = &g_array_index(retries, StoreTrial, i);
+        start_with(explorer, retry->template_name, retry->params);
+    }
     return ok;
 }
 

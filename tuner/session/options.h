@@ -9,15 +9,15 @@ typedef struct {
     const char *db;
     const char *command; /* the command line, for the record */
     WorkerOptions worker;
-    double budget;         /* seconds, or 0 */
-    int evaluations;       /* new variants for each shape and target, or 0 */
-    int threads;           /* 0 for all */
-    double finals;         /* seconds for each shape's finals, or 0 to suit the search */
-    char *const *narrow;   /* the text of each --params, or NULL */
-    char *const *retry;    /* statuses whose results are forgotten, or NULL */
-    const char *cache;     /* NULL for each op's own */
-    const char *residence; /* likewise */
-    json_t *models;        /* as model_add lists them, to project tokens a second; or NULL */
+    double budget;           /* seconds, or 0 */
+    int evaluations;         /* new variants for each shape and target, or 0 */
+    int threads;             /* 0 for all */
+    double finals;           /* seconds for each shape's finals, or 0 to suit the search */
+    char *const *narrow;     /* the text of each --params, or NULL */
+    char *const *retry;      /* statuses whose results are forgotten, or NULL */
+    const char *cache;       /* NULL for each op's own */
+    const char *residence;   /* likewise */
+    const GPtrArray *models; /* Model *, to project tokens a second */
     SearchStrategy strategy;
     guint64 seed;
 } SessionOptions;

@@ -1,6 +1,5 @@
 #include "tuner/session/plan.h"
 
-#include "db/row.h"
 #include "tuner/terminal/cli.h"
 #include "tuner/terminal/signals.h"
 
@@ -90,11 +89,11 @@ static gboolean judge_refusals(const Plan *plan, GArray *refusals, GError **erro
 static gboolean add_baselines(Plan *plan, Shared shared, GError **error) {
     Site *processor = NULL;
     for (guint i = 0; i < plan->sites->len && !processor; i++)
-        if (!target_is_opencl(((Site *)plan->sites->pdata[i])->target->device))
+        if (!((Site *)plan->sites->pdata[i])->target->device.is_opencl)
             processor = plan->sites->pdata[i];
     for (guint i = 0, count = plan->tasks->len; i < count; i++) {
         const Task *task = plan->tasks->pdata[i];
-        if (!target_is_opencl(task->site->target->device))
+        if (!task->site->target->device.is_opencl)
             continue;
         if (!processor && !(processor = add_site(plan, shared, "cpu", error)))
             return FALSE;
@@ -126,45 +125,41 @@ Plan *plan_new(Shared shared, char *const *targets, const GPtrArray *workloads, 
 /* ---- Shapes of earlier runs ---- */
 
 /* A task of this run that has the winner's op and setup. */
-static const Task *find_peer(const Plan *plan, json_t *winner) {
+static const Task *find_peer(const Plan *plan, const StoreWinner *winner) {
     for (guint i = 0; i < plan->tasks->len; i++) {
         const Task *task = plan->tasks->pdata[i];
         const StoreSetup *setup = &task->site->setup;
-        if (task->kind == TASK_SEARCH &&
-            g_strcmp0(row_text(winner, "op"), task->shape->op->name) == 0 &&
-            g_strcmp0(row_text(winner, "target"), setup->target) == 0 &&
-            g_strcmp0(row_text(winner, "device"), setup->device) == 0 &&
-            g_strcmp0(row_text(winner, "machine"), setup->machine) == 0 &&
-            row_integer(winner, "threads") == setup->threads)
+        if (task->kind == TASK_SEARCH && g_strcmp0(winner->op, task->shape->op->name) == 0 &&
+            g_strcmp0(winner->target, setup->target) == 0 &&
+            g_strcmp0(winner->device, setup->device) == 0 &&
+            g_strcmp0(winner->machine, setup->machine) == 0 && winner->threads == setup->threads)
             return task;
     }
     return NULL;
 }
 
-static void add_earlier_shape(Plan *plan, const Task *peer, json_t *winner) {
+static void add_earlier_shape(Plan *plan, const Task *peer, const StoreWinner *winner) {
     const Op *op = peer->shape->op;
-    g_autoptr(Shape) shape =
-        generator_shape(peer->site->shared.generator, op, row_text(winner, "shape"), NULL);
-    if (!shape || g_strcmp0(row_text(winner, "signature"), shape->signature) != 0 ||
+    g_autoptr(Shape) shape = generator_shape(peer->site->shared.generator, op, winner->shape, NULL);
+    if (!shape || g_strcmp0(winner->signature, shape->signature) != 0 ||
         find_task(plan, peer->site, op, shape->text))
         return;
     GPtrArray *workload = workload_new();
     g_ptr_array_add(plan->earlier, workload);
-    const WorkItem *item = workload_add(workload, shape, row_number(winner, "weight"));
+    const WorkItem *item = workload_add(workload, shape, winner->weight);
     Task *task = add_task(plan, peer->site, item, TASK_EARLIER, NULL);
     if (task) {
-        task->problem.cold = g_strcmp0(row_text(winner, "cache"), "cold") == 0;
-        task->problem.on_device = g_strcmp0(row_text(winner, "residence"), "device") == 0;
+        task->problem.cold = g_strcmp0(winner->cache, "cold") == 0;
+        task->problem.on_device = g_strcmp0(winner->residence, "device") == 0;
     }
 }
 
 gboolean plan_add_earlier_shapes(Plan *plan, Store *store, GError **error) {
-    json_auto_t *winners = store_winners(store, error);
-    size_t index;
-    json_t *winner;
-    json_array_foreach (winners, index, winner) {
+    g_autoptr(GPtrArray) winners = store_winners(store, error);
+    for (guint i = 0; winners && i < winners->len; i++) {
+        const StoreWinner *winner = winners->pdata[i];
         const Task *peer = find_peer(plan, winner);
-        if (peer && !row_flag(winner, "stale") && !row_text(winner, "data"))
+        if (peer && !winner->stale && !winner->data)
             add_earlier_shape(plan, peer, winner);
     }
     return winners != NULL;

@@ -22,7 +22,7 @@ struct Record {
     GHashTable *labels;    /* the hash that each names */
     Candidate *winner;
     gboolean is_settled;
-    json_t *retries;
+    GArray *retries;
     Tally tally;
     double record_ms;
     RecordListener *listener;
@@ -39,7 +39,7 @@ void record_free(Record *record) {
     g_hash_table_unref(record->known);
     g_ptr_array_unref(record->candidates);
     g_hash_table_unref(record->labels);
-    json_decref(record->retries);
+    g_array_unref(record->retries);
     g_free((char *)record->tally.first_fault);
     g_free(record);
 }
@@ -120,7 +120,7 @@ Candidate *record_labelled(const Record *record, const char *label) {
     return candidate && !candidate->failed ? candidate : NULL;
 }
 
-json_t *record_retries(const Record *record) {
+const GArray *record_retries(const Record *record) {
     return record->retries;
 }
 
@@ -197,8 +197,8 @@ static void take_up(const StoreRow *row, Variant *variant, void *data) {
 }
 
 static void try_again(Record *record, const StoreRow *row) {
-    json_array_append_new(record->retries, json_pack("{sssO}", "template", row->template_name,
-                                                     "params", row->params));
+    const StoreTrial trial = {g_strdup(row->template_name), json_incref(row->params), 0};
+    g_array_append_val(record->retries, trial);
 }
 
 static gboolean forget_retried(Record *record, GError **error) {
@@ -228,7 +228,7 @@ Record *record_open(const Task *task, Verifier *verifier, double seconds, GError
                        .known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                        .candidates = g_ptr_array_new_with_free_func(candidate_free),
                        .labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                       .retries = json_array(),
+                       .retries = store_trials_new(),
                        .record_ms = INFINITY};
     g_autoptr(GPtrArray) rows = record->problem && forget_retried(record, error)
                                     ? store_rows(site->store, record->problem, error)
@@ -262,7 +262,7 @@ Variant *record_former_winner(Record *record, GError **error) {
     StoreRow *row = rows->pdata[0];
     /* If its template has a mistake, the search will say so. */
     g_autoptr(Variant) variant =
-        generator_renew_variant(site->shared.generator, task->shape, site->target->device,
+        generator_renew_variant(site->shared.generator, task->shape, site->target->device.facts,
                                 row->template_name, row->params, NULL);
     row->stale = !variant || !g_str_equal(variant->hash, row->hash);
     return store_save_stale(site->store, rows, error) ? g_steal_pointer(&variant) : NULL;

@@ -86,8 +86,8 @@ Candidate *record_labelled(const Record *record, const char *label);
  * under other code, tools or inputs. It is NULL without an error if there is none. */
 Variant *record_former_winner(Record *record, GError **error);
 
-/* [{template, params}] of the failures that are to be tried again. */
-json_t *record_retries(const Record *record);
+/* The failures (StoreTrial) that are to be tried again. */
+const GArray *record_retries(const Record *record);
 
 typedef struct {
     int tried;                      /* by all runs */

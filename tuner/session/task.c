@@ -28,7 +28,7 @@ Task *task_new(Site *site, const WorkItem *item, TaskKind kind, gboolean lists_s
     memcpy(task->problem.data, item->data, sizeof item->data);
     task->problem.cold = g_str_equal(options->cache ? options->cache : op->cache, "cold");
     task->problem.on_device =
-        target_is_opencl(site->target->device) &&
+        site->target->device.is_opencl &&
         g_str_equal(options->residence ? options->residence : op->residence, "device");
     if (!worker_admit(site->worker, &task->problem, error) ||
         !(task->probe_shape = generator_probe_shape(site->shared.generator, shape, error)))
@@ -58,7 +58,7 @@ GPtrArray *task_spaces(const Task *task, GError **error) {
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)space_free);
     do {
         GPtrArray *spaces =
-            generator_spaces(site->shared.generator, task->shape, site->target->device,
+            generator_spaces(site->shared.generator, task->shape, site->target->device.facts,
                              narrow ? *narrow : NULL, FALSE, error);
         if (!spaces)
             return NULL;
@@ -94,8 +94,8 @@ gboolean task_allows(const Task *task, const Variant *variant) {
 
 Variant *task_generate(const Task *task, const char *template_name, json_t *params,
                        GError **error) {
-    return generator_variant(task->site->shared.generator, task->shape, task->site->target->device,
-                             template_name, params, error);
+    return generator_variant(task->site->shared.generator, task->shape,
+                             task->site->target->device.facts, template_name, params, error);
 }
 
 StoreProblem task_store_problem(const Task *task) {

@@ -1,47 +1,33 @@
 #include "tuner/session/warm_start.h"
 
-#include "runtime/machine/json.h"
+enum { NEIGHBOURS = 6, NEIGHBOUR_TRIALS = 200 };
 
-enum { NEIGHBOURS = 6, NEIGHBOUR_ROWS = 200 };
-
-static gboolean find_neighbours(const Task *task, Store *store, const char *origin,
-                                GPtrArray *found, GError **error) {
+static GPtrArray *find_neighbours(const Task *task, Store *store, GError **error) {
     const StoreProblem problem = task_store_problem(task);
-    json_auto_t *neighbours =
-        store_neighbours(store, &task->site->setup, &problem, NEIGHBOURS, NEIGHBOUR_ROWS, error);
-    size_t index;
-    json_t *neighbour;
-    json_array_foreach (neighbours, index, neighbour) {
-        json_object_set_new(neighbour, "origin", json_string(origin));
-        g_ptr_array_add(found, json_incref(neighbour));
-    }
-    return neighbours != NULL;
-}
-
-static int compare_distances(const void *left, const void *right) {
-    const double a = member_number(*(json_t *const *)left, "distance");
-    const double b = member_number(*(json_t *const *)right, "distance");
-    return (a > b) - (a < b);
+    return store_neighbours(store, &task->site->setup, &problem, NEIGHBOURS, NEIGHBOUR_TRIALS,
+                            error);
 }
 
 gboolean warm_start(Search *search, const Task *task, Store *seeds, GError **error) {
-    g_autoptr(GPtrArray) neighbours = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
-    if (!find_neighbours(task, task->site->store, "database", neighbours, error) ||
-        !find_neighbours(task, seeds, "built in", neighbours, error))
+    g_autoptr(GPtrArray) own = find_neighbours(task, task->site->store, error);
+    g_autoptr(GPtrArray) built_in = own ? find_neighbours(task, seeds, error) : NULL;
+    if (!built_in)
         return FALSE;
-    g_ptr_array_sort(neighbours, compare_distances);
+    g_autoptr(GPtrArray) neighbours = g_ptr_array_new();
+    g_ptr_array_extend(neighbours, own, NULL, NULL);
+    g_ptr_array_extend(neighbours, built_in, NULL, NULL);
+    g_ptr_array_sort(neighbours, store_nearer_first);
     for (guint i = 0; i < neighbours->len; i++) {
-        json_t *neighbour = neighbours->pdata[i], *row;
+        const StoreNeighbour *neighbour = neighbours->pdata[i];
         g_autofree char *source = g_strdup_printf("%u", i);
-        size_t at;
-        json_array_foreach (json_object_get(neighbour, "rows"), at, row) {
-            const double time_ms = member_number(row, "time_ms");
-            search_warm(search, source, member_text(row, "template"),
-                        json_object_get(row, "params"), time_ms > 0 ? time_ms : SEARCH_FAILED);
+        for (guint at = 0; at < neighbour->trials->len; at++) {
+            const StoreTrial *trial = &g_array_index(neighbour->trials, StoreTrial, at);
+            search_warm(search, source, trial->template_name, trial->params,
+                        trial->time_ms > 0 ? trial->time_ms : SEARCH_FAILED);
         }
         progress_log(task->site->shared.progress, "%s: warm start from %s %s (%s)", task->title,
-                     member_text(neighbour, "target"), member_text(neighbour, "shape"),
-                     member_text(neighbour, "origin"));
+                     neighbour->target, neighbour->shape,
+                     g_ptr_array_find(own, neighbour, NULL) ? "database" : "built in");
     }
     return TRUE;
 }

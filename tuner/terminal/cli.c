@@ -75,9 +75,17 @@ gboolean cli_seed(const char *text, guint64 *seed, GError **error) {
            cli_usage_error(error, "--seed %s: not a whole number from 0 to 2^63 - 1", text);
 }
 
-char *cli_shell_word(const char *word) {
+void cli_append_word(GString *line, const char *word) {
     static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=,.:/@+";
-    return *word && !word[strspn(word, plain)] ? g_strdup(word) : g_shell_quote(word);
+    g_autofree char *quoted = *word && !word[strspn(word, plain)] ? NULL : g_shell_quote(word);
+    g_string_append_printf(line, " %s", quoted ? quoted : word);
+}
+
+void cli_append_option(GString *line, const char *option, const char *value) {
+    if (!value)
+        return;
+    cli_append_word(line, option);
+    cli_append_word(line, value);
 }
 
 gboolean cli_count(const char *option, const char *text, int most, int *count, GError **error) {
@@ -91,9 +99,7 @@ gboolean cli_count(const char *option, const char *text, int most, int *count, G
 
 char *cli_command_line(int argc, char **argv) {
     g_autoptr(GString) line = g_string_new("tune");
-    for (int i = 1; i < argc; i++) {
-        g_autofree char *word = cli_shell_word(argv[i]);
-        g_string_append_printf(line, " %s", word);
-    }
+    for (int i = 1; i < argc; i++)
+        cli_append_word(line, argv[i]);
     return g_utf8_make_valid(line->str, -1);
 }

@@ -47,8 +47,10 @@ gboolean cli_count(const char *option, const char *text, int most, int *count, G
 /* The command line, as a user could paste it. Call it before cli_parse, which changes argv. */
 char *cli_command_line(int argc, char **argv);
 
-/* A word of a command line that a user can paste, quoted if need be. */
-char *cli_shell_word(const char *word);
+/* Add to a command line that a user can paste, with quotes if need be. A NULL value adds nothing.
+ */
+void cli_append_word(GString *line, const char *word);
+void cli_append_option(GString *line, const char *option, const char *value);
 
 /* Set *error to wrong usage (exit 2) or to a failure (exit 1), and return FALSE. */
 gboolean cli_usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -120,6 +120,12 @@ char *table_cell(json_t *value, CellKind kind) {
     return g_string_free(out, FALSE);
 }
 
+char *table_text(const char *text) {
+    GString *out = g_string_new(NULL);
+    append_printable(out, text);
+    return g_string_free(out, FALSE);
+}
+
 static size_t display_width(const char *text) {
     size_t width = plain_length(text);
     for (text += width; *text; text = g_utf8_next_char(text)) {
@@ -131,10 +137,8 @@ static size_t display_width(const char *text) {
 
 /* With no row, the titles. */
 static char *cell_of(const Column *column, json_t *row) {
-    if (row)
-        return table_cell(json_object_get(row, column->key), column->kind);
-    json_auto_t *title = json_string(column->title);
-    return table_cell(title, CELL_PLAIN);
+    return row ? table_cell(json_object_get(row, column->key), column->kind)
+               : table_text(column->title);
 }
 
 static void print_aligned(const Table *table, json_t *row) {
@@ -268,6 +272,12 @@ gboolean table_flush(GError **error) {
     if (fflush(stdout) != 0 || ferror(stdout))
         return cli_failure(error, "cannot write the output: %s", g_strerror(errno));
     return TRUE;
+}
+
+gboolean table_print_json(json_t *value, size_t style, GError **error) {
+    json_dumpf(value, stdout, style);
+    putchar('\n');
+    return table_flush(error);
 }
 
 gboolean table_print(OutputFormat format, const Column *columns, json_t *rows, GError **error) {

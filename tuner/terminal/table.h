@@ -33,11 +33,15 @@ Table *table_new(OutputFormat format, const Column *columns);
 void table_add(Table *table, json_t *row);
 gboolean table_finish(Table *table, GError **error); /* frees it */
 
+/* Prints a result that is no list of rows, with the flags of json_dumpf. */
+gboolean table_print_json(json_t *value, size_t style, GError **error);
+
 /* Fails if anything that went to stdout could not be written. */
 gboolean table_flush(GError **error);
 
 /* One value as aligned text has it: on one line, with no control characters. */
 char *table_cell(json_t *value, CellKind kind);
+char *table_text(const char *text);
 
 /* A time, as a CELL_TIME reads. */
 char *table_time(double milliseconds);

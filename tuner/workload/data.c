@@ -8,7 +8,7 @@
 
 typedef struct {
     int index; /* among the op's tensors */
-    json_t *tensor;
+    const OpTensor *tensor;
     json_t *dims;
     const char *path; /* NULL if no file is given */
     const Array *array;
@@ -24,19 +24,17 @@ static const Array *read_once(GHashTable *arrays, const char *path, tuned_dtype 
     return array;
 }
 
-static const json_t *find_field(const Op *op, const char *name) {
-    size_t index;
-    json_t *field;
-    json_array_foreach (op->fields, index, field)
-        if (g_strcmp0(member_text(field, "name"), name) == 0)
-            return field;
+static const OpField *find_field(const Op *op, const char *name) {
+    for (size_t index = 0; index < op->field_count; index++)
+        if (g_strcmp0(op->fields[index].name, name) == 0)
+            return &op->fields[index];
     return NULL;
 }
 
-static gboolean has_choice(const json_t *field, const char *name) {
+static gboolean has_choice(const OpField *field, const char *name) {
     size_t index;
     json_t *choice;
-    json_array_foreach (json_object_get(field, "choices"), index, choice)
+    json_array_foreach (field->choices, index, choice)
         if (g_strcmp0(json_string_value(choice), name) == 0)
             return TRUE;
     return FALSE;
@@ -53,7 +51,7 @@ static size_t rank_of(const Input *input) {
 /* The file's size along an axis of the tensor. A flat tensor takes any rank. */
 static gint64 file_dim(const Input *input, size_t axis) {
     const tuned_tensor *file = &input->array->tensor;
-    if (member_flag(input->tensor, "flat"))
+    if (input->tensor->is_flat)
         return tuned_elements(file);
     return tuned_dim(file, (int)rank_of(input), (int)axis);
 }
@@ -61,24 +59,24 @@ static gint64 file_dim(const Input *input, size_t axis) {
 /* Reads an input's file, and sets the fields that it settles and the user has not. */
 static gboolean read_input(const Op *op, Input *input, GHashTable *arrays, json_t *fields,
                            GError **error) {
-    const char *type = member_text(input->tensor, "type");
+    const char *type = input->tensor->type;
     const tuned_dtype fixed = array_type_named(type);
     input->array = read_once(arrays, input->path,
                              fixed ? fixed : array_type_named(member_text(fields, type)), error);
     if (!input->array)
         return FALSE;
-    const json_t *field = fixed ? NULL : find_field(op, type);
+    const OpField *field = fixed ? NULL : find_field(op, type);
     if (field && !has_choice(field, array_type_name(input->array->tensor.type)) &&
-        !(input->array = read_once(arrays, input->path,
-                                   array_type_named(member_text(field, "default")), error)))
+        !(input->array =
+              read_once(arrays, input->path,
+                        array_type_named(json_string_value(field->default_value)), error)))
         return FALSE;
     const tuned_tensor *file = &input->array->tensor;
     if (!fixed)
         json_object_set_new(fields, type, json_string(array_type_name(file->type)));
-    const char *name = member_text(input->tensor, "name");
-    if ((size_t)file->rank > rank_of(input) && !member_flag(input->tensor, "flat"))
+    if ((size_t)file->rank > rank_of(input) && !input->tensor->is_flat)
         return cli_failure(error, "%s has %d dimensions, and %s of %s has %zu", input->path,
-                           file->rank, name, op->name, rank_of(input));
+                           file->rank, input->tensor->name, op->name, rank_of(input));
     if (tuned_elements(file) == 0)
         return cli_failure(error, "%s is empty", input->path);
     for (size_t axis = 0; axis < rank_of(input); axis++) {
@@ -118,8 +116,7 @@ static GBytes *take_rows(const Shape *shape, const Input *input, GError **error)
  * if its rows are of another kind. Random ones would be unlike anything that the user asks. */
 static GBytes *borrow_rows(const Shape *shape, const Input *input, const Input *source) {
     if (rank_of(input) != 2 || rank_of(source) != 2 ||
-        !json_equal(json_object_get(input->tensor, "type"),
-                    json_object_get(source->tensor, "type")) ||
+        !g_str_equal(input->tensor->type, source->tensor->type) ||
         g_strcmp0(dim_name(input, 1), dim_name(source, 1)) != 0)
         return NULL;
     const gsize rows = (gsize)shape_dim(shape, input, 0), available = (gsize)file_dim(source, 0);
@@ -164,12 +161,10 @@ static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *o
         return FALSE;
     json_auto_t *fields = json_is_object(written) ? json_incref(written) : json_object();
     g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(Input));
-    size_t index;
-    json_t *member;
-    json_array_foreach (op->tensors, index, member) {
-        if (g_str_equal(member_text(member, "role"), "out"))
+    for (size_t index = 0; index < op->tensor_count; index++) {
+        if (!op->tensors[index].is_input)
             continue;
-        const Input input = {(int)index, member, json_array_get(dims, index),
+        const Input input = {(int)index, &op->tensors[index], json_array_get(dims, index),
                              *paths ? *paths++ : NULL, NULL};
         g_array_append_val(inputs, input);
         if (input.path &&

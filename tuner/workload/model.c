@@ -7,6 +7,19 @@
 
 enum { MAX_NAMES = 24 };
 
+static void model_free(void *data) {
+    Model *model = data;
+    for (guint i = 0; i < model->calls->len; i++)
+        shape_unref(g_array_index(model->calls, ModelCall, i).shape);
+    g_array_unref(model->calls);
+    g_free(model->name);
+    g_free(model);
+}
+
+GPtrArray *models_new(void) {
+    return g_ptr_array_new_with_free_func(model_free);
+}
+
 /* Names that differ only in their layer are given once, as blk.*.ffn_down.weight. */
 static void name_skipped(const char *path, json_t *skipped, double model_bytes) {
     g_autoptr(GRegex) layer = g_regex_new("\\.\\d+\\.", 0, 0, NULL);
@@ -57,39 +70,43 @@ static json_t *describe(Generator *generator, const GPtrArray *ops, const char *
 }
 
 static Shape *call_shape(Generator *generator, json_t *call, const char *more, GError **error) {
-    const Op *op = generator_op(generator, member_text(call, "op"), error);
     g_autofree char *text = g_strjoin(",", member_text(call, "shape"), more, NULL);
-    return op ? generator_shape(generator, op, text, error) : NULL;
+    return generator_op_shape(generator, member_text(call, "op"), text, error);
 }
 
 /* Adds the model with the fields in `more`, which may be NULL. */
-static gboolean add_way(GPtrArray *workload, json_t *models, Generator *generator,
+static gboolean add_way(GPtrArray *workload, GPtrArray *models, Generator *generator,
                         const json_t *described, const char *path, const char *more,
                         GError **error) {
-    json_t *model = json_deep_copy(described), *call;
     g_autofree char *base = g_filename_display_basename(path);
     g_autofree char *name = g_strjoin(" ", base, more, NULL);
-    json_object_set_new(model, "name", text_to_json(name));
-    json_array_append_new(models, model);
+    Model *model = g_new(Model, 1);
+    *model = (Model){.name = g_utf8_make_valid(name, -1),
+                     .bytes = member_number(described, "bytes"),
+                     .calls = g_array_new(FALSE, FALSE, sizeof(ModelCall))};
+    g_ptr_array_add(models, model);
     size_t index;
-    json_array_foreach (json_object_get(model, "calls"), index, call) {
+    json_t *record;
+    json_array_foreach (json_object_get(described, "calls"), index, record) {
         g_autoptr(GError) cause = NULL;
-        g_autoptr(Shape) shape = call_shape(generator, call, more, &cause);
-        if (!shape)
+        const ModelCall call = {call_shape(generator, record, more, &cause),
+                                member_number(record, "count"), member_number(record, "bytes")};
+        if (!call.shape)
             return cli_failure(error, "%s: %s", path, cause->message);
-        workload_add(workload, shape, member_number(call, "count"));
-        json_object_set_new(call, "shape", json_string(shape->text));
-        json_object_set(model, "tokens", json_object_get(shape->fields, "batch"));
+        g_array_append_val(model->calls, call);
+        workload_add(workload, call.shape, call.count);
+        model->tokens = MAX(1, member_number(call.shape->fields, "batch"));
     }
     return TRUE;
 }
 
-gboolean model_add(GPtrArray *workload, json_t *models, Generator *generator, const GPtrArray *ops,
-                   const char *path, char *const *shapes, GHashTable *taken, GError **error) {
+gboolean model_add(GPtrArray *workload, GPtrArray *models, Generator *generator,
+                   const GPtrArray *ops, const char *path, char *const *shapes, GHashTable *taken,
+                   GError **error) {
     json_auto_t *model = describe(generator, ops, path, error);
     if (!model)
         return FALSE;
-    const size_t before = json_array_size(models);
+    const size_t before = models->len;
     for (; shapes && *shapes; shapes++) {
         json_t *first = json_array_get(json_object_get(model, "calls"), 0);
         g_autoptr(Shape) joined = call_shape(generator, first, *shapes, NULL);
@@ -99,6 +116,5 @@ gboolean model_add(GPtrArray *workload, json_t *models, Generator *generator, co
         if (!add_way(workload, models, generator, model, path, *shapes, error))
             return FALSE;
     }
-    return json_array_size(models) > before ||
-           add_way(workload, models, generator, model, path, NULL, error);
+    return models->len > before || add_way(workload, models, generator, model, path, NULL, error);
 }

@@ -4,11 +4,26 @@
 
 #include "generator/generator.h"
 
+typedef struct {
+    Shape *shape;
+    double count, bytes; /* in one step */
+} ModelCall;
+
+/* One way to run a model. */
+typedef struct {
+    char *name;
+    double tokens, bytes; /* that a step makes and reads */
+    GArray *calls;
+} Model;
+
+/* An empty list of Model *. */
+GPtrArray *models_new(void);
+
 /* Adds the shapes of the model's matrices to `workload`, and names those that none of `ops` takes.
  * Each of `shapes` (or NULL) that only adds fields to them, such as batch=32, is a way to run the
- * model, and goes into the set `taken`. For each way, or else for the defaults, appends to `models`
- * {name, tokens, bytes, calls: [{op, shape, count, bytes}]}, where bytes are those a step reads. */
-gboolean model_add(GPtrArray *workload, json_t *models, Generator *generator, const GPtrArray *ops,
-                   const char *path, char *const *shapes, GHashTable *taken, GError **error);
+ * model, and goes into the set `taken`. Adds each way, or else the defaults, to `models`. */
+gboolean model_add(GPtrArray *workload, GPtrArray *models, Generator *generator,
+                   const GPtrArray *ops, const char *path, char *const *shapes, GHashTable *taken,
+                   GError **error);
 
 #endif

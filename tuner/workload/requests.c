@@ -5,7 +5,7 @@
 WorkerProblem request_problem(const Shape *shape, guint64 seed) {
     const Op *op = shape->op;
     WorkerProblem problem = {
-        .op = {op->name, op->contract, op->located_reference, op->tensors, op->scalars},
+        .op = {op->name, op->contract, op->located_reference, op->json.tensors, op->json.scalars},
         .text = shape->text,
         .flops = shape->flops,
         .pattern = shape->pattern,

@@ -4,34 +4,45 @@
 
 #include <gio/gio.h>
 
-json_t *target_profile(Generator *generator, const char *name, GError **error) {
-    g_autofree char *valid = g_utf8_make_valid(name, -1);
-    return generator_call(generator, "targets", "get", json_pack("[s]", valid), error);
+Profile *target_profile(Generator *generator, const char *name, GError **error) {
+    json_t *record =
+        generator_call(generator, "targets", "get", json_pack("[o]", text_to_json(name)), error);
+    const Profile profile = {.record = record,
+                             .name = member_text(record, "name"),
+                             .summary = member_text(record, "summary"),
+                             .is_opencl = g_str_equal(member_text(record, "backend"), "opencl"),
+                             .is_one_model = member_flag(record, "one_model"),
+                             .match = json_object_get(record, "match"),
+                             .shapes = json_object_get(record, "shapes"),
+                             .stand_ins = json_object_get(record, "stand_ins")};
+    return record ? g_memdup2(&profile, sizeof profile) : NULL;
 }
 
-gboolean target_is_opencl(json_t *profile_or_device) {
-    return g_strcmp0(member_text(profile_or_device, "backend"), "opencl") == 0;
+void profile_free(Profile *profile) {
+    json_decref(profile->record);
+    g_free(profile);
 }
 
 void target_free(Target *target) {
     g_free(target->name);
-    json_decref(target->profile);
-    json_decref(target->device);
+    profile_free(target->profile);
+    json_decref(target->device.facts);
     g_free(target);
 }
 
-static void report_absence(const char *name, json_t *profile, json_t *found, GError **error) {
+static void report_absence(const char *name, const Profile *profile, json_t *found,
+                           GError **error) {
     g_autoptr(GString) message = g_string_new(NULL);
     g_string_printf(message, "no device here matches the target '%s' (%s). Found:", name,
-                    member_text(profile, "summary"));
+                    profile->summary);
     size_t index;
     json_t *item;
     json_array_foreach (json_object_get(found, "devices"), index, item) {
-        if (target_is_opencl(item))
-            g_string_append_printf(message, "\n  opencl:%d  %s", (int)member_number(item, "index"),
-                                   member_text(item, "name"));
+        const Device device = device_from_facts(item);
+        if (device.is_opencl)
+            g_string_append_printf(message, "\n  opencl:%d  %s", device.index, device.name);
         else
-            g_string_append_printf(message, "\n  cpu       %s", member_text(item, "name"));
+            g_string_append_printf(message, "\n  cpu       %s", device.name);
     }
     json_array_foreach (json_object_get(found, "problems"), index, item)
         g_string_append_printf(message, "\n  %s", json_string_value(item));
@@ -52,15 +63,15 @@ static json_t *list_opencl(Generator *generator, Worker *worker, const char *nam
         return NULL;
     return json_is_null(device)
                ? g_steal_pointer(&claimed)
-               : worker_devices_trying(worker, (int)member_integer(device, "index"), error);
+               : worker_devices_trying(worker, device_from_facts(device).index, error);
 }
 
 Target *target_resolve(Generator *generator, Worker *worker, const char *name, GError **error) {
-    json_auto_t *profile = target_profile(generator, name, error);
+    g_autoptr(Profile) profile = target_profile(generator, name, error);
     if (!profile)
         return NULL;
-    json_auto_t *found = target_is_opencl(profile) ? list_opencl(generator, worker, name, error)
-                                                   : worker_devices(worker, FALSE, error);
+    json_auto_t *found = profile->is_opencl ? list_opencl(generator, worker, name, error)
+                                            : worker_devices(worker, FALSE, error);
     json_auto_t *device = found ? choose(generator, name, found, error) : NULL;
     if (!device)
         return NULL;
@@ -69,7 +80,8 @@ Target *target_resolve(Generator *generator, Worker *worker, const char *name, G
         return NULL;
     }
     Target *target = g_new(Target, 1);
-    *target = (Target){g_strdup(name), json_incref(profile), json_incref(device)};
+    *target =
+        (Target){g_strdup(name), g_steal_pointer(&profile), device_from_facts(json_incref(device))};
     return target;
 }
 
@@ -78,42 +90,43 @@ gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk
     const char *compiler = worker_compiler(worker, error);
     if (!compiler)
         return FALSE;
-    json_t *device = target->device;
-    if (threads && !target_is_opencl(device))
-        json_object_set_new(device, "threads", json_integer(threads));
-    g_autofree char *driver = target_is_opencl(device)
-                                  ? g_strdup_printf("%s (%s)", member_text(device, "driver"),
-                                                    member_text(device, "version"))
+    Device *device = &target->device;
+    if (threads && !device->is_opencl) {
+        device->threads = threads;
+        json_object_set_new(device->facts, "threads", json_integer(threads));
+    }
+    g_autofree char *driver = device->is_opencl
+                                  ? g_strdup_printf("%s (%s)", device->driver, device->version)
                                   : g_strdup("");
     const char *machine = member_text(worker_machine(worker), "name");
     *setup = (StoreSetup){.target = target->name,
-                          .backend = member_text(device, "backend"),
-                          .device = member_text(device, "name"),
-                          .model = member_flag(target->profile, "one_model") ? target->name : NULL,
+                          .backend = device->backend,
+                          .device = device->name,
+                          .model = target->profile->is_one_model ? target->name : NULL,
                           .machine = g_string_chunk_insert(strings, machine),
-                          .threads = (int)member_number(device, "threads"),
+                          .threads = device->threads,
                           .driver = g_string_chunk_insert(strings, driver),
                           .compiler = g_string_chunk_insert(strings, compiler)};
-    return worker_select(worker, device, threads, NULL, error);
+    return worker_select(worker, device->facts, threads, NULL, error);
 }
 
 StoreId target_add_run(const Target *target, Worker *worker, Store *store, StoreRun run,
                        GError **error) {
-    json_auto_t *profile = json_pack("{sO*}", "match", json_object_get(target->profile, "match"));
-    run.facts = target->device;
+    json_auto_t *profile = json_pack("{sO*}", "match", target->profile->match);
+    run.facts = target->device.facts;
     run.profile = profile;
     run.boot_id = member_text(worker_machine(worker), "boot_id");
     return store_add_run(store, &run, error);
 }
 
-json_t *target_stand_ins(json_t *profile, const GError *failure) {
-    json_t *stand_ins = json_object_get(profile, "stand_ins");
+json_t *target_stand_ins(const Profile *profile, const GError *failure) {
     const gboolean absent = g_error_matches(failure, G_IO_ERROR, G_IO_ERROR_NOT_FOUND);
-    return absent && json_array_size(stand_ins) > 0 ? stand_ins : NULL;
+    return absent && json_array_size(profile->stand_ins) > 0 ? profile->stand_ins : NULL;
 }
 
-GPtrArray *target_shapes(Generator *generator, json_t *profile, const Op *op, GError **error) {
-    json_t *texts = json_object_get(json_object_get(profile, "shapes"), op->name);
+GPtrArray *target_shapes(Generator *generator, const Profile *profile, const Op *op,
+                         GError **error) {
+    json_t *texts = json_object_get(profile->shapes, op->name);
     if (!texts)
         return generator_default_shapes(generator, op, error);
     g_autoptr(GPtrArray) shapes = g_ptr_array_new_with_free_func((GDestroyNotify)shape_unref);
@@ -122,7 +135,7 @@ GPtrArray *target_shapes(Generator *generator, json_t *profile, const Op *op, GE
     json_array_foreach (texts, index, text) {
         Shape *shape = generator_shape(generator, op, json_string_value(text), error);
         if (!shape) {
-            g_prefix_error(error, "in the profile '%s': ", member_text(profile, "name"));
+            g_prefix_error(error, "in the profile '%s': ", profile->name);
             return NULL;
         }
         g_ptr_array_add(shapes, shape);

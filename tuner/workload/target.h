@@ -4,18 +4,27 @@
 
 #include "db/store.h"
 #include "generator/generator.h"
+#include "runtime/client/device.h"
 #include "runtime/client/worker.h"
 
-/* A profile as generator/lua/ops/targets.lua describes it, with its `name`. */
-json_t *target_profile(Generator *generator, const char *name, GError **error);
+typedef struct {
+    json_t *record; /* as generator/lua/ops/targets.lua describes it; owns the rest */
+    const char *name, *summary;
+    gboolean is_opencl;
+    gboolean is_one_model; /* its devices are the same hardware, whatever drivers call them */
+    json_t *match;         /* how a header knows them, or NULL */
+    json_t *shapes;        /* the texts of its default shapes by op, or NULL */
+    json_t *stand_ins;     /* its device's facts under each driver, or NULL */
+} Profile;
 
-/* Whether the profile, or the device with these facts, has the OpenCL back end. */
-gboolean target_is_opencl(json_t *profile_or_device);
+Profile *target_profile(Generator *generator, const char *name, GError **error);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
 typedef struct {
     char *name;
-    json_t *profile;
-    json_t *device; /* its facts, with the profile's starting points */
+    Profile *profile;
+    Device device; /* its facts have the profile's starting points */
 } Target;
 
 void target_free(Target *target);
@@ -35,9 +44,10 @@ StoreId target_add_run(const Target *target, Worker *worker, Store *store, Store
                        GError **error);
 
 /* The facts that the profile has for its device, if `failure` says that it is absent; or NULL. */
-json_t *target_stand_ins(json_t *profile, const GError *failure);
+json_t *target_stand_ins(const Profile *profile, const GError *failure);
 
 /* The shapes (Shape *) that a profile tunes `op` on when none is given. */
-GPtrArray *target_shapes(Generator *generator, json_t *profile, const Op *op, GError **error);
+GPtrArray *target_shapes(Generator *generator, const Profile *profile, const Op *op,
+                         GError **error);
 
 #endif
