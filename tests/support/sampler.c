@@ -139,10 +139,10 @@ char *sample_every_op(Worker *worker, json_t *facts, double flops) {
 
 json_t *fullest_mali(void) {
     g_autoptr(Generator) generator = generator_new(NULL, NULL);
-    json_auto_t *profile = target_profile(generator, "mali-g610", NULL);
+    g_autoptr(Profile) profile = target_profile(generator, "mali-g610", NULL);
     json_t *fullest = NULL, *facts;
     size_t index;
-    json_array_foreach (json_object_get(profile, "stand_ins"), index, facts)
+    json_array_foreach (profile->stand_ins, index, facts)
         if (json_array_size(json_object_get(facts, "features")) >
             json_array_size(json_object_get(fullest, "features")))
             fullest = facts;

@@ -140,7 +140,8 @@ static void append_defaults(GString *message, const Call *request) {
     for (size_t index = 0; index < request->op->field_count; index++) {
         const OpField *field = &request->op->fields[index];
         json_t *value = json_object_get(request->shape->fields, field->name);
-if (field->is_argument && json_is_integer(value) && !json_object_get(request->given, field->name))
+        if (field->is_argument && json_is_integer(value) &&
+            !json_object_get(request->given, field->name))
             g_string_append_printf(message,
                                    "\n  %s is %" G_GINT64_FORMAT ", unless --shape gives it",
                                    field->name, (gint64)json_integer_value(value));
