@@ -103,8 +103,8 @@ Test(files, queries_need_no_room_on_any_disk) {
     sample_win(&run, 1, 1);
     cr_assert(sql_script(run.store,
                          "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3000)"
-                         " INSERT INTO variant (id, op, template, params, hash, features)"
-                         " SELECT i, 'scale', 'loop', '{}', hex(randomblob(500)), '[]' FROM n",
+                         " INSERT INTO variant (id, op, template, params, hash)"
+                         " SELECT i, 'scale', 'loop', '{}', hex(randomblob(500)) FROM n",
                          NULL));
     sample_stop(&run);
     shell_ok("tune export --db good.db -o export && sqlite3 old.db "
