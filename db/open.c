@@ -122,6 +122,7 @@ gboolean store_migrate(Store *store, const char *const *steps, GError **error) {
                   version_is_known(store, version, steps, error);
     while (ok && steps[version])
         ok = sql_script(store, steps[version++], error);
+    ok = ok && sql_script(store, resource_text("/tune/db/views.sql"), error);
     g_autofree char *mark = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
                                             APPLICATION_ID, (int)version);
     return store_end(store, ok && store_refresh(store, error) && sql_script(store, mark, error),
