@@ -237,42 +237,52 @@ gboolean store_withdraw(Store *store, StoreId run, GError **error) {
     return sql_run(store, error, "UPDATE attempt SET in_flight = 0 WHERE run = ?", "i", run);
 }
 
-static gboolean settle_attempt(Store *store, StoreId run, json_t *attempt, const char *boot_id,
-                               int *blamed, GError **error) {
-    const StoreId problem = row_integer(attempt, "problem");
-    const StoreId variant = row_integer(attempt, "variant");
-    const gboolean rebooted = boot_id && !g_str_equal(boot_id, row_text(attempt, "boot_id"));
-    const gboolean again = row_integer(attempt, "interruptions") + 1 >= INTERRUPTIONS_TO_BLAME;
-    const gboolean guilty = rebooted || (again && !row_integer(attempt, "measured"));
-    if (!guilty || row_integer(attempt, "crowned"))
+typedef struct {
+    StoreId problem, variant;
+    int interruptions;
+    gboolean rebooted, has_result, has_won;
+} Attempt;
+
+static gboolean add_attempt(sqlite3_stmt *row, void *attempts, G_GNUC_UNUSED GError **error) {
+    Attempt attempt;
+    sql_scan(row, "iinnnn", &attempt.problem, &attempt.variant, &attempt.interruptions,
+             &attempt.rebooted, &attempt.has_result, &attempt.has_won);
+    g_array_append_val(attempts, attempt);
+    return TRUE;
+}
+
+static gboolean settle_attempt(Store *store, StoreId run, Attempt attempt, int *blamed,
+                               GError **error) {
+    const gboolean again = attempt.interruptions + 1 >= INTERRUPTIONS_TO_BLAME;
+    if (attempt.has_won || !(attempt.rebooted || (again && !attempt.has_result)))
         return sql_run(store, error,
                        "UPDATE attempt SET in_flight = 0, interruptions = interruptions + 1"
                        " WHERE problem = ? AND variant = ?",
-                       "ii", problem, variant);
+                       "ii", attempt.problem, attempt.variant);
     const StoreResult crash = {
         .status = "crash",
         .log =
-            rebooted
+            attempt.rebooted
                 ? "the machine went down while this variant ran; `--retry crash` tries it again"
                 : "two runs were cut off while this variant ran; `--retry crash` tries it again"};
     ++*blamed;
-    return add_result(store, run, problem, variant, 0, &crash, error);
+    return add_result(store, run, attempt.problem, attempt.variant, 0, &crash, error);
 }
 
 int store_settle(Store *store, StoreId run, const char *boot_id, GError **error) {
     if (!begin_write(store, run, error))
         return -1;
-    json_auto_t *attempts = sql_rows(
-        store, error,
-        "SELECT a.*, m.status IS NOT NULL AS measured,"
-        " a.variant IN (SELECT variant FROM crowning) AS crowned FROM attempt a"
+    g_autoptr(GArray) attempts = g_array_new(FALSE, FALSE, sizeof(Attempt));
+    gboolean ok = sql_each(
+        store, error, add_attempt, attempts,
+        "SELECT problem, variant, interruptions, boot_id <> ?, m.status IS NOT NULL,"
+        " variant IN (SELECT variant FROM crowning) FROM attempt a"
         " JOIN problem p ON p.id = a.problem LEFT JOIN measurement m USING (problem, variant)"
         " WHERE a.in_flight AND p.setup = (SELECT setup FROM run WHERE id = ?)",
-        "i", run);
+        "si", boot_id, run);
     int blamed = 0;
-    gboolean ok = attempts != NULL;
-    for (size_t i = 0; ok && i < json_array_size(attempts); i++)
-        ok = settle_attempt(store, run, json_array_get(attempts, i), boot_id, &blamed, error);
+    for (guint i = 0; ok && i < attempts->len; i++)
+        ok = settle_attempt(store, run, g_array_index(attempts, Attempt, i), &blamed, error);
     /* A run that outlives a reboot of its worker makes its next attempts under the new boot. */
     ok = ok && sql_run(store, error, "UPDATE run SET boot_id = coalesce(?, boot_id) WHERE id = ?",
                        "si", boot_id, run);

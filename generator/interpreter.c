@@ -3,9 +3,7 @@
 
 #include <lualib.h>
 
-GQuark generator_error_quark(void) {
-    return g_quark_from_static_string("tune-generator-error");
-}
+G_DEFINE_QUARK(generator, generator_error)
 
 enum { MAX_MEMORY = 1 << 30 };
 

@@ -52,7 +52,7 @@ int main(int argc, char **argv) {
     }
 
     g_autoptr(GError) error = NULL;
-    if (command->run(argc, argv, &error))
+    if (command->run(command, argc, argv, &error))
         return 0;
     fprintf(stderr, "error: %s\n", error->message);
     return error->domain == G_OPTION_ERROR ? 2 : 1;

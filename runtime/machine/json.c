@@ -32,13 +32,18 @@ double member_reading(const json_t *object, const char *key) {
     return json_is_number(json_object_get(object, key)) ? member_number(object, key) : NAN;
 }
 
-gboolean has_feature(const json_t *facts, const char *name) {
+gboolean list_has(const json_t *list, const json_t *value) {
     size_t index;
-    json_t *feature;
-    json_array_foreach (json_object_get(facts, "features"), index, feature)
-        if (g_strcmp0(json_string_value(feature), name) == 0)
+    json_t *element;
+    json_array_foreach (list, index, element)
+        if (json_equal(element, value))
             return TRUE;
     return FALSE;
+}
+
+gboolean has_feature(const json_t *facts, const char *name) {
+    json_auto_t *feature = json_string(name);
+    return list_has(json_object_get(facts, "features"), feature);
 }
 
 gboolean is_gpu(const json_t *facts) {

@@ -18,6 +18,8 @@ json_t *text_to_json(const char *text);
 json_t *reading_to_json(double value);
 double member_reading(const json_t *object, const char *key);
 
+gboolean list_has(const json_t *list, const json_t *value);
+
 /* Whether the facts of a device list this feature. */
 gboolean has_feature(const json_t *facts, const char *name);
 

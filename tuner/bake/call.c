@@ -2,11 +2,11 @@
 
 #include "runtime/header/api/dispatch.h"
 #include "runtime/machine/statistics.h"
+#include "runtime/machine/system.h"
 #include "tuner/formats/output.h"
 #include "tuner/terminal/cli.h"
 
 #include <time.h>
-#include <unistd.h>
 
 void call_clear(Call *request) {
     g_clear_pointer(&request->shape, shape_unref);
@@ -205,7 +205,7 @@ static gboolean find_shape(Run *run, GError **error) {
 
 static gboolean make_outputs(Run *run, GError **error) {
     /* Half is left for the inputs, and for the file's pages on their way to the disk. */
-    double room = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2;
+    double room = (double)system_memory() / 2;
     for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
         const tuned_tensor shaped = run->tensors[index];
         if (!run->request->outputs[index])

@@ -2,7 +2,6 @@
 
 #include "runtime/compile/compile.h"
 #include "runtime/machine/folder.h"
-#include "tuner/formats/output.h"
 #include "tuner/terminal/cli.h"
 
 #include <dlfcn.h>
@@ -77,7 +76,8 @@ static gboolean keep(const char *built, const char *cache, const char *name) {
     g_unlink(path);
     remove_oldest_beyond_limit(cache);
     g_autofree char *seal = seal_of(name, bytes, size);
-    return output_replace(path, bytes, size, seal, SEAL_SIZE, NULL);
+    g_autoptr(GString) sealed = g_string_append(g_string_new_len(bytes, (gssize)size), seal);
+    return g_file_set_contents(path, sealed->str, (gssize)sealed->len, NULL);
 }
 
 static void *load(const char *path, const char *symbol, GError **error) {

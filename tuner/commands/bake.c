@@ -6,8 +6,6 @@
 
 #include <stdio.h>
 
-extern const Command command_bake;
-
 /* An empty list names everything. */
 typedef struct {
     char **targets;
@@ -101,16 +99,16 @@ static gboolean bake(const CliOptions *options, char **targets, const char *path
         return FALSE;
 
     const gboolean to_stdout = g_str_equal(path, "-");
+    const OutputFile file = {.path = path, .body = baked.text, .body_size = strlen(baked.text)};
     if (to_stdout)
         fputs(baked.text, stdout);
-    if (!(to_stdout ? table_flush(error)
-                    : output_replace(path, NULL, 0, baked.text, strlen(baked.text), error)))
+    if (!(to_stdout ? table_flush(error) : output_replace_all(&file, 1, error)))
         return FALSE;
     bake_warn(&baked, options);
     return to_stdout || report(path, won_targets, won_ops, &baked, options->format, error);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *path = NULL, *prefix = NULL;
     g_auto(GStrv) targets = NULL;
     const GOptionEntry entries[] = {{"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
@@ -122,8 +120,8 @@ static gboolean run(int argc, char **argv, GError **error) {
                                      "Begin names with this in place of tuned", "NAME"},
                                     {0}};
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_bake, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
-                   &options, error))
+    if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES, &options,
+                   error))
         return FALSE;
     if (prefix && !g_regex_match_simple("^[A-Za-z][A-Za-z0-9_]{0,63}\\z", prefix, 0, 0))
         return cli_usage_error(

@@ -1,15 +1,13 @@
 #include "tuner/report/best.h"
 #include "tuner/commands/shared/question.h"
 
-extern const Command command_best;
-
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     int top = 1;
     const GOptionEntry entries[] = {
         {"top", 0, 0, G_OPTION_ARG_INT, &top, "List the N best of each shape (default: 1)", "N"},
         {0}};
     g_auto(Question) question = {0};
-    if (!question_parse(&command_best, argc, argv, entries, CLI_FORMAT, &question, error))
+    if (!question_parse(command, argc, argv, entries, CLI_FORMAT, &question, error))
         return FALSE;
     if (top < 1)
         return cli_usage_error(error, "--top must be at least 1");

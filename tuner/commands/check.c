@@ -7,8 +7,6 @@
 #include "tuner/workload/target.h"
 #include "tuner/workload/workload.h"
 
-extern const Command command_check;
-
 enum { DEFAULT_SAMPLE = 2, BATCH = 16 };
 
 /* How a variant runs here, and then whether it failed. */
@@ -295,14 +293,14 @@ static void print_notice(const char *message, void *progress) {
     progress_say(progress, "%s", message);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_auto(GStrv) targets = NULL;
     g_auto(GStrv) shapes = NULL;
     g_auto(GStrv) narrow = NULL;
     g_autofree char *seed = NULL;
     g_auto(CliOptions) options = {0};
-    g_autofree char *command = cli_command_line(argc, argv);
-    Check check = {.options = &options, .command = command, .sample = DEFAULT_SAMPLE};
+    g_autofree char *line = cli_command_line(argc, argv);
+    Check check = {.options = &options, .command = line, .sample = DEFAULT_SAMPLE};
     const GOptionEntry own[] = {
         {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &targets, "Whose variants; repeats", "TARGET"},
         {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &shapes,
@@ -316,8 +314,7 @@ static gboolean run(int argc, char **argv, GError **error) {
         {0}};
     g_auto(WorkerOptions) remote = {0};
     g_autofree GOptionEntry *entries = worker_option_entries(&remote, own);
-    if (!cli_parse(&command_check, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options,
-                   error) ||
+    if (!cli_parse(command, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options, error) ||
         !cli_seed(seed, &check.seed, error))
         return FALSE;
     if (!targets)

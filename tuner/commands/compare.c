@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-extern const Command command_compare;
-
 /* The sides were not timed together, so they drift apart by more than their own spreads show. */
 static const double LEAST_NOISE = 0.03, SPREADS_OF_NOISE = 2;
 
@@ -257,9 +255,9 @@ static gboolean print_comparison(OutputFormat format, json_t *a, json_t *b, GErr
     return TRUE;
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_auto(Question) question = {0};
-    if (!question_parse(&command_compare, argc, argv, NULL, CLI_FORMAT, &question, error))
+    if (!question_parse(command, argc, argv, NULL, CLI_FORMAT, &question, error))
         return FALSE;
     char **targets = question.filter.targets;
     const gboolean two_targets = targets && g_strv_length(targets) == 2;

@@ -4,8 +4,6 @@
 
 #include <stdio.h>
 
-extern const Command command_doctor;
-
 static json_t *examine_compiler(Worker *worker) {
     g_autoptr(GError) error = NULL;
     const char *compiler = worker_compiler(worker, &error);
@@ -20,11 +18,11 @@ static void print_line(const char *label, json_t *text) {
     printf("%-8s %s\n", label, line);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_auto(WorkerOptions) where = {0};
     g_auto(CliOptions) options = {0};
     g_autofree GOptionEntry *entries = worker_option_entries(&where, NULL);
-    if (!cli_parse(&command_doctor, argc, argv, entries, CLI_FORMAT, &options, error))
+    if (!cli_parse(command, argc, argv, entries, CLI_FORMAT, &options, error))
         return FALSE;
     if (options.argument_count)
         return cli_usage_error(error, "doctor takes no arguments, but got '%s'",

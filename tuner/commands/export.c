@@ -3,8 +3,6 @@
 #include "tuner/formats/output.h"
 #include "tuner/terminal/table.h"
 
-extern const Command command_export;
-
 typedef struct {
     Store *store;
     ExportOptions options;
@@ -65,7 +63,7 @@ static gboolean write_space(void *data, GError **error) {
     return cli_failure(error, "choose one with --template:%s", choices->str);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *output = NULL, *format = NULL, *text = NULL, *template_name = NULL;
     int top = 0;
     gboolean anonymous = FALSE, identifying = FALSE;
@@ -85,7 +83,7 @@ static gboolean run(int argc, char **argv, GError **error) {
          "NAME"},
         {0}};
     g_auto(Question) question = {0};
-    if (!question_parse(&command_export, argc, argv, entries, 0, &question, error))
+    if (!question_parse(command, argc, argv, entries, 0, &question, error))
         return FALSE;
     gboolean (*write)(void *, GError **) = !format || g_str_equal(format, "jsonl") ? write_lines
                                            : g_str_equal(format, "t4")             ? write_t4

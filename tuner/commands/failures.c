@@ -4,8 +4,6 @@
 
 #include <stdio.h>
 
-extern const Command command_failures;
-
 enum { EXAMPLE_LOG_LINES = 12 };
 
 static const Column FULL[] = {{.key = "target"},   {.key = "device"},
@@ -77,7 +75,7 @@ static gboolean summarise(Question *question, const char *status, gboolean stale
     return TRUE;
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     const char *const statuses[] = {"compile", "launch", "wrong", "crash", "timeout", "slow", NULL};
     g_autofree char *status = NULL;
     gboolean all = FALSE, stale = FALSE;
@@ -89,7 +87,7 @@ static gboolean run(int argc, char **argv, GError **error) {
          NULL},
         {0}};
     g_auto(Question) question = {0};
-    if (!question_parse(&command_failures, argc, argv, entries, CLI_FORMAT, &question, error))
+    if (!question_parse(command, argc, argv, entries, CLI_FORMAT, &question, error))
         return FALSE;
     if (status && !g_strv_contains(statuses, status))
         return cli_usage_error(

@@ -1,7 +1,5 @@
 #include "tuner/commands/shared/merging.h"
 
-extern const Command command_import;
-
 typedef struct {
     char *op, *device;
 } Names;
@@ -23,7 +21,7 @@ static gboolean import_file(Store *store, const char *path, void *data, GError *
     return exchange_read(store, G_INPUT_STREAM(stream), path, error);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *op = NULL, *device = NULL;
     const GOptionEntry entries[] = {
         {"op", 0, 0, G_OPTION_ARG_STRING, &op, "The op of a T4 file (default: its name)", "NAME"},
@@ -31,7 +29,7 @@ static gboolean run(int argc, char **argv, GError **error) {
          "The device of a T4 file (default: its name)", "NAME"},
         {0}};
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_import, argc, argv, entries, CLI_DB | CLI_FORMAT, &options, error))
+    if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT, &options, error))
         return FALSE;
     if (!options.argument_count)
         return cli_usage_error(error, "name an export or a T4 file, or - for stdin");

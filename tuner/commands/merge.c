@@ -1,19 +1,17 @@
 #include "tuner/commands/shared/merging.h"
 
-extern const Command command_merge;
-
 static gboolean merge_file(Store *store, const char *path, G_GNUC_UNUSED void *data,
                            GError **error) {
     g_autoptr(Store) other = store_open(path, STORE_READ, error);
     return other && store_merge(store, other, error);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *output = NULL;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The same as --db", "FILE"}, {0}};
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_merge, argc, argv, entries, CLI_DB | CLI_FORMAT, &options, error))
+    if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT, &options, error))
         return FALSE;
     if (!options.argument_count)
         return cli_usage_error(error,

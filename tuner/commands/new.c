@@ -6,8 +6,6 @@
 #include <gio/gio.h>
 #include <glib/gstdio.h>
 
-extern const Command command_new;
-
 static gboolean write_files(const char *folder, json_t *files, GError **error) {
     const char *name;
     json_t *text;
@@ -34,9 +32,9 @@ static gboolean write_folder(const char *name, json_t *files, GError **error) {
            g_file_move(from, to, G_FILE_COPY_NONE, NULL, NULL, NULL, error);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_new, argc, argv, NULL, 0, &options, error))
+    if (!cli_parse(command, argc, argv, NULL, 0, &options, error))
         return FALSE;
     if (options.argument_count != 1)
         return cli_usage_error(error, "give the new op a name, as in `tune new blur`");

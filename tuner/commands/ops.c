@@ -1,8 +1,6 @@
 #include "tuner/terminal/table.h"
 #include "tuner/workload/workload.h"
 
-extern const Command command_ops;
-
 /* Such as "n=100000,metric=ip|l2|cosine". */
 static char *describe_fields(const Op *op) {
     GString *text = g_string_new(NULL);
@@ -32,7 +30,7 @@ static json_t *describe_op(Generator *generator, const Op *op, GError **error) {
                      op->json.scalars, "default_shapes", texts, "templates", templates);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     static const Column columns[] = {{"op", "op", CELL_PLAIN},
                                      {"summary", "summary", CELL_PLAIN},
                                      {"shape", "shape fields and defaults", CELL_PLAIN},
@@ -43,7 +41,7 @@ static gboolean run(int argc, char **argv, GError **error) {
                                      {.key = "scalars"},
                                      {0}};
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_ops, argc, argv, NULL, CLI_FORMAT | CLI_TEMPLATES, &options, error))
+    if (!cli_parse(command, argc, argv, NULL, CLI_FORMAT | CLI_TEMPLATES, &options, error))
         return FALSE;
     g_autoptr(Generator) generator = generator_new(options.templates, error);
     g_autoptr(GPtrArray) ops = generator ? workload_ops(generator, options.arguments, error) : NULL;

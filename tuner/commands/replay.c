@@ -2,8 +2,6 @@
 #include "tuner/search/recording.h"
 #include "tuner/terminal/table.h"
 
-extern const Command command_replay;
-
 typedef struct {
     int evaluations;
     gint64 seed;
@@ -95,7 +93,7 @@ static gboolean print_summary(json_t *summary, OutputFormat format, GError **err
     return table_print(format, columns, rows, error);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_auto(CliOptions) options = {0};
     g_auto(ReplayOptions) replay = {.evaluations = 100};
     const GOptionEntry entries[] = {
@@ -108,7 +106,7 @@ static gboolean run(int argc, char **argv, GError **error) {
          "Start from a related recording; repeats", "OTHER.csv"},
         {0}};
     SearchStrategy strategy;
-    if (!cli_parse(&command_replay, argc, argv, entries, CLI_FORMAT, &options, error) ||
+    if (!cli_parse(command, argc, argv, entries, CLI_FORMAT, &options, error) ||
         !search_parse_strategy(replay.strategy, &strategy, error))
         return FALSE;
     if (options.argument_count != 1)

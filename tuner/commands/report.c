@@ -4,14 +4,12 @@
 
 #include <stdio.h>
 
-extern const Command command_report;
-
 static gboolean print_page(void *page, G_GNUC_UNUSED GError **error) {
     fputs(page, stdout);
     return TRUE;
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *output = NULL;
     gboolean identifying = FALSE;
     const GOptionEntry entries[] = {{"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
@@ -21,7 +19,7 @@ static gboolean run(int argc, char **argv, GError **error) {
                                      NULL},
                                     {0}};
     g_auto(Question) question = {0};
-    if (!question_parse(&command_report, argc, argv, entries, 0, &question, error) ||
+    if (!question_parse(command, argc, argv, entries, 0, &question, error) ||
         !question_open(&question, 0, error))
         return FALSE;
     const char *path = output ? output : "report.html";

@@ -3,8 +3,6 @@
 #include "tuner/terminal/table.h"
 #include "tuner/workload/requests.h"
 
-extern const Command command_roofline;
-
 enum { DEFAULT_MIB = 512, MAX_MIB = 1 << 16 };
 
 static gboolean print_ceilings(OutputFormat format, json_t *ceilings, GError **error) {
@@ -66,8 +64,8 @@ static void say(const char *message, void *progress) {
         progress_say(progress, "%s", message);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *command = cli_command_line(argc, argv);
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
+    g_autofree char *line = cli_command_line(argc, argv);
     g_autofree char *name = NULL, *threads_text = NULL, *size_text = NULL;
     gboolean sweeps = TRUE;
     const GOptionEntry own[] = {
@@ -84,8 +82,8 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autofree GOptionEntry *entries = worker_option_entries(&worker_options, own);
     g_auto(CliOptions) options = {0};
     int threads, mib;
-    if (!cli_parse(&command_roofline, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
-                   &options, error) ||
+    if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES, &options,
+                   error) ||
         !cli_count("--threads", threads_text, CLI_MAX_THREADS, &threads, error) ||
         !cli_count("--size", size_text, MAX_MIB, &mib, error))
         return FALSE;
@@ -98,7 +96,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autoptr(Target) target =
         worker ? target_resolve(generator, worker, name ? name : "cpu", error) : NULL;
     g_autoptr(GStringChunk) strings = g_string_chunk_new(256);
-    StoreRun record = {.command = command};
+    StoreRun record = {.command = line};
     if (!target || !target_select(target, worker, threads, strings, &record.setup, error))
         return FALSE;
     g_autoptr(Store) store = database_open(options.db, error);

@@ -16,8 +16,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern const Command command_run;
-
 enum { MAX_REPEAT = 1000000, MAX_DEVICES = 64, VERIFYING_SEED = 1 };
 
 typedef struct {
@@ -250,7 +248,7 @@ static GPtrArray *repeat_output_option(int argc, char **argv) {
     return words;
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_auto(Options) options = {.repeat = G_MININT};
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.outputs,
@@ -266,7 +264,7 @@ static gboolean run(int argc, char **argv, GError **error) {
          "COMMAND"},
         {0}};
     g_autoptr(GPtrArray) words = repeat_output_option(argc, argv);
-    if (!cli_parse(&command_run, (int)words->len - 1, (char **)words->pdata, entries,
+    if (!cli_parse(command, (int)words->len - 1, (char **)words->pdata, entries,
                    CLI_DB | CLI_FORMAT | CLI_TEMPLATES, &options.common, error))
         return FALSE;
     if (!options.common.argument_count)

@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-extern const Command command_show;
-
 /* The facts of the target's device, or of its profile's stand-in where the device is absent. */
 static json_t *find_device(Generator *generator, const WorkerOptions *remote, const char *name,
                            GError **error) {
@@ -52,7 +50,7 @@ static gboolean print_variant(OutputFormat format, const Variant *variant, GErro
     return table_print(format, columns, rows, error);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *target = NULL;
     g_auto(GStrv) fields = NULL;
     g_auto(GStrv) params = NULL;
@@ -65,7 +63,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_auto(WorkerOptions) remote = {0};
     g_autofree GOptionEntry *entries = worker_option_entries(&remote, own);
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_show, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options, error))
+    if (!cli_parse(command, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options, error))
         return FALSE;
     if (options.argument_count != 1)
         return cli_usage_error(error, "name one op; `tune ops` lists them");

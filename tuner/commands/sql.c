@@ -2,8 +2,6 @@
 #include "tuner/terminal/spool.h"
 #include "tuner/terminal/table.h"
 
-extern const Command command_sql;
-
 typedef struct {
     OutputFormat format;
     GStrv names;
@@ -24,14 +22,14 @@ static void add_row(json_t *row, void *data) {
     table_add(((Printer *)data)->table, row);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     /* A query that opens with a comment is no option. */
     g_autoptr(GPtrArray) spaced = g_ptr_array_new_with_free_func(g_free);
     for (int i = 1; i < argc; i++)
         if (g_str_has_prefix(argv[i], "--") && g_ascii_isspace(argv[i][2]))
             g_ptr_array_add(spaced, argv[i] = g_strconcat(" ", argv[i], NULL));
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_sql, argc, argv, NULL, CLI_DB | CLI_FORMAT, &options, error))
+    if (!cli_parse(command, argc, argv, NULL, CLI_DB | CLI_FORMAT, &options, error))
         return FALSE;
     if (options.argument_count != 1)
         return cli_usage_error(error,

@@ -2,8 +2,6 @@
 #include "tuner/terminal/table.h"
 #include "tuner/workload/target.h"
 
-extern const Command command_targets;
-
 static char *describe(const Device *device) {
     g_autofree char *memory = g_format_size_full((guint64)device->memory, G_FORMAT_SIZE_IEC_UNITS);
     if (device->is_opencl)
@@ -21,7 +19,7 @@ static void complete_row(json_t *row) {
                                           details, "device", device.facts ? device.name : NULL));
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     static const Column columns[] = {{"target", "target", CELL_PLAIN},
                                      {"device", "device here", CELL_PLAIN},
                                      {"details", "details", CELL_PLAIN},
@@ -33,8 +31,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_auto(WorkerOptions) remote = {0};
     g_autofree GOptionEntry *entries = worker_option_entries(&remote, NULL);
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_targets, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options,
-                   error))
+    if (!cli_parse(command, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options, error))
         return FALSE;
     if (options.argument_count)
         return cli_usage_error(error, "unexpected argument '%s'", options.arguments[0]);

@@ -6,8 +6,6 @@
 #include "tuner/workload/target.h"
 #include "tuner/workload/workload.h"
 
-extern const Command command_tune;
-
 enum { MAX_SHARDS = 100000 };
 #define MAX_BUDGET (365 * 86400.0)
 
@@ -35,7 +33,8 @@ static void request_clear(Request *request) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
-static gboolean parse_request(int argc, char **argv, Request *request, GError **error) {
+static gboolean parse_request(const Command *command, int argc, char **argv, Request *request,
+                              GError **error) {
     const GOptionEntry own[] = {
         {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->targets,
          "What to tune for; repeats, within one budget (see `tune targets`)", "TARGET"},
@@ -72,7 +71,7 @@ static gboolean parse_request(int argc, char **argv, Request *request, GError **
          "List what would be searched, and measure and store nothing", NULL},
         {0}};
     g_autofree GOptionEntry *entries = worker_option_entries(&request->worker, own);
-    if (!cli_parse(&command_tune, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
+    if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
                    &request->common, error))
         return FALSE;
     if (!request->targets && request->common.argument_count)
@@ -225,14 +224,15 @@ static GPtrArray *list_work(const Request *request, Generator *generator, GPtrAr
     return g_steal_pointer(&workloads);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *command = cli_command_line(argc, argv);
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
+    g_autofree char *line = cli_command_line(argc, argv);
     g_auto(Request) request = {0};
     SessionOptions options;
-    if (!parse_request(argc, argv, &request, error) || !read_options(&request, &options, error))
+    if (!parse_request(command, argc, argv, &request, error) ||
+        !read_options(&request, &options, error))
         return FALSE;
     g_autoptr(GPtrArray) models = models_new();
-    options.command = command;
+    options.command = line;
     options.models = models;
     g_autoptr(Generator) generator = generator_new(request.common.templates, error);
     g_autoptr(GPtrArray) workloads =

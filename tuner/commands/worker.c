@@ -4,7 +4,8 @@
 
 #include <unistd.h>
 
-static gboolean run(int argc, G_GNUC_UNUSED char **argv, GError **error) {
+static gboolean run(G_GNUC_UNUSED const Command *command, int argc, G_GNUC_UNUSED char **argv,
+                    GError **error) {
     if (argc > 1 || isatty(STDIN_FILENO))
         return cli_usage_error(error, "tune starts its workers itself; see --host and --worker");
     server_main();

@@ -10,11 +10,11 @@
 enum { STRIP = 64, CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 const ElementType element_types[ELEMENT_TYPE_COUNT] = {
-    [TUNED_F16] = {"f16", "float16", 'f', 2}, [TUNED_F32] = {"f32", "float32", 'f', 4},
-    [TUNED_F64] = {"f64", "float64", 'f', 8}, [TUNED_I8] = {"i8", "int8", 'i', 1},
-    [TUNED_I16] = {"i16", "int16", 'i', 2},   [TUNED_I32] = {"i32", "int32", 'i', 4},
-    [TUNED_I64] = {"i64", "int64", 'i', 8},   [TUNED_U8] = {"u8", "uint8", 'u', 1},
-    [TUNED_U16] = {"u16", "uint16", 'u', 2},  [TUNED_U32] = {"u32", "uint32", 'u', 4}};
+    [TUNED_F16] = {"f16", "float16", 'f'}, [TUNED_F32] = {"f32", "float32", 'f'},
+    [TUNED_F64] = {"f64", "float64", 'f'}, [TUNED_I8] = {"i8", "int8", 'i'},
+    [TUNED_I16] = {"i16", "int16", 'i'},   [TUNED_I32] = {"i32", "int32", 'i'},
+    [TUNED_I64] = {"i64", "int64", 'i'},   [TUNED_U8] = {"u8", "uint8", 'u'},
+    [TUNED_U16] = {"u16", "uint16", 'u'},  [TUNED_U32] = {"u32", "uint32", 'u'}};
 
 /* An element's value. The machine is little-endian. */
 typedef struct {
@@ -71,11 +71,11 @@ TUNED_INLINE gboolean convert_element(const Elements *elements, const guint8 *fr
             return FALSE;
         whole = (gint64)real;
     }
-    memcpy((char *)to + index * element_types[type].size, &whole, element_types[type].size);
+    memcpy((char *)to + index * tuned_type_size(type), &whole, tuned_type_size(type));
     if (type == TUNED_I64)
         return whole >= 0 || real < 0;
     const gboolean is_signed = element_types[type].kind == 'i';
-    const double end = ldexp(1, 8 * (int)element_types[type].size - is_signed);
+    const double end = ldexp(1, 8 * (int)tuned_type_size(type) - is_signed);
     return real >= (is_signed ? -end : 0) && real < end;
 }
 
@@ -152,7 +152,7 @@ static gboolean convert_all(const Elements *elements, const guint8 *from, tuned_
 
 static GBytes *convert(const Elements *elements, const guint8 *from, tuned_dtype type,
                        GError **error) {
-    const size_t size = elements->count * element_types[type].size;
+    const size_t size = elements->count * tuned_type_size(type);
     g_autofree void *to = NULL;
     if (posix_memalign(&to, size < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, size + 1) != 0) {
         cli_failure(error, "it is too large for memory as %s", element_types[type].numpy_name);
@@ -170,9 +170,8 @@ static gboolean is_usable_in_place(const Elements *elements, const guint8 *bytes
     for (int axis = elements->rank - 1; axis >= 0; stride *= (size_t)elements->dims[axis--])
         if (elements->dims[axis] > 1 && elements->strides[axis] != stride)
             return FALSE;
-    return elements->kind == element_types[type].kind &&
-           elements->size == element_types[type].size && !elements->big_endian &&
-           !((guintptr)(bytes + elements->start) & (elements->size - 1));
+    return elements->kind == element_types[type].kind && elements->size == tuned_type_size(type) &&
+           !elements->big_endian && !((guintptr)(bytes + elements->start) & (elements->size - 1));
 }
 
 GBytes *elements_as(const Elements *elements, GBytes *contents, tuned_dtype type, GError **error) {

@@ -2,7 +2,7 @@
 #ifndef TUNER_FORMATS_ELEMENTS_H
 #define TUNER_FORMATS_ELEMENTS_H
 
-#include "runtime/header/api.h"
+#include "runtime/header/api/context.h"
 
 #include <glib.h>
 
@@ -20,7 +20,6 @@ typedef struct {
 typedef struct {
     const char *name, *numpy_name;
     char kind;
-    size_t size;
 } ElementType;
 
 /* By tuned_dtype, from TUNED_F32 on. */

@@ -83,9 +83,10 @@ gboolean npy_parse(const guint8 *bytes, size_t size, Elements *elements, GError 
 
 GBytes *npy_header(const tuned_tensor *tensor) {
     const ElementType *type = &element_types[tensor->type];
+    const size_t size = tuned_type_size(tensor->type);
     GString *header = g_string_new_len(NPY_MAGIC "\1\0\0\0", MAGIC_SIZE + 4);
     g_string_append_printf(header, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                           type->size == 1 ? '|' : '<', type->kind, type->size);
+                           size == 1 ? '|' : '<', type->kind, size);
     for (int axis = 0; axis < tensor->rank; axis++)
         g_string_append_printf(header, "%s%" G_GINT64_FORMAT, axis ? ", " : "", tensor->dims[axis]);
     g_string_append(header, tensor->rank == 1 ? ",), }" : "), }");

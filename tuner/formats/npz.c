@@ -1,10 +1,10 @@
 #include "tuner/formats/npz.h"
 
 #include "runtime/header/fragment.h"
+#include "runtime/machine/system.h"
 #include "tuner/formats/npy.h"
 #include "tuner/terminal/cli.h"
 
-#include <unistd.h>
 #include <zip.h>
 
 enum { NAMES_LISTED = 12 };
@@ -97,7 +97,7 @@ static GBytes *extract(zip_t *archive, zip_uint64_t index, GError **error) {
         fail_reading(zip_get_error(archive), error);
         return NULL;
     }
-    const guint64 limit = (guint64)sysconf(_SC_PHYS_PAGES) / 2 * (guint64)sysconf(_SC_PAGESIZE);
+    const guint64 limit = (guint64)system_memory() / 2;
     g_autofree guint8 *bytes = member.size <= limit ? g_try_malloc(member.size + 1) : NULL;
     if (!bytes) {
         g_autofree char *size = g_format_size(member.size);

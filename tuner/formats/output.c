@@ -151,11 +151,6 @@ gboolean output_replace_all(const OutputFile *files, size_t count, GError **erro
     return ok;
 }
 
-gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
-                        size_t body_size, GError **error) {
-    return output_replace_all(&(OutputFile){path, head, body, head_size, body_size}, 1, error);
-}
-
 /* Puts a compressed copy of the draft in its place. The plain one lasts as long as it is open. */
 static gboolean draft_compress(Draft *draft, GError **error) {
     g_autoptr(GFile) file = g_file_new_for_path(draft->temporary);

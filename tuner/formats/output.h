@@ -15,10 +15,6 @@ typedef struct {
  * written to. */
 gboolean output_replace_all(const OutputFile *files, size_t count, GError **error);
 
-/* The same for one file. */
-gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
-                        size_t body_size, GError **error);
-
 /* The same for what `print` writes to stdout, where it stays if `path` is NULL or "-". A file
  * named *.gz is compressed. Refuses to
  * replace the results in `db`, or any SQLite file. */

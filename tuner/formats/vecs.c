@@ -22,7 +22,7 @@ static size_t length_at(const guint8 *bytes) {
 }
 
 static Elements matrix_of(tuned_dtype type, size_t rows, size_t dim, size_t gap) {
-    const size_t size = element_types[type].size;
+    const size_t size = tuned_type_size(type);
     return (Elements){.kind = element_types[type].kind,
                       .size = size,
                       .rank = 2,
@@ -35,7 +35,7 @@ static Elements matrix_of(tuned_dtype type, size_t rows, size_t dim, size_t gap)
 gboolean vecs_parse(const guint8 *bytes, size_t size, tuned_dtype type, Elements *elements,
                     GError **error) {
     const size_t dim = size < LENGTH_SIZE ? 0 : length_at(bytes);
-    const size_t row = LENGTH_SIZE + dim * element_types[type].size;
+    const size_t row = LENGTH_SIZE + dim * tuned_type_size(type);
     if (!dim || row > size)
         return cli_failure(error, "it does not begin with a whole vector");
     for (size_t at = 0; at + LENGTH_SIZE <= size; at += row)
@@ -66,7 +66,7 @@ GBytes *vecs_encode(const tuned_tensor *tensor, tuned_dtype type, GError **error
     if (!converted)
         return NULL;
     const guint32 length = GUINT32_TO_LE(dim);
-    const size_t width = dim * element_types[type].size;
+    const size_t width = dim * tuned_type_size(type);
     const char *from = g_bytes_get_data(converted, NULL);
     GString *file = g_string_sized_new(rows * (LENGTH_SIZE + width));
     for (size_t row = 0; row < rows; row++) {

@@ -1,5 +1,6 @@
 #include "tuner/session/task.h"
 
+#include "runtime/machine/json.h"
 #include "tuner/workload/requests.h"
 
 #define ROUND_MS 5.0
@@ -68,15 +69,9 @@ GPtrArray *task_spaces(const Task *task, GError **error) {
 }
 
 static gboolean space_has_values(const Space *space, json_t *params) {
-    for (size_t i = 0; i < space->param_count; i++) {
-        json_t *own = json_object_get(params, space->params[i].name), *value;
-        gboolean listed = FALSE;
-        size_t index;
-        json_array_foreach (space->params[i].values, index, value)
-            listed |= json_equal(own, value);
-        if (!listed)
+    for (size_t i = 0; i < space->param_count; i++)
+        if (!list_has(space->params[i].values, json_object_get(params, space->params[i].name)))
             return FALSE;
-    }
     return TRUE;
 }
 

@@ -4,12 +4,12 @@
 
 #include <glib.h>
 
-typedef struct {
+typedef struct Command {
     const char *name;
     const char *arguments; /* for the usage line, such as "[OP...]" */
     const char *summary;   /* NULL hides the command from the help */
     /* argv[0] is the program. FALSE with *error set exits 1, or 2 for a G_OPTION_ERROR. */
-    gboolean (*run)(int argc, char **argv, GError **error);
+    gboolean (*run)(const struct Command *command, int argc, char **argv, GError **error);
 } Command;
 
 /* tuner/commands/NAME.c defines `const Command command_NAME`; the build lists them here. */

@@ -31,15 +31,6 @@ static const OpField *find_field(const Op *op, const char *name) {
     return NULL;
 }
 
-static gboolean has_choice(const OpField *field, const char *name) {
-    size_t index;
-    json_t *choice;
-    json_array_foreach (field->choices, index, choice)
-        if (g_strcmp0(json_string_value(choice), name) == 0)
-            return TRUE;
-    return FALSE;
-}
-
 static const char *dim_name(const Input *input, size_t axis) {
     return json_string_value(json_array_get(input->dims, axis));
 }
@@ -66,7 +57,8 @@ static gboolean read_input(const Op *op, Input *input, GHashTable *arrays, json_
     if (!input->array)
         return FALSE;
     const OpField *field = fixed ? NULL : find_field(op, type);
-    if (field && !has_choice(field, array_type_name(input->array->tensor.type)) &&
+    json_auto_t *own_type = json_string(array_type_name(input->array->tensor.type));
+    if (field && !list_has(field->choices, own_type) &&
         !(input->array =
               read_once(arrays, input->path,
                         array_type_named(json_string_value(field->default_value)), error)))
