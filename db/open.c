@@ -1,7 +1,6 @@
 /* Tells our files from others, opens them and brings their schema up to date. */
 #include "db/exchange.h"
 #include "db/renaming.h"
-#include "runtime/machine/folder.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -96,7 +95,7 @@ static FileKind identify(const Store *store, const char *const *steps, GError **
     else if (is_text)
         store_fail(store, error, STORE_ERROR_FOREIGN,
                    "an export can only be read; `tune import` makes a database of it");
-    else if (!g_str_equal(header, "SQLite format 3"))
+    else if (!g_str_equal(header, SQLITE_MAGIC))
         store_fail(store, error, STORE_ERROR_FOREIGN, "not a database%s",
                    size ? "" : ": it is empty");
     else if (size < HEADER_BYTES)
@@ -123,6 +122,7 @@ gboolean store_migrate(Store *store, const char *const *steps, GError **error) {
                   version_is_known(store, version, steps, error);
     while (ok && steps[version])
         ok = sql_script(store, steps[version++], error);
+    ok = ok && sql_script(store, resource_text("/tune/db/views.sql"), error);
     g_autofree char *mark = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
                                             APPLICATION_ID, (int)version);
     return store_end(store, ok && store_refresh(store, error) && sql_script(store, mark, error),
@@ -180,7 +180,6 @@ void store_close(Store *store) {
     }
     g_hash_table_unref(store->statements);
     sqlite3_close(store->db);
-    bases_clear(&store->bases);
     g_free(store->path);
     g_free(store);
 }
@@ -371,7 +370,6 @@ Store *store_open(const char *path, StoreMode mode, GError **error) {
                    g_strerror(errno));
         return NULL;
     }
-    folder_remove_drafts(folder);
     g_autofree char *uri = uri_of(path, "");
     const gboolean ok = open_connection(store, uri, error) && store_check(store, error) &&
                         store_migrate(store, steps, error) && use_log(store, uri, error);

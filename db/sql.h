@@ -3,7 +3,6 @@
 #define DB_SQL_H
 
 #include "db/checkpointer.h"
-#include "db/delta.h"
 #include "db/row.h"
 #include "db/store.h"
 
@@ -18,9 +17,8 @@ struct Store {
     gboolean writable;
     gboolean is_draft;          /* a new file that nobody else can see yet */
     Checkpointer *checkpointer; /* of a file that others can see, while it is open for writing */
-    Bases bases;
-    gint64 stamp; /* the last one given out */
-    gint64 clock; /* the time to stamp with, when reading in old results; else 0 */
+    gint64 stamp;               /* the last one given out */
+    gint64 clock;               /* the time to stamp with, when reading in old results; else 0 */
 };
 
 /* Sets *error to "PATH: message" and returns FALSE. */
@@ -29,9 +27,6 @@ gboolean store_fail(const Store *store, GError **error, StoreError code, const c
 
 /* An empty temporary store, which messages call `name`. */
 Store *store_open_scratch(const char *name, GError **error);
-
-/* The same in a new file at `path`, which has no write-ahead log. */
-Store *store_open_draft(const char *path, const char *name, GError **error);
 
 /* steps[N] takes the schema from version N to N + 1. All that are due apply, or none does. */
 gboolean store_migrate(Store *store, const char *const *steps, GError **error);
@@ -71,6 +66,13 @@ gboolean sql_integer(Store *store, GError **error, gint64 *value, const char *sq
 typedef gboolean SqlEach(sqlite3_stmt *row, void *data, GError **error);
 gboolean sql_each(Store *store, GError **error, SqlEach *each, void *data, const char *sql,
                   const char *types, ...);
+
+/* Reads the columns in order, through a pointer for each letter: n, i, d, s or j, as above. The
+ * caller owns the strings and the JSON. */
+void sql_scan(sqlite3_stmt *row, const char *types, ...);
+
+/* An SqlEach that adds a StoreTrial to an array, from a template, params and a time. */
+gboolean sql_add_trial(sqlite3_stmt *row, void *trials, GError **error);
 
 /* An SqlEach whose data is a Visit. */
 typedef struct {

@@ -1,9 +1,7 @@
-#include "runtime/machine/json.h"
+#include "tuner/formats/database.h"
 #include "tuner/roofline/rig.h"
 #include "tuner/terminal/table.h"
 #include "tuner/workload/requests.h"
-
-extern const Command command_roofline;
 
 enum { DEFAULT_MIB = 512, MAX_MIB = 1 << 16 };
 
@@ -31,11 +29,8 @@ static gboolean print_all(OutputFormat format, json_t *all, GError **error) {
                                     {"tokens_per_s", "tuned tokens/s", CELL_RATE},
                                     {"ceiling_tokens_per_s", "ceiling", CELL_RATE},
                                     {0}};
-    if (format == FORMAT_JSON) {
-        json_dumpf(all, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-        putchar('\n');
-        return table_flush(error);
-    }
+    if (format == FORMAT_JSON)
+        return table_print_json(all, JSON_INDENT(2) | JSON_REAL_PRECISION(6), error);
     if (!print_ceilings(format, json_object_get(all, "ceilings"), error))
         return FALSE;
     if (format == FORMAT_CSV || !json_object_get(all, "sweep"))
@@ -49,17 +44,12 @@ static gboolean print_all(OutputFormat format, json_t *all, GError **error) {
 
 /* Ceilings are printed even if the sweep fails, as they have been stored. */
 static gboolean measure(const Rig *rig, gint64 swept_bytes, OutputFormat format, GError **error) {
-    json_t *ceilings = rig_ceilings(rig, error), *ceiling;
+    double bandwidth = 0;
+    json_t *ceilings = rig_ceilings(rig, &bandwidth, error);
     if (!ceilings)
         return FALSE;
-    size_t index;
-    json_array_foreach (ceilings, index, ceiling)
-        json_object_set_new(
-            ceiling, "unit",
-            json_string(g_str_equal(member_text(ceiling, "kind"), "read") ? "GB/s" : "Gop/s"));
     json_auto_t *all = json_pack("{ssssso}", "target", rig->target->name, "device",
-                                 member_text(rig->target->device, "name"), "ceilings", ceilings);
-    const double bandwidth = member_number(json_array_get(ceilings, 0), "rate");
+                                 rig->target->device.name, "ceilings", ceilings);
     const gboolean swept =
         !swept_bytes ||
         json_object_update_new(all, rig_sweep(rig, swept_bytes, bandwidth, error)) == 0;
@@ -74,8 +64,8 @@ static void say(const char *message, void *progress) {
         progress_say(progress, "%s", message);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *command = cli_command_line(argc, argv);
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
+    g_autofree char *line = cli_command_line(argc, argv);
     g_autofree char *name = NULL, *threads_text = NULL, *size_text = NULL;
     gboolean sweeps = TRUE;
     const GOptionEntry own[] = {
@@ -92,8 +82,8 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autofree GOptionEntry *entries = worker_option_entries(&worker_options, own);
     g_auto(CliOptions) options = {0};
     int threads, mib;
-    if (!cli_parse(&command_roofline, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
-                   &options, error) ||
+    if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES, &options,
+                   error) ||
         !cli_count("--threads", threads_text, CLI_MAX_THREADS, &threads, error) ||
         !cli_count("--size", size_text, MAX_MIB, &mib, error))
         return FALSE;
@@ -106,10 +96,10 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autoptr(Target) target =
         worker ? target_resolve(generator, worker, name ? name : "cpu", error) : NULL;
     g_autoptr(GStringChunk) strings = g_string_chunk_new(256);
-    StoreRun record = {.command = command};
+    StoreRun record = {.command = line};
     if (!target || !target_select(target, worker, threads, strings, &record.setup, error))
         return FALSE;
-    g_autoptr(Store) store = store_open(options.db, STORE_WRITE, error);
+    g_autoptr(Store) store = database_open(options.db, error);
     const StoreId id = store ? target_add_run(target, worker, store, record, error) : 0;
     const Rig rig = {generator, worker, target, store, id, progress};
     const gint64 bytes = (gint64)(mib ? mib : DEFAULT_MIB) << 20;

@@ -3,18 +3,16 @@
 
 #include <stdio.h>
 
-extern const Command command_show;
-
 /* The facts of the target's device, or of its profile's stand-in where the device is absent. */
 static json_t *find_device(Generator *generator, const WorkerOptions *remote, const char *name,
                            GError **error) {
-    json_auto_t *profile = target_profile(generator, name, error);
+    g_autoptr(Profile) profile = target_profile(generator, name, error);
     g_autoptr(Worker) worker = profile ? worker_new(remote, error) : NULL;
     if (!worker)
         return NULL;
     g_autoptr(Target) target = target_resolve(generator, worker, name, error);
     if (target)
-        return json_incref(target->device);
+        return json_incref(target->device.facts);
     json_t *stand_in = json_array_get(target_stand_ins(profile, *error), 0);
     if (stand_in)
         g_clear_error(error);
@@ -52,7 +50,7 @@ static gboolean print_variant(OutputFormat format, const Variant *variant, GErro
     return table_print(format, columns, rows, error);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *target = NULL;
     g_auto(GStrv) fields = NULL;
     g_auto(GStrv) params = NULL;
@@ -65,7 +63,7 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_auto(WorkerOptions) remote = {0};
     g_autofree GOptionEntry *entries = worker_option_entries(&remote, own);
     g_auto(CliOptions) options = {0};
-    if (!cli_parse(&command_show, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options, error))
+    if (!cli_parse(command, argc, argv, entries, CLI_FORMAT | CLI_TEMPLATES, &options, error))
         return FALSE;
     if (options.argument_count != 1)
         return cli_usage_error(error, "name one op; `tune ops` lists them");
@@ -73,9 +71,9 @@ static gboolean run(int argc, char **argv, GError **error) {
     g_autofree char *shape_text = fields ? g_strjoinv(",", fields) : NULL;
     g_autofree char *narrow = params ? g_strjoinv(",", params) : NULL;
     g_autoptr(Generator) generator = generator_new(options.templates, error);
-    const Op *op = generator ? generator_op(generator, options.arguments[0], error) : NULL;
-    g_autoptr(Shape) shape =
-        op ? generator_shape(generator, op, shape_text ? shape_text : "", error) : NULL;
+    g_autoptr(Shape) shape = generator ? generator_op_shape(generator, options.arguments[0],
+                                                            shape_text ? shape_text : "", error)
+                                       : NULL;
     json_auto_t *device =
         shape ? find_device(generator, &remote, target ? target : "cpu", error) : NULL;
     g_autoptr(Variant) variant =

@@ -6,8 +6,6 @@
 #include "tuner/workload/target.h"
 #include "tuner/workload/workload.h"
 
-extern const Command command_tune;
-
 enum { MAX_SHARDS = 100000 };
 #define MAX_BUDGET (365 * 86400.0)
 
@@ -35,7 +33,8 @@ static void request_clear(Request *request) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
-static gboolean parse_request(int argc, char **argv, Request *request, GError **error) {
+static gboolean parse_request(const Command *command, int argc, char **argv, Request *request,
+                              GError **error) {
     const GOptionEntry own[] = {
         {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->targets,
          "What to tune for; repeats, within one budget (see `tune targets`)", "TARGET"},
@@ -72,7 +71,7 @@ static gboolean parse_request(int argc, char **argv, Request *request, GError **
          "List what would be searched, and measure and store nothing", NULL},
         {0}};
     g_autofree GOptionEntry *entries = worker_option_entries(&request->worker, own);
-    if (!cli_parse(&command_tune, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
+    if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES,
                    &request->common, error))
         return FALSE;
     if (!request->targets && request->common.argument_count)
@@ -150,7 +149,7 @@ static gboolean read_options(const Request *request, SessionOptions *options, GE
 
 /* What the user asked for, which is the same on every target. */
 static GPtrArray *read_workload(const Request *request, Generator *generator, const GPtrArray *ops,
-                                json_t *models, GError **error) {
+                                GPtrArray *models, GError **error) {
     g_autoptr(GPtrArray) workload = workload_new();
     if (request->data) {
         if (request->common.argument_count != 1 || request->workloads) {
@@ -176,8 +175,8 @@ static GPtrArray *read_workload(const Request *request, Generator *generator, co
 }
 
 /* Adds the target's default shapes of each op that has no shape yet. */
-static gboolean add_default_shapes(GPtrArray *workload, Generator *generator, json_t *profile,
-                                   const GPtrArray *ops, GError **error) {
+static gboolean add_default_shapes(GPtrArray *workload, Generator *generator,
+                                   const Profile *profile, const GPtrArray *ops, GError **error) {
     for (guint i = 0; i < ops->len; i++) {
         if (workload_has_op(workload, ops->pdata[i]))
             continue;
@@ -203,7 +202,7 @@ static gboolean keep_shard(GPtrArray *workloads, const char *text, GError **erro
 }
 
 /* A workload for each target. */
-static GPtrArray *list_work(const Request *request, Generator *generator, json_t *models,
+static GPtrArray *list_work(const Request *request, Generator *generator, GPtrArray *models,
                             GError **error) {
     g_autoptr(GPtrArray) ops = workload_ops(generator, request->common.arguments, error);
     g_autoptr(GPtrArray) asked = ops ? read_workload(request, generator, ops, models, error) : NULL;
@@ -215,7 +214,7 @@ static GPtrArray *list_work(const Request *request, Generator *generator, json_t
     for (char **name = request->targets; *name; name++) {
         GPtrArray *workload = workload_copy(asked);
         g_ptr_array_add(workloads, workload);
-        json_auto_t *profile = target_profile(generator, *name, error);
+        g_autoptr(Profile) profile = target_profile(generator, *name, error);
         if (!profile ||
             (with_defaults && !add_default_shapes(workload, generator, profile, ops, error)))
             return NULL;
@@ -225,14 +224,15 @@ static GPtrArray *list_work(const Request *request, Generator *generator, json_t
     return g_steal_pointer(&workloads);
 }
 
-static gboolean run(int argc, char **argv, GError **error) {
-    g_autofree char *command = cli_command_line(argc, argv);
+static gboolean run(const Command *command, int argc, char **argv, GError **error) {
+    g_autofree char *line = cli_command_line(argc, argv);
     g_auto(Request) request = {0};
     SessionOptions options;
-    if (!parse_request(argc, argv, &request, error) || !read_options(&request, &options, error))
+    if (!parse_request(command, argc, argv, &request, error) ||
+        !read_options(&request, &options, error))
         return FALSE;
-    json_auto_t *models = json_array();
-    options.command = command;
+    g_autoptr(GPtrArray) models = models_new();
+    options.command = line;
     options.models = models;
     g_autoptr(Generator) generator = generator_new(request.common.templates, error);
     g_autoptr(GPtrArray) workloads =

@@ -1,5 +1,6 @@
 #include "tuner/formats/output.h"
 
+#include "db/exchange.h"
 #include "runtime/machine/folder.h"
 #include "tuner/terminal/table.h"
 
@@ -43,7 +44,7 @@ static gboolean is_database(const char *path) {
     const gboolean read = file && fread(start, sizeof start - 1, 1, file) == 1;
     if (file)
         fclose(file);
-    return read && g_str_equal(start, "SQLite format 3");
+    return read && g_str_equal(start, SQLITE_MAGIC);
 }
 
 static gboolean is_stream(const char *path) {
@@ -148,11 +149,6 @@ gboolean output_replace_all(const OutputFile *files, size_t count, GError **erro
     for (size_t i = 0; i < count; i++)
         draft_clear(&drafts[i]);
     return ok;
-}
-
-gboolean output_replace(const char *path, const void *head, size_t head_size, const void *body,
-                        size_t body_size, GError **error) {
-    return output_replace_all(&(OutputFile){path, head, body, head_size, body_size}, 1, error);
 }
 
 /* Puts a compressed copy of the draft in its place. The plain one lasts as long as it is open. */

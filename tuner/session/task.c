@@ -1,5 +1,6 @@
 #include "tuner/session/task.h"
 
+#include "runtime/machine/json.h"
 #include "tuner/workload/requests.h"
 
 #define ROUND_MS 5.0
@@ -28,7 +29,7 @@ Task *task_new(Site *site, const WorkItem *item, TaskKind kind, gboolean lists_s
     memcpy(task->problem.data, item->data, sizeof item->data);
     task->problem.cold = g_str_equal(options->cache ? options->cache : op->cache, "cold");
     task->problem.on_device =
-        target_is_opencl(site->target->device) &&
+        site->target->device.is_opencl &&
         g_str_equal(options->residence ? options->residence : op->residence, "device");
     if (!worker_admit(site->worker, &task->problem, error) ||
         !(task->probe_shape = generator_probe_shape(site->shared.generator, shape, error)))
@@ -58,7 +59,7 @@ GPtrArray *task_spaces(const Task *task, GError **error) {
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)space_free);
     do {
         GPtrArray *spaces =
-            generator_spaces(site->shared.generator, task->shape, site->target->device,
+            generator_spaces(site->shared.generator, task->shape, site->target->device.facts,
                              narrow ? *narrow : NULL, FALSE, error);
         if (!spaces)
             return NULL;
@@ -68,15 +69,9 @@ GPtrArray *task_spaces(const Task *task, GError **error) {
 }
 
 static gboolean space_has_values(const Space *space, json_t *params) {
-    for (size_t i = 0; i < space->param_count; i++) {
-        json_t *own = json_object_get(params, space->params[i].name), *value;
-        gboolean listed = FALSE;
-        size_t index;
-        json_array_foreach (space->params[i].values, index, value)
-            listed |= json_equal(own, value);
-        if (!listed)
+    for (size_t i = 0; i < space->param_count; i++)
+        if (!list_has(space->params[i].values, json_object_get(params, space->params[i].name)))
             return FALSE;
-    }
     return TRUE;
 }
 
@@ -94,8 +89,8 @@ gboolean task_allows(const Task *task, const Variant *variant) {
 
 Variant *task_generate(const Task *task, const char *template_name, json_t *params,
                        GError **error) {
-    return generator_variant(task->site->shared.generator, task->shape, task->site->target->device,
-                             template_name, params, error);
+    return generator_variant(task->site->shared.generator, task->shape,
+                             task->site->target->device.facts, template_name, params, error);
 }
 
 StoreProblem task_store_problem(const Task *task) {

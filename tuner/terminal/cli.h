@@ -4,12 +4,12 @@
 
 #include <glib.h>
 
-typedef struct {
+typedef struct Command {
     const char *name;
     const char *arguments; /* for the usage line, such as "[OP...]" */
     const char *summary;   /* NULL hides the command from the help */
     /* argv[0] is the program. FALSE with *error set exits 1, or 2 for a G_OPTION_ERROR. */
-    gboolean (*run)(int argc, char **argv, GError **error);
+    gboolean (*run)(const struct Command *command, int argc, char **argv, GError **error);
 } Command;
 
 /* tuner/commands/NAME.c defines `const Command command_NAME`; the build lists them here. */
@@ -47,8 +47,10 @@ gboolean cli_count(const char *option, const char *text, int most, int *count, G
 /* The command line, as a user could paste it. Call it before cli_parse, which changes argv. */
 char *cli_command_line(int argc, char **argv);
 
-/* A word of a command line that a user can paste, quoted if need be. */
-char *cli_shell_word(const char *word);
+/* Add to a command line that a user can paste, with quotes if need be. A NULL value adds nothing.
+ */
+void cli_append_word(GString *line, const char *word);
+void cli_append_option(GString *line, const char *option, const char *value);
 
 /* Set *error to wrong usage (exit 2) or to a failure (exit 1), and return FALSE. */
 gboolean cli_usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -5,7 +5,7 @@
 WorkerProblem request_problem(const Shape *shape, guint64 seed) {
     const Op *op = shape->op;
     WorkerProblem problem = {
-        .op = {op->name, op->contract, op->located_reference, op->tensors, op->scalars},
+        .op = {op->name, op->contract, op->located_reference, op->json.tensors, op->json.scalars},
         .text = shape->text,
         .flops = shape->flops,
         .pattern = shape->pattern,
@@ -71,9 +71,6 @@ StoreVariant request_store_variant(const Variant *variant) {
                           .hash = variant->hash,
                           .layout_name = variant->layout_name,
                           .layout_text = variant->layout_text,
-                          .layout_hash = variant->layout_hash,
-                          .arch = variant->arch,
-                          .features = variant->features,
                           .arithmetic = variant->arithmetic,
                           .traffic = variant->traffic};
 }
