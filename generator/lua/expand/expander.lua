@@ -1,4 +1,5 @@
--- Expands a template: a line that starts with % is Lua, and ${...} inserts a value.
+-- Expands a template: a line that starts with % is Lua, and ${...} inserts a value. In that Lua,
+-- `text in backticks` is a string that may hold ${...} too.
 local files = require "files"
 local origins = require "origins"
 local util = require "util"
@@ -11,30 +12,73 @@ local MAX_DEPTH = 32
 ---Names that every template has, beside Lua's own.
 local builtins = {}
 
----@param pattern string|fun(index: integer): string
----@param index integer
+---@param pattern string|fun(item: any): string
+---@param item any
 ---@return string
-local function term(pattern, index)
-    return type(pattern) == "string" and pattern:gsub("#", index) or pattern(index)
+local function term(pattern, item)
+    if type(pattern) ~= "string" then
+        return pattern(item)
+    end
+    return (pattern:gsub("#", type(item) == "string" and { ["#"] = item } or item))
 end
 
----Joins the pattern for i = 0 to count - 1, with each # replaced by i.
----@param count integer
----@param pattern string|fun(index: integer): string
+---Joins the pattern for each item, which replaces every # in it.
+---@param items integer|any[] a count stands for 0 to count - 1
+---@param pattern string|fun(item: any): string
 ---@param separator? string ", " if not given
 ---@return string
-function builtins.each(count, pattern, separator)
-    local parts = {}
-    for index = 0, count - 1 do
-        parts[index + 1] = term(pattern, index)
+function builtins.each(items, pattern, separator)
+    local parts, list = {}, type(items) == "table" and items
+    for index = 0, (list and #list or items) - 1 do
+        parts[index + 1] = term(pattern, list and list[index + 1] or index)
     end
     return table.concat(parts, separator or ", ")
+end
+
+---For a loop that writes one term of a list on each line.
+---@param items integer|any[] as for `each`
+---@param separator string
+---@param ending? string what follows the last item in its place
+---@return fun(): any, string? iterator over each item and what follows it
+function builtins.separated(items, separator, ending)
+    local list = type(items) == "table" and items
+    local count, done = list and #list or items, 0
+    return function()
+        done = done + 1
+        if done <= count then
+            return list and list[done] or done - 1, done < count and separator or ending or ""
+        end
+    end
+end
+
+---Two nested loops in one.
+---@param rows integer
+---@param cols integer
+---@return fun(): integer?, integer? iterator over each row and column, from 0, row by row
+function builtins.grid(rows, cols)
+    local index = -1
+    return function()
+        index = index + 1
+        if cols > 0 and index < rows * cols then
+            return index // cols, index % cols
+        end
+    end
+end
+
+---@param condition any
+---@param text string
+---@return string text or else nothing
+function builtins.when(condition, text)
+    if condition then
+        return text
+    end
+    return ""
 end
 
 ---Combines terms pairwise, for the shortest chain of dependent operations.
 ---@param count integer
 ---@param pattern string|fun(index: integer): string as for `each`
----@param combine fun(a: string, b: string): string
+---@param combine string|fun(a: string, b: string): string text has $1 and $2 for the two
 ---@return string
 function builtins.tree(count, pattern, combine)
     if count < 1 then
@@ -42,8 +86,12 @@ function builtins.tree(count, pattern, combine)
     end
     local function join(first, last)
         local middle = (first + last) // 2
-        return first == last and term(pattern, first)
-            or combine(join(first, middle), join(middle + 1, last))
+        if first == last then
+            return term(pattern, first)
+        end
+        local a, b = join(first, middle), join(middle + 1, last)
+        return type(combine) == "string" and (combine:gsub("%$[12]", { ["$1"] = a, ["$2"] = b }))
+            or combine(a, b)
     end
     return join(0, count - 1)
 end
@@ -56,6 +104,63 @@ function builtins.plus(base, offset)
     return offset == 0 and base or base .. " + " .. (math.tointeger(offset) or offset)
 end
 
+---@param text string
+---@return string[]? parts Lua for its plain stretches and its values; none if a ${ is not closed
+local function split(text)
+    local parts, position = {}, 1
+    for from, braces, to in text:gmatch("()%$(%b{})()") do
+        local expression = braces:sub(2, -2)
+        -- The copy for messages has no backtick that could close one left open.
+        util.append(parts, ("%q"):format(text:sub(position, from - 1)),
+            ("_value((%s), %s)"):format(expression, ("%q"):format(expression):gsub("`", "\\096")))
+        position = to
+    end
+    parts[#parts + 1] = ("%q"):format(text:sub(position))
+    return not text:find("${", position, true) and parts or nil
+end
+
+---@param code string Lua
+---@param at integer
+---@return integer last the end of the string or comment that starts there, or else `at`
+local function skip_literal(code, at)
+    local level = code:match("^%[(=*)%[", at) or code:match("^%-%-%[(=*)%[", at)
+    local quote = code:match("^[\"']", at)
+    if level then
+        return select(2, code:find("]" .. level .. "]", at, true)) or #code
+    elseif not quote then
+        return select(2, code:find("^%-%-[^\n]*", at)) or at
+    end
+    local stop = code:find("[\\" .. quote .. "]", at + 1)
+    while stop and code:sub(stop, stop) ~= quote do
+        stop = code:find("[\\" .. quote .. "]", stop + 2)
+    end
+    return stop or #code
+end
+
+---Turns each text in backticks into a concatenation.
+---@param code string Lua
+---@param place string
+---@return string
+local function translate_backticks(code, place)
+    local done, position = {}, 1
+    local at = code:find("`", 1, true) and code:find("[`\"'[-]")
+    while at do
+        if code:sub(at, at) == "`" then
+            local text = code:match("^`([^`\n]*)`", at)
+            local parts = text and split(text)
+            if not parts then
+                local _, breaks = code:sub(1, at):gsub("\n", "")
+                util.fail("%s:%d: %s is not closed on its line", place, breaks + 1,
+                    text and "${ in backticks" or "`")
+            end
+            util.append(done, code:sub(position, at - 1), "(", table.concat(parts, " .. "), ")")
+            position = at + #text + 2
+        end
+        at = code:find("[`\"'[-]", math.max(position, skip_literal(code, at) + 1))
+    end
+    return table.concat(done) .. code:sub(position)
+end
+
 ---One line of Lua for each line of the template, so that errors give the template's line.
 ---@param text string
 ---@param place string
@@ -65,21 +170,14 @@ local function translate(text, place)
     for line in text:gsub("\n$", ""):gsub("$", "\n"):gmatch("(.-)\n") do
         local code = line:match("^%s*%%(.*)")
         if not code then
-            local parts, position = {}, 1
-            for from, braces, to in line:gmatch("()%$(%b{})()") do
-                local expression = braces:sub(2, -2)
-                parts[#parts + 1] = ("%q, _value((%s), %q), "):format(
-                    line:sub(position, from - 1), expression, expression)
-                position = to
-            end
-            if line:find("${", position, true) then
-                util.fail("%s:%d: ${ is not closed on its line", place, #lines + 1)
-            end
-            code = ("_line(%d, %s%q);"):format(#lines + 1, table.concat(parts), line:sub(position))
+            local parts = split(line)
+                or util.fail("%s:%d: ${ is not closed on its line", place, #lines + 1)
+            code = ("_line(%d, %s);"):format(#lines + 1, table.concat(parts, ", "))
         end
         lines[#lines + 1] = code
     end
-    return "local _ENV, _line, _value = ...; " .. table.concat(lines, "\n")
+    return "local _ENV, _line, _value = ...; "
+        .. translate_backticks(table.concat(lines, "\n"), place)
 end
 
 ---@type fun(path: string): {chunk: function, place: string}
