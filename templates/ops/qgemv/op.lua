@@ -5,14 +5,38 @@ local util = require "util"
 local EXTREMES, SCALES, OUTLIERS, NOT_FINITE, EQUAL_ROWS, ZERO_COLUMNS = 1, 2, 3, 4, 5, 6
 local FAINT_COLUMNS, HUGE = 7, 9
 
-local values, bytes = formats.fact("values", "format"), formats.fact("bytes", "format")
+-- Each is a file in formats/. A format's place is its number in the header, so new ones go last.
+local FORMATS = { "q8_0", "q4_0", "q4_k", "q6_k" }
+
+local list = util.map(FORMATS, formats.get)
+
+---@param key "values"|"bytes"
+---@return string expression C for that fact of the call's format
+local function fact(key)
+    local text = tostring(list[#list][key])
+    for index = #list - 1, 1, -1 do
+        if list[index][key] ~= list[index + 1][key] then
+            text = ("format < %d ? %d : %s"):format(index, list[index][key], text)
+        end
+    end
+    return "(" .. text .. ")"
+end
+
+local values, bytes = fact("values"), fact("bytes")
+
+local block_sizes = table.concat(util.map(list, function(format, index)
+    if index > 1 and format.values == list[index - 1].values then
+        return (" or %d (%s)"):format(format.bytes, format.name)
+    end
+    return (", %d columns in %d bytes (%s)"):format(format.values, format.bytes, format.name)
+end)):sub(3)
 
 -- Decoding and prompts want different kernels, and a variant serves one format.
 local uses = {}
 for _, use in ipairs({ "act=f32", "act=q8,batch=256", "act=q8", "act=f32,batch=256",
     "act=q8,batch=32", "act=f32,batch=32" }) do
-    for _, format in ipairs(formats.list) do
-        uses[#uses + 1] = ("format=%s,%s"):format(format.name, use)
+    for _, name in ipairs(FORMATS) do
+        uses[#uses + 1] = ("format=%s,%s"):format(name, use)
     end
 end
 
@@ -25,7 +49,7 @@ return {
         { name = "cols", default = 2048, max = 1 << 22, prepare = true,
             from = ("weights[1] %% %s ? 1 : weights[1] / %s * %s"):format(bytes, bytes, values) },
         { name = "batch", default = 1, max = 1 << 24 },
-        { name = "format", choices = util.names(formats.list), prepare = true },
+        { name = "format", choices = FORMATS, prepare = true },
         { name = "act", choices = { "f32", "q8" }, prepare = true },
     },
     tensors = {
@@ -36,8 +60,7 @@ return {
     },
     requires = {
         { holds = ("cols > 0 && cols %% %s == 0"):format(values),
-            message = "a row must be one or more whole blocks: 32 columns in 34 bytes (q8_0) or "
-                .. "18 (q4_0), 256 columns in 144 bytes (q4_k) or 210 (q6_k)" },
+            message = "a row must be one or more whole blocks: " .. block_sizes },
     },
     flops = function(shape)
         return 2 * shape.rows * shape.cols * shape.batch
@@ -53,7 +76,7 @@ return {
     cache = "cold",
     residence = "device",
     gguf = function(type, rows, cols)
-        return util.find(util.names(formats.list), type)
+        return util.find(FORMATS, type)
             and ("rows=%d,cols=%d,format=%s"):format(rows, cols, type) or nil
     end,
     probe = { rows = 150, cols = 512, batch = 3 },

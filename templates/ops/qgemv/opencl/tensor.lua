@@ -10,7 +10,9 @@ return {
     arithmetic = "int8",
     specialise = { "format", "act" },
     suits = function(setting)
-        return setting.shape.batch >= 8
+        -- The record of a row's group has room for two factors.
+        local form = formats.get(setting.shape.format)
+        return setting.shape.batch >= 8 and form.runs * form.run_factors <= 2
     end,
     helpers = { formats = formats, integer = true, in_warps = true, fused = 0, registers = 0,
         panel_rows = lanes.PANEL_ROWS },

@@ -4,7 +4,7 @@ local formats = require("files").load("qgemv/shared/formats.lua")
 
 local dots = {}
 
----What the stored codes exceed the weights by. Where a pair of q8_0's products could saturate, its
+---What the stored codes exceed the weights by. Where a pair of products could saturate, 8-bit
 ---codes stay signed.
 ---@param format Format
 ---@param isa Vocabulary
@@ -56,7 +56,7 @@ end
 ---@param format Format
 ---@param isa Vocabulary
 ---@param block string a pointer
----@return string[] scales
+---@return string[] factors
 ---@return string[] quads
 function dots.decode(format, isa, block)
     local f32, size = isa.f32, 4 * isa.f32.lanes
@@ -69,7 +69,7 @@ function dots.decode(format, isa, block)
             return load(places.codes + index * size, "g", format.bits * size)
         end, quad)
     end
-    return format.scales({ bits = isa.bits, f32 = f32,
+    return formats.factors(format, { bits = isa.bits, f32 = f32,
         half = function(index)
             return f32.load_f16(("%s + %d"):format(block, index * size // 2))
         end,
@@ -81,8 +81,9 @@ end
 ---@return Values
 function dots.layout(values)
     local isa = values.isa --[[@as Vocabulary]]
-    return "host", { format = values.format, panel_rows = isa.f32.lanes,
-        q8_zero = values.format == "q8_0" and dots.zero(formats.get("q8_0"), isa) or nil }
+    local format = formats.get(values.format --[[@as string]])
+    return "host", { format = format.name, panel_rows = isa.f32.lanes,
+        q8_zero = format.bits == 8 and dots.zero(format, isa) or nil }
 end
 
 return dots

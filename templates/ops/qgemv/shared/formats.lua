@@ -1,95 +1,157 @@
--- GGUF's block formats. A weight is scale * (code - zero) - minimum, in groups of 32.
+-- How a block of any format lies in a panel, and the text that decodes it there.
 --
 -- Prepare sorts a block's bytes into fp16 halves, 32-bit words of scales and words of codes,
 -- and interleaves each of those over the rows of a panel. No byte is added.
+local files = require "files"
+local util = require "util"
 
----@class Format
+local blocks = files.load("qgemv/shared/blocks.lua")
+
+local formats = {}
+
+---Some bits of a number, and where the packed words have them.
+---@class Part
+---@field word integer
+---@field shift integer within each byte of a word of codes, or each nibble of a word of scales
+---@field low integer their place in the number
+---@field bits integer
+---@field mask integer
+
+---@class Format: FormatFile
 ---@field name string
----@field values integer in a block
----@field bytes integer
----@field bits integer of a code
----@field zero integer
----@field halves integer[] where the block has its fp16 values
----@field scale_words integer
+---@field groups integer of 32 weights in a block
+---@field bits integer of a code, and so words of a group
+---@field zero integer of an unsigned code
 ---@field runs integer how many parts of a group have a scale each
----@field has_minimum? boolean
----@field quad string C for the codes of elements 4i to 4i + 3 of group g, a byte each
----@field scale_word? string C statements that set `word` to the scales' word i
----@field scales fun(block: Decoder): string[] each run's scale in group g, then any minimum
+---@field has_minimum boolean
+---@field run_factors integer 1 for the scale, or 2 with the minimum
+---@field halves integer[] where the block has its fp16 values
+---@field numbers {fields: Factor, run: integer, half: integer, parts: Part[]}[] a group's factors
+---@field scale_words integer
+---@field quads table<integer, Part[]> for the codes of weights 4i to 4i + 3 of a group, from i = 0
+---@field stride integer how many groups a device decodes at a time
+---@field piece integer words in each of the loads that those fill
 
 ---How a kernel reads a block, for one row or for a vector of rows.
 ---@class Decoder
----@field bits table<string, fun(...): string> words of the vocabulary
----@field f32 table<string, fun(...): string>
+---@field bits? table<string, fun(...): string> words of the vocabulary; else plain C
+---@field f32? table<string, fun(...): string>
 ---@field half fun(index: integer): string
----@field word fun(index: integer|string): string
+---@field word fun(index: integer|string): string of the scales
+---@field word_group? string what to call the group in the index of a word, if not g
 
----@param block Decoder
----@return string[]
-local function one_scale(block)
-    return { block.half(0) }
+---@param word integer
+---@param shift integer
+---@param low integer
+---@param bits integer
+---@return Part
+local function new_part(word, shift, low, bits)
+    return { word = word, shift = shift, low = low, bits = bits, mask = (1 << bits) - 1 }
 end
 
----@type Format[] in the order of the field `format`
-local formats = {
-    {
-        name = "q8_0", values = 32, bytes = 34, bits = 8, zero = 128,
-        halves = { 0 }, scale_words = 0, runs = 1,
-        quad = "WORD(2 + 4 * i) ^ 0x80808080u",
-        scales = one_scale,
-    },
-    {
-        name = "q4_0", values = 32, bytes = 18, bits = 4, zero = 8,
-        halves = { 0 }, scale_words = 0, runs = 1,
-        quad = "WORD(2 + i % 4 * 4) >> i / 4 * 4 & 0x0f0f0f0fu",
-        scales = one_scale,
-    },
-    {
-        name = "q4_k", values = 256, bytes = 144, bits = 4, zero = 0,
-        halves = { 0, 2 }, scale_words = 3, runs = 1, has_minimum = true,
-        quad = "WORD(16 + g / 2 * 32 + 4 * i) >> g % 2 * 4 & 0x0f0f0f0fu",
-        -- Nibble g of the words has the low bits of the scale, those of the minimum, and the high
-        -- bits of both, so that every group decodes alike.
-        scale_word = [[
-#pragma GCC unroll 8
-for (int g = 0; g < 8; g++) {
-    const uint8_t *s = block + 4 + g % 4;
-    const uint32_t scale = g < 4 ? s[0] & 63 : (s[8] & 15) | s[0] >> 6 << 4;
-    const uint32_t minimum = g < 4 ? s[4] & 63 : s[8] >> 4 | s[4] >> 6 << 4;
-    word |= (i == 0 ? scale & 15 : i == 1 ? minimum & 15 : scale >> 4 | minimum >> 4 << 2) << 4 * g;
-}]],
-        scales = function(block)
-            local bits, values = block.bits, {}
-            local high = bits.right(block.word(2), "4 * g")
-            for index = 0, 1 do
-                local low = bits.mask(bits.right(block.word(index), "4 * g"), 15)
-                local whole = bits.merge(low, bits.mask(bits.left(high, 4 - 2 * index), 48))
-                values[index + 1] = block.f32.mul(block.half(index), bits.to_f32(whole))
-            end
-            return values
-        end,
-    },
-    {
-        name = "q6_k", values = 256, bytes = 210, bits = 6, zero = 32,
-        halves = { 208 }, scale_words = 4, runs = 2,
-        quad = "(WORD(g / 4 * 64 + g % 2 * 32 + 4 * i) >> g / 2 % 2 * 4 & 0x0f0f0f0fu) |\n"
-            .. "    (WORD(128 + g / 4 * 32 + 4 * i) >> g % 4 * 2 & 0x03030303u) << 4",
-        scale_word = "word = WORD(192 + 4 * i);",
-        -- A signed byte moved to the top of its word reads as 2^24 times itself.
-        scales = function(block)
-            local bits, f32, values = block.bits, block.f32, {}
-            local unit = f32.mul(block.half(0), f32.splat("(1.0f / 16777216)"))
-            local pair = bits.left(block.word("g / 2"), "16 - g % 2 * 16")
-            for run = 0, 1 do
-                local top = bits.mask(run == 0 and bits.left(pair, 8) or pair, "0xff000000u")
-                values[run + 1] = f32.mul(unit, bits.to_f32(top))
-            end
-            return values
-        end,
-    },
-}
+---Stores a group's eight quads in as many words as a code has bits. Those that fit lie whole, and
+---the others are cut up to fill the tops of the bytes.
+---@param bits integer
+---@return table<integer, Part[]>
+local function place_quads(bits)
+    -- Four quads of six bits fill their words, so each half of the group keeps to its own.
+    local set = bits == 6 and 4 or 8
+    local words, spare, quads = set * bits // 8, 8 % bits, {}
+    local whole = 8 // bits * words
+    for quad = 0, 7 do
+        local first, own, parts, low = quad // set * words, quad % set, {}, 0
+        while low < bits do
+            local at = (own - whole) * bits + low
+            local part = own < whole and new_part(first + own % words, own // words * bits, 0, bits)
+                or new_part(first + at // spare, 8 - spare + at % spare, low,
+                    math.min(bits - low, spare - at % spare))
+            parts[#parts + 1], low = part, low + part.bits
+        end
+        quads[quad] = parts
+    end
+    return quads
+end
 
-local shared = { list = formats }
+---Nibble g of a word has the low bits of one of group g's numbers, and further words have the high
+---bits of two, so that every group decodes alike. Bytes keep their order instead.
+---@param format Format
+---@return table[]
+local function place_numbers(format)
+    local count, numbers = format.runs * format.run_factors, {}
+    for index = 0, count - 1 do
+        local half = index % format.run_factors
+        local high = format.scale.bits == 6 and new_part(count + index // 2, index % 2 * 2, 4, 2)
+        numbers[index + 1] = { fields = half == 0 and format.scale or format.minimum, half = half,
+            run = index // format.run_factors, parts = { new_part(index, 0, 0, 4), high or nil } }
+    end
+    return numbers
+end
+
+---@type fun(name: string): Format
+formats.get = files.once(function(name)
+    local format = blocks.read(name) --[[@as Format]]
+    local code, scale, minimum = format.code, format.scale, format.minimum
+    format.name, format.groups, format.runs = name, format.values // 32, 32 // scale.every
+    format.bits, format.zero = code.bits, code.signed and 128 or code.zero
+    format.has_minimum, format.run_factors = minimum ~= nil, minimum and 2 or 1
+    format.halves = { scale.half, minimum and minimum.half }
+    format.quads, format.numbers = place_quads(code.bits), place_numbers(format)
+    format.scale_words = #format.numbers * scale.bits * format.groups // 32
+    format.stride = math.min(format.groups, 2)
+    local words = format.stride * code.bits
+    format.piece = math.min(4, words & -words)
+    return format
+end)
+
+---Where the parts of a block start in a panel, in bytes.
+---@param format Format
+---@param panel_rows integer
+---@return {words: integer, codes: integer, size: integer}
+function formats.places(format, panel_rows)
+    local words = 2 * #format.halves * panel_rows
+    return { words = words, codes = words + 4 * format.scale_words * panel_rows,
+        size = format.bytes * panel_rows }
+end
+
+---@param format Format
+---@param word integer of the codes that a device decodes at a time
+---@return integer piece the load that has it
+---@return string member such as ".s1"
+function formats.in_pieces(format, word)
+    return word // format.piece, format.piece > 1 and ".s" .. word % format.piece or ""
+end
+
+---@param mask integer
+---@return string constant C for a word with that in each byte
+function formats.in_bytes(mask)
+    return ("0x%08xu"):format(mask * 0x01010101)
+end
+
+---@param fields BitField[]
+---@return string expression C for those bits of a number, from the GGUF `block`
+function formats.read(fields)
+    return "(" .. table.concat(util.map(fields, function(field)
+        return ("(block[%s] >> (%s) & %d) << %d"):format(field.byte, field.shift, field.mask,
+            field.low)
+    end), " | ") .. ")"
+end
+
+---One quad of a group's codes, a byte each.
+---@param format Format
+---@param bits table<string, fun(...): string> words of the vocabulary
+---@param word fun(index: integer): string of the group's codes
+---@param quad integer from 0
+---@return string
+function formats.unpack(format, bits, word, quad)
+    local whole
+    for _, part in ipairs(format.quads[quad]) do
+        local text = word(part.word)
+        text = part.shift > part.low and bits.right(text, part.shift - part.low) or text
+        text = part.bits < 8 and bits.mask(text, formats.in_bytes(part.mask << part.low)) or text
+        whole = whole and bits.merge(whole, text) or text
+    end
+    return whole
+end
 
 ---@param operator string
 ---@return fun(a: string, b: string|integer): string
@@ -99,81 +161,37 @@ local function infix(operator)
     end
 end
 
----The words of a Decoder for one row, in C or OpenCL C.
-shared.plain_f32 = { mul = infix("*"), splat = tostring }
-shared.plain_bits = { mask = infix("&"), merge = infix("|"), left = infix("<<"),
+local PLAIN_F32 = { mul = infix("*"), sub = infix("-"), splat = tostring }
+local PLAIN_BITS = { mask = infix("&"), merge = infix("|"), left = infix("<<"),
     right = infix(">>"), to_f32 = function(word) return "(float)(int)" .. word end }
 
----@param name string
----@return Format
-function shared.get(name)
-    for _, format in ipairs(formats) do
-        if format.name == name then
-            return format
-        end
-    end
-    error("no format " .. name)
-end
-
----@param key "values"|"bytes"
----@param field string C for the field `format`
----@return string expression C for that fact of the format
-function shared.fact(key, field)
-    local text = tostring(formats[#formats][key])
-    for index = #formats - 1, 1, -1 do
-        if formats[index][key] ~= formats[index + 1][key] then
-            text = ("%s < %d ? %d : %s"):format(field, index, formats[index][key], text)
-        end
-    end
-    return "(" .. text .. ")"
-end
-
----Where the parts of a block start in a panel, in bytes.
+---The factors of group g: for each run its scale, then any minimum.
 ---@param format Format
----@param panel_rows integer
----@return {words: integer, codes: integer, size: integer}
-function shared.places(format, panel_rows)
-    local words = 2 * #format.halves * panel_rows
-    return { words = words, codes = words + 4 * format.scale_words * panel_rows,
-        size = format.bytes * panel_rows }
+---@param block Decoder
+---@return string[]
+function formats.factors(format, block)
+    local bits, f32 = block.bits or PLAIN_BITS, block.f32 or PLAIN_F32
+    local function half(number)
+        local value = block.half(number.half)
+        return number.fields.added and f32.mul(value, f32.splat("-1.0f")) or value
+    end
+    -- A signed byte moved to the top of its word reads as 2^24 times itself.
+    local function with_byte(number)
+        local unit = f32.mul(half(number), f32.splat("(1.0f / 16777216)"))
+        local pair = bits.left(block.word((block.word_group or "g") .. " / 2"), "16 - g % 2 * 16")
+        local top = bits.mask(number.run == 0 and bits.left(pair, 8) or pair, "0xff000000u")
+        return f32.mul(unit, bits.to_f32(top))
+    end
+    local function with_nibbles(number)
+        local low, high, zero = number.parts[1], number.parts[2], number.fields.zero
+        local top = high and bits.left(bits.right(block.word(high.word), "4 * g"), 4 - high.shift)
+        local whole = bits.mask(bits.right(block.word(low.word), "4 * g"), 15)
+        local value = bits.to_f32(top and bits.merge(whole, bits.mask(top, 48)) or whole)
+        return f32.mul(half(number), zero > 0 and f32.sub(value, f32.splat(zero .. ".0f")) or value)
+    end
+    local scale = format.scale
+    return util.map(format.numbers,
+        scale.bits == 0 and half or scale.signed and with_byte or with_nibbles)
 end
 
----Stores a group's eight quads in as many words as a code has bits.
----@param format Format
----@return string[] words C over the array `quads`
-function shared.pack(format)
-    local words = {}
-    for index = 0, format.bits - 1 do
-        local first = index // 3 * 4
-        words[index + 1] = format.bits == 8 and ("quads[%d]"):format(index)
-            or format.bits == 4 and ("quads[%d] | quads[%d] << 4"):format(index, index + 4)
-            or ("quads[%d] | (quads[%d] << %d & 0xc0c0c0c0u)"):format(
-                first + index % 3, first + 3, 6 - index % 3 * 2)
-    end
-    return words
-end
-
----Undoes `pack`.
----@param format Format
----@param bits table<string, fun(...): string> words of the vocabulary
----@param word fun(index: integer): string
----@param quad integer from 0
----@return string
-function shared.unpack(format, bits, word, quad)
-    if format.bits == 8 then
-        return word(quad)
-    elseif format.bits == 4 then
-        return bits.mask(quad < 4 and word(quad) or bits.right(word(quad - 4), 4), "0x0f0f0f0fu")
-    end
-    local first = quad // 4 * 3
-    if quad % 4 < 3 then
-        return bits.mask(word(first + quad % 4), "0x3f3f3f3fu")
-    end
-    local function pair(index, mask)
-        return bits.mask(bits.right(word(first + index), 6 - 2 * index), mask)
-    end
-    return bits.merge(bits.merge(pair(0, "0x03030303u"), pair(1, "0x0c0c0c0cu")),
-        pair(2, "0x30303030u"))
-end
-
-return shared
+return formats
