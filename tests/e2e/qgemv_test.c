@@ -98,6 +98,43 @@ Test(qgemv, a_header_gives_an_independent_decoders_products) {
     expect_text(shell_ok("TUNED_TARGET=opencl ./use 1 3"), "opencl integer");
 }
 
+/* Adds the format `odd`, whose file has this table. */
+static void add_format(const char *table) {
+    g_autofree char *text = g_strconcat("return ", table, NULL);
+    write_file("qgemv/formats/odd.lua", text);
+    shell_ok("sed '/^local FORMATS/s/ }/, \"odd\" }/' "
+             "\"$TUNE_SOURCE/templates/ops/qgemv/op.lua\" >qgemv/op.lua");
+}
+
+#define CHECK_ODD "--evals 1 --templates qgemv --shape rows=99,cols=256,batch=8,format=odd"
+
+/* Five bits do not fill 16-byte loads, and the fifth bits of a quad share a byte. */
+Test(qgemv, a_new_format_is_one_file) {
+    add_format("{ values = 32, bytes = 24, scale = { half = 20 },"
+               "  minimum = { half = 22, added = true },"
+               "  code = { { bits = 4, byte = 'i % 16', shift = 'i / 16 * 4' },"
+               "           { bits = 1, byte = '16 + i / 8', shift = 'i % 8' } } }");
+    expect_text(shell_ok(CHECK "cpu --params isa=scalar " CHECK_ODD ",act=q8"),
+                "cpu,qgemv,tiles,scalar,1,0,0,0");
+    expect_text(shell_ok(CHECK "opencl --params template=integer " CHECK_ODD),
+                "opencl,qgemv,integer,portable,1,0,0,0");
+}
+
+Test(qgemv, a_format_must_use_each_bit_once) {
+    const char *const cases[][2] = {
+        {"18, code = { { bits = 4, byte = '2 + i % 16' } }", "two fields share bits of byte 2"},
+        {"18, code = { { bits = 4, byte = '2 + i' } }", "a field at byte 18 leaves"},
+        {"34, code = { { bits = 4, byte = '2 + i' } }", "some bits of byte 2 are in no field"},
+        {"34, code = { { bits = 8, byte = '2 + i' } }", "a code has 2 to 6 bits, or is a signed"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *table =
+            g_strconcat("{ values = 32, scale = { half = 0 }, bytes = ", cases[i][0], " }", NULL);
+        g_autofree char *message = g_strconcat("formats/odd.lua: ", cases[i][1], NULL);
+        add_format(table);
+        shell_fails(1, message, CHECK "cpu " CHECK_ODD);
+    }
+}
+
 Test(qgemv, columns_must_be_whole_blocks) {
     shell_fails(1, "whole blocks", "tune --target cpu qgemv --shape cols=576,format=q4_k");
 }
