@@ -192,15 +192,16 @@ end)
 
 ---@param value any
 ---@param expression string
----@return string
+---@return string|number
 local function show(value, expression)
-    if type(value) == "number" then
-        return tostring(math.tointeger(value) or value)
-    elseif type(value) ~= "string" then
-        local kind = value == nil and "nil" or "a " .. type(value)
-        error(("${%s} is %s, not text or a number"):format(expression, kind), 2)
+    local kind = type(value)
+    if kind == "string" then
+        return value
+    elseif kind == "number" then
+        return math.tointeger(value) or value
     end
-    return value
+    kind = value == nil and "nil" or "a " .. kind
+    error(("${%s} is %s, not text or a number"):format(expression, kind), 2)
 end
 
 ---Takes away the indentation of the first line from all.
@@ -226,9 +227,11 @@ function expander.expand(path, names, depth)
         local line = first
         if ... then
             local indent = first:match("^ *")
-            line = table.concat({ first, ... }):gsub("\n([^\n])", "\n" .. indent .. "%1")
+            line = table.concat({ first, ... })
             if line == indent then
                 return
+            elseif line:find("\n", 1, true) then
+                line = line:gsub("\n([^\n])", "\n" .. indent .. "%1")
             end
         end
         size = size + #line + 1
