@@ -1,15 +1,17 @@
-/* What the worker knows of devices. Texts are interned, so equal ones are the same pointer. */
+/* What is known of devices. Texts are interned, so equal ones are the same pointer. */
 #ifndef RUNTIME_MACHINE_FACTS_H
 #define RUNTIME_MACHINE_FACTS_H
 
 #include <glib.h>
+#include <jansson.h>
 
 enum { MAX_FEATURES = 511 };
 #define NVIDIA_ATTRIBUTES "cl_nv_device_attribute_query"
 
 typedef struct {
+    json_t *json; /* borrowed, if they were decoded: all of them, for the generator and the store */
     gboolean is_opencl;
-    const char *name, *vendor;
+    const char *backend, *name, *vendor;
     const char *features[MAX_FEATURES + 1]; /* ended by NULL */
     long long memory;
     int threads; /* of the processor; the rest is of OpenCL devices */
@@ -27,6 +29,10 @@ typedef struct {
 #define LISTING_NO_LOADER "there is no OpenCL library (libOpenCL.so.1)"
 #define LISTING_BAD_FEATURE "an extension is listed but fails a trial, and will not be used: "
 #define LISTING_NAMELESS "an OpenCL device does not give its name"
+
+static inline const char *facts_type(const Facts *facts) {
+    return facts->is_cpu ? "cpu" : facts->is_gpu ? "gpu" : "other";
+}
 
 typedef struct {
     GArray *devices;     /* Facts */

@@ -40,12 +40,3 @@ gboolean list_has(const json_t *list, const json_t *value) {
             return TRUE;
     return FALSE;
 }
-
-gboolean has_feature(const json_t *facts, const char *name) {
-    json_auto_t *feature = json_string(name);
-    return list_has(json_object_get(facts, "features"), feature);
-}
-
-gboolean is_gpu(const json_t *facts) {
-    return g_str_equal(member_text(facts, "type"), "gpu");
-}

@@ -20,10 +20,4 @@ double member_reading(const json_t *object, const char *key);
 
 gboolean list_has(const json_t *list, const json_t *value);
 
-/* Whether the facts of a device list this feature. */
-gboolean has_feature(const json_t *facts, const char *name);
-
-/* Whether they are a GPU's. */
-gboolean is_gpu(const json_t *facts);
-
 #endif

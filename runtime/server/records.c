@@ -14,8 +14,10 @@ static const json_t *member_item(const json_t *json, const char *key, size_t ind
 
 /* ---- The machine ---- */
 
-Facts facts_from_json(const json_t *json) {
-    Facts facts = {.is_opencl = g_str_equal(member_text(json, "backend"), "opencl"),
+Facts facts_from_json(json_t *json) {
+    Facts facts = {.json = json,
+                   .is_opencl = g_str_equal(member_text(json, "backend"), "opencl"),
+                   .backend = member_interned(json, "backend"),
                    .name = member_interned(json, "name"),
                    .vendor = member_interned(json, "vendor"),
                    .memory = member_integer(json, "memory"),
@@ -41,14 +43,13 @@ static json_t *facts_to_json(const Facts *facts) {
     json_t *features = json_array();
     for (const char *const *feature = facts->features; *feature; feature++)
         json_array_append_new(features, json_string(*feature));
-    const char *type = facts->is_cpu ? "cpu" : facts->is_gpu ? "gpu" : "other";
     json_t *json = json_pack(
         "{ss ss ss ss ss ss sI sI sI sI sI si ss sb sb so}", "backend", "opencl", "name",
         facts->name, "vendor", facts->vendor, "platform", facts->platform, "version",
         facts->version, "driver", facts->driver, "memory", facts->memory, "compute_units",
         facts->compute_units, "max_group", facts->max_group, "local_memory", facts->local_memory,
-        "max_alloc", facts->max_alloc, "index", facts->index, "type", type, "shared_memory",
-        facts->shared_memory, "fp64", facts->fp64, "features", features);
+        "max_alloc", facts->max_alloc, "index", facts->index, "type", facts_type(facts),
+        "shared_memory", facts->shared_memory, "fp64", facts->fp64, "features", features);
     if (g_strv_contains(facts->features, NVIDIA_ATTRIBUTES))
         json_object_set_new(json, "compute_capability", json_integer(facts->compute_capability));
     if (facts->was_tried)

@@ -5,8 +5,8 @@
 #include "runtime/machine/json.h"
 #include "runtime/measure/request.h"
 
-/* Reads the facts that the worker acts on. What is missing is "" or 0, even from NULL. */
-Facts facts_from_json(const json_t *json);
+/* What is missing is "" or 0, even from NULL. */
+Facts facts_from_json(json_t *json);
 
 Listing listing_from_json(const json_t *json);
 json_t *listing_to_json(const Listing *listing); /* of OpenCL devices */

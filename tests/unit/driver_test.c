@@ -1,6 +1,7 @@
 /* The worker against each Mali driver's answers and faults, as the test driver gives them. */
 #include "runtime/header/os/system.h"
 #include "runtime/machine/json.h"
+#include "runtime/server/records.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"
 
@@ -11,6 +12,11 @@ TestSuite(driver, .init = toy_enter, .fini = toy_leave);
 
 #define FAULTY(name) toy_opencl("/* FAULT(" name ") */" TOY_KERNEL, 64)
 #define SOUND toy_opencl(TOY_KERNEL, 64)
+
+static gboolean has_feature(json_t *device, const char *name) {
+    const Facts facts = facts_from_json(device);
+    return g_strv_contains(facts.features, name);
+}
 
 Test(driver, each_driver_gives_its_facts) {
     static const struct {

@@ -28,9 +28,9 @@ typedef struct {
     int totals[COUNTS];
 
     const char *target;
-    Device device;  /* that runs the variants */
-    Device subject; /* whose variants they are: `device`, or a stand-in */
-    double done;    /* the fraction of the subject's shapes */
+    Facts device;  /* that runs the variants */
+    Facts subject; /* whose variants they are: `device`, or a stand-in */
+    double done;   /* the fraction of the subject's shapes */
 } Check;
 
 /* The row that counts a kind of variant. */
@@ -59,7 +59,7 @@ static void count(Check *check, const Variant *variant, Count kind) {
 static Count how_it_runs(const Check *check, const Variant *variant) {
     Count how = NATIVE;
     for (char **feature = variant->features; *feature; feature++) {
-        if (has_feature(check->device.facts, *feature))
+        if (g_strv_contains(check->device.features, *feature))
             continue;
         if (!worker_emulates(*feature))
             return SKIPPED;
@@ -147,8 +147,8 @@ static gboolean check_space(Check *check, const WorkItem *item, const Space *spa
     const char *isa = json_string_value(json_array_get(space->params[0].values, 0));
     char *key = g_strjoin(" ", item->shape->op->name, space->template_name, isa, kind, NULL);
     const json_t *earlier = g_hash_table_lookup(check->seen, key);
-    g_hash_table_insert(check->seen, key, check->subject.facts);
-    if (earlier == check->subject.facts)
+    g_hash_table_insert(check->seen, key, check->subject.json);
+    if (earlier == check->subject.json)
         return TRUE;
     g_autoptr(GPtrArray) batch = g_ptr_array_new_with_free_func((GDestroyNotify)variant_unref);
     /* Another driver of the same device adds only its default, unless the user asked for more. */
@@ -158,7 +158,7 @@ static gboolean check_space(Check *check, const WorkItem *item, const Space *spa
     json_t *params;
     json_array_foreach (points, index, params) {
         g_autoptr(Variant) variant =
-            generator_variant(check->generator, item->shape, check->subject.facts,
+            generator_variant(check->generator, item->shape, check->subject.json,
                               space->template_name, params, error);
         if (!variant)
             return FALSE;
@@ -177,7 +177,7 @@ static gboolean check_space(Check *check, const WorkItem *item, const Space *spa
 /* Sets *refusal, and succeeds, if the subject has no variant for the shape. */
 static gboolean check_item(Check *check, const WorkItem *item, GError **refusal, GError **error) {
     Shape *shape = item->shape;
-    g_autoptr(GPtrArray) spaces = generator_spaces(check->generator, shape, check->subject.facts,
+    g_autoptr(GPtrArray) spaces = generator_spaces(check->generator, shape, check->subject.json,
                                                    check->narrow, TRUE, refusal);
     if (!spaces)
         return TRUE;
@@ -220,8 +220,8 @@ static gboolean check_target(Check *check, const GPtrArray *workload, GError **e
     const size_t subjects = MAX(json_array_size(stand_ins), 1);
     for (size_t index = 0; index < subjects; index++) {
         json_t *imitated = json_array_get(stand_ins, index);
-        check->subject = imitated ? device_from_facts(imitated) : check->device;
-        if (!worker_select(check->worker, check->device.facts, 0, imitated, error))
+        check->subject = imitated ? facts_from_json(imitated) : check->device;
+        if (!worker_select(check->worker, check->device.json, 0, imitated, error))
             return FALSE;
         for (guint i = 0; i < workload->len; i++) {
             const WorkItem *item = workload->pdata[i];

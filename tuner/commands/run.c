@@ -65,7 +65,7 @@ static gboolean verify_default(Generator *generator, Worker *worker, const Op *o
                                GError **error) {
     g_autoptr(Default) fallback = generator_read_default(op, unverified);
     const Variant *variant = fallback->variant;
-    if (!worker_select(worker, place->device.facts, 0, NULL, error))
+    if (!worker_select(worker, place->device.json, 0, NULL, error))
         return FALSE;
     for (guint i = 0; i < fallback->shapes->len; i++) {
         const Shape *shape = fallback->shapes->pdata[i];
@@ -95,9 +95,8 @@ static gboolean bake_for(Generator *generator, Worker *worker, const Call *reque
     if (!gather(generator, &(Wanted){op->name, target}, options, &stored, error))
         return FALSE;
     json_auto_t *single = json_pack(
-        "{ss sO so*}", "shape", request->shape->text, "processor", processor->device.facts,
-        "target",
-        target ? json_pack("{ss sO}", "name", target->name, "facts", target->device.facts) : NULL);
+        "{ss sO so*}", "shape", request->shape->text, "processor", processor->device.json, "target",
+        target ? json_pack("{ss sO}", "name", target->name, "facts", target->device.json) : NULL);
     while (bake_text(generator, "library", json_pack("[sOO]", op->name, stored.record, single),
                      baked, error)) {
         if (!baked->unverified)

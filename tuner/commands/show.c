@@ -12,7 +12,7 @@ static json_t *find_device(Generator *generator, const WorkerOptions *remote, co
         return NULL;
     g_autoptr(Target) target = target_resolve(generator, worker, name, error);
     if (target)
-        return json_incref(target->device.facts);
+        return json_incref(target->device.json);
     json_t *stand_in = json_array_get(target_stand_ins(profile, *error), 0);
     if (stand_in)
         g_clear_error(error);

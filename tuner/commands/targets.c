@@ -2,21 +2,21 @@
 #include "tuner/terminal/table.h"
 #include "tuner/workload/target.h"
 
-static char *describe(const Device *device) {
+static char *describe(const Facts *device) {
     g_autofree char *memory = g_format_size_full((guint64)device->memory, G_FORMAT_SIZE_IEC_UNITS);
     if (device->is_opencl)
-        return g_strdup_printf("%s, %d compute units, %s, driver %s", device->type,
+        return g_strdup_printf("%s, %lld compute units, %s, driver %s", facts_type(device),
                                device->compute_units, memory, device->driver);
-    g_autofree char *features = table_cell(device->features, CELL_PLAIN);
+    g_autofree char *features = g_strjoinv(" ", (char **)device->features);
     return g_strdup_printf("%d threads, %s, %s", device->threads, memory, features);
 }
 
 static void complete_row(json_t *row) {
-    const Device device = device_from_facts(json_object_get(row, "facts"));
+    const Facts device = facts_from_json(json_object_get(row, "facts"));
     g_autofree char *details =
-        device.facts ? describe(&device) : g_strdup(member_text(row, "summary"));
-    json_object_update_new(row, json_pack("{sb ss ss*}", "present", device.facts != NULL, "details",
-                                          details, "device", device.facts ? device.name : NULL));
+        device.json ? describe(&device) : g_strdup(member_text(row, "summary"));
+    json_object_update_new(row, json_pack("{sb ss ss*}", "present", device.json != NULL, "details",
+                                          details, "device", device.json ? device.name : NULL));
 }
 
 static gboolean run(const Command *command, int argc, char **argv, GError **error) {

@@ -43,7 +43,7 @@ static gboolean parse_request(const Command *command, int argc, char **argv, Req
         {"workload", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->workloads,
          "Tune the shapes in a text file or a GGUF model, each in proportion to its use", "FILE"},
         {"data", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->data,
-         "Your own .npy or .fvecs for the op's next input", "FILE"},
+         "Your own array, such as a .npy, for the op's next input", "FILE"},
         {"budget", 0, 0, G_OPTION_ARG_STRING, &request->budget,
          "How long to run, such as 90s or 1h30m (default: until gains stop, or 8h)", "TIME"},
         {"evals", 0, 0, G_OPTION_ARG_STRING, &request->evaluations,

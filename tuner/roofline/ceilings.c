@@ -35,7 +35,7 @@ int rig_fastest(const Rig *rig, const Shape *shape, const GPtrArray *variants, W
 }
 
 static GPtrArray *every_variant(const Rig *rig, const Shape *shape, GError **error) {
-    json_t *device = rig->target->device.facts;
+    json_t *device = rig->target->device.json;
     g_autoptr(GPtrArray) spaces =
         generator_spaces(rig->generator, shape, device, NULL, FALSE, error);
     if (!spaces)
@@ -63,7 +63,7 @@ typedef struct {
 
 static json_t *list_probes(const Rig *rig, GError **error) {
     return generator_call(rig->generator, "roofline", "probes",
-                          json_pack("[O]", rig->target->device.facts), error);
+                          json_pack("[O]", rig->target->device.json), error);
 }
 
 static Probe probe_at(json_t *probes, size_t index) {

@@ -28,7 +28,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sweep, sweep_clear)
 /* Parameters that this shape's space lacks are passed over. */
 static void add_variant(const Rig *rig, const Shape *shape, const char *template_name,
                         json_t *params, GPtrArray *variants) {
-    g_autoptr(Variant) variant = generator_variant(rig->generator, shape, rig->target->device.facts,
+    g_autoptr(Variant) variant = generator_variant(rig->generator, shape, rig->target->device.json,
                                                    template_name, params, NULL);
     for (guint i = 0; variant && i < variants->len; i++)
         if (g_str_equal(((Variant *)variants->pdata[i])->hash, variant->hash))
@@ -43,7 +43,7 @@ static gboolean list_candidates(const Rig *rig, Sweep *sweep, GError **error) {
     g_autoptr(GPtrArray) winners = store_winners(rig->store, error);
     g_autoptr(GPtrArray) spaces =
         winners
-            ? generator_spaces(rig->generator, shape, rig->target->device.facts, NULL, FALSE, error)
+            ? generator_spaces(rig->generator, shape, rig->target->device.json, NULL, FALSE, error)
             : NULL;
     if (!spaces)
         return FALSE;
@@ -110,7 +110,7 @@ static json_t *real_or_null(double value) {
 /* `threads` is 0 on an OpenCL device. */
 static json_t *time_row(const Rig *rig, Sweep *sweep, int threads, double bandwidth,
                         GError **error) {
-    if (!worker_select(rig->worker, rig->target->device.facts, threads, NULL, error))
+    if (!worker_select(rig->worker, rig->target->device.json, threads, NULL, error))
         return NULL;
     const double rate = time_fastest(rig, sweep->shape, sweep->tuned, 5, error);
     if (!rate)

@@ -262,7 +262,7 @@ Variant *record_former_winner(Record *record, GError **error) {
     StoreRow *row = rows->pdata[0];
     /* If its template has a mistake, the search will say so. */
     g_autoptr(Variant) variant =
-        generator_renew_variant(site->shared.generator, task->shape, site->target->device.facts,
+        generator_renew_variant(site->shared.generator, task->shape, site->target->device.json,
                                 row->template_name, row->params, NULL);
     row->stale = !variant || !g_str_equal(variant->hash, row->hash);
     return store_save_stale(site->store, rows, error) ? g_steal_pointer(&variant) : NULL;

@@ -59,7 +59,7 @@ GPtrArray *task_spaces(const Task *task, GError **error) {
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)space_free);
     do {
         GPtrArray *spaces =
-            generator_spaces(site->shared.generator, task->shape, site->target->device.facts,
+            generator_spaces(site->shared.generator, task->shape, site->target->device.json,
                              narrow ? *narrow : NULL, FALSE, error);
         if (!spaces)
             return NULL;
@@ -90,7 +90,7 @@ gboolean task_allows(const Task *task, const Variant *variant) {
 Variant *task_generate(const Task *task, const char *template_name, json_t *params,
                        GError **error) {
     return generator_variant(task->site->shared.generator, task->shape,
-                             task->site->target->device.facts, template_name, params, error);
+                             task->site->target->device.json, template_name, params, error);
 }
 
 StoreProblem task_store_problem(const Task *task) {

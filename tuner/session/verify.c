@@ -136,7 +136,7 @@ static gboolean check_each(Verifier *verifier, const GPtrArray *shapes, const Va
 static GPtrArray *reach_of(const Verifier *verifier, const Shape *shape, const Variant *variant,
                            GError **error) {
     const Site *site = verifier->site;
-    return generator_reach(site->shared.generator, shape, site->target->device.facts, variant,
+    return generator_reach(site->shared.generator, shape, site->target->device.json, variant,
                            error);
 }
 
@@ -175,7 +175,7 @@ gboolean verifier_check_defaults(Verifier *verifier, const Op *op, GError **erro
     /* Where a default fails, that of the next template takes its place. */
     for (gboolean refused = TRUE; refused;) {
         g_autoptr(GPtrArray) defaults =
-            generator_own_defaults(site->shared.generator, op, site->target->device.facts,
+            generator_own_defaults(site->shared.generator, op, site->target->device.json,
                                    set_of(verifier->failed, op->reference_hash), error);
         if (!defaults || !compile_unverified(verifier, defaults, error))
             return FALSE;

@@ -26,7 +26,7 @@ void profile_free(Profile *profile) {
 void target_free(Target *target) {
     g_free(target->name);
     profile_free(target->profile);
-    json_decref(target->device.facts);
+    json_decref(target->device.json);
     g_free(target);
 }
 
@@ -38,7 +38,7 @@ static void report_absence(const char *name, const Profile *profile, json_t *fou
     size_t index;
     json_t *item;
     json_array_foreach (json_object_get(found, "devices"), index, item) {
-        const Device device = device_from_facts(item);
+        const Facts device = facts_from_json(item);
         if (device.is_opencl)
             g_string_append_printf(message, "\n  opencl:%d  %s", device.index, device.name);
         else
@@ -63,7 +63,7 @@ static json_t *list_opencl(Generator *generator, Worker *worker, const char *nam
         return NULL;
     return json_is_null(device)
                ? g_steal_pointer(&claimed)
-               : worker_devices_trying(worker, device_from_facts(device).index, error);
+               : worker_devices_trying(worker, facts_from_json(device).index, error);
 }
 
 Target *target_resolve(Generator *generator, Worker *worker, const char *name, GError **error) {
@@ -81,7 +81,7 @@ Target *target_resolve(Generator *generator, Worker *worker, const char *name, G
     }
     Target *target = g_new(Target, 1);
     *target =
-        (Target){g_strdup(name), g_steal_pointer(&profile), device_from_facts(json_incref(device))};
+        (Target){g_strdup(name), g_steal_pointer(&profile), facts_from_json(json_incref(device))};
     return target;
 }
 
@@ -90,10 +90,10 @@ gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk
     const char *compiler = worker_compiler(worker, error);
     if (!compiler)
         return FALSE;
-    Device *device = &target->device;
+    Facts *device = &target->device;
     if (threads && !device->is_opencl) {
         device->threads = threads;
-        json_object_set_new(device->facts, "threads", json_integer(threads));
+        json_object_set_new(device->json, "threads", json_integer(threads));
     }
     g_autofree char *driver = device->is_opencl
                                   ? g_strdup_printf("%s (%s)", device->driver, device->version)
@@ -107,13 +107,13 @@ gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk
                           .threads = device->threads,
                           .driver = g_string_chunk_insert(strings, driver),
                           .compiler = g_string_chunk_insert(strings, compiler)};
-    return worker_select(worker, device->facts, threads, NULL, error);
+    return worker_select(worker, device->json, threads, NULL, error);
 }
 
 StoreId target_add_run(const Target *target, Worker *worker, Store *store, StoreRun run,
                        GError **error) {
     json_auto_t *profile = json_pack("{sO*}", "match", target->profile->match);
-    run.facts = target->device.facts;
+    run.facts = target->device.json;
     run.profile = profile;
     run.boot_id = member_text(worker_machine(worker), "boot_id");
     return store_add_run(store, &run, error);

@@ -4,8 +4,8 @@
 
 #include "db/store.h"
 #include "generator/generator.h"
-#include "runtime/client/device.h"
 #include "runtime/client/worker.h"
+#include "runtime/server/records.h"
 
 typedef struct {
     json_t *record; /* as generator/lua/ops/targets.lua describes it; owns the rest */
@@ -24,7 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 typedef struct {
     char *name;
     Profile *profile;
-    Device device; /* its facts have the profile's starting points */
+    Facts device; /* its facts have the profile's starting points */
 } Target;
 
 void target_free(Target *target);

@@ -100,7 +100,7 @@ static Variant *named_variant(const Bench *bench, const Shape *shape, const char
     json_auto_t *params = json_object();
     for (char **word = words + 2; word[0] && word[1]; word += 2)
         json_object_set_new(params, word[0], json_string(word[1]));
-    Variant *variant = generator_variant(bench->generator, shape, bench->target->device.facts,
+    Variant *variant = generator_variant(bench->generator, shape, bench->target->device.json,
                                          words[1], params, &error);
     require(variant != NULL, label);
     return variant;
@@ -166,7 +166,7 @@ int main(int argc, char **argv) {
     require((bench.generator = generator_new(NULL, &error)) &&
                 (bench.worker = worker_new(&(WorkerOptions){.command = "tune"}, &error)) &&
                 (bench.target = target_resolve(bench.generator, bench.worker, argv[1], &error)) &&
-                worker_select(bench.worker, bench.target->device.facts, 0, NULL, &error),
+                worker_select(bench.worker, bench.target->device.json, 0, NULL, &error),
             "");
 
     double logs = 0, worst = 0;
