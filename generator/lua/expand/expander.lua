@@ -153,6 +153,7 @@ local function translate_backticks(code, place)
                 util.fail("%s:%d: %s is not closed on its line", place, breaks + 1,
                     text and "${ in backticks" or "`")
             end
+            ---@cast parts -nil
             util.append(done, code:sub(position, at - 1), "(", table.concat(parts, " .. "), ")")
             position = at + #text + 2
         end
@@ -171,7 +172,10 @@ local function translate(text, place)
         local code = line:match("^%s*%%(.*)")
         if not code then
             local parts = split(line)
-                or util.fail("%s:%d: ${ is not closed on its line", place, #lines + 1)
+            if not parts then
+                util.fail("%s:%d: ${ is not closed on its line", place, #lines + 1)
+            end
+            ---@cast parts -nil
             code = ("_line(%d, %s);"):format(#lines + 1, table.concat(parts, ", "))
         end
         lines[#lines + 1] = code

@@ -138,7 +138,10 @@ function blocks.read(name)
         check_bits(whole)
         return whole
     end)
-    return ok and block or util.fail("%s: %s", select(2, files.find(path)), block)
+    if not ok then
+        util.fail("%s: %s", select(2, files.find(path)), block)
+    end
+    return block
 end
 
 return blocks

@@ -92,7 +92,7 @@ formats.get = files.once(function(name)
     local format = blocks.read(name) --[[@as Format]]
     local code, scale, minimum = format.code, format.scale, format.minimum
     format.name, format.groups, format.runs = name, format.values // 32, 32 // scale.every
-    format.bits, format.zero = code.bits, code.signed and 128 or code.zero
+    format.bits, format.zero = code.bits, code.signed and 128 or code.zero or 0
     format.has_minimum, format.run_factors = minimum ~= nil, minimum and 2 or 1
     format.halves = { scale.half, minimum and minimum.half }
     format.quads, format.numbers = place_quads(code.bits), place_numbers(format)

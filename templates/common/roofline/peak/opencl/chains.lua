@@ -3,7 +3,7 @@ return {
     uses = { "dot_i8", "mma_i8" },
     specialise = { "type" },
     suits = function(setting)
-        return setting.shape.type ~= "f64" or setting.device.fp64
+        return setting.shape.type ~= "f64" or setting.device.fp64 == true
     end,
     params = function(setting)
         local integer = setting.shape.type == "int8"
