@@ -8,7 +8,7 @@ static size_t member_length(const json_t *json, const char *key) {
     return json_array_size(json_object_get(json, key));
 }
 
-static const json_t *member_item(const json_t *json, const char *key, size_t index) {
+static json_t *member_item(const json_t *json, const char *key, size_t index) {
     return json_array_get(json_object_get(json, key), index);
 }
 
