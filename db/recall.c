@@ -62,13 +62,17 @@ GPtrArray *store_shape_winner(Store *store, StoreId problem, GError **error) {
 json_t *store_findings(Store *store, StoreId run, GError **error) {
     return sql_rows(
         store, error,
-        "SELECT hash, status, signature, reference, CAST(setup AS TEXT) AS setup, backend, device,"
-        " model FROM (SELECT setup, stamp, hash, status, signature, reference FROM verification"
-        "  UNION ALL SELECT p.setup, m.stamp, v.hash, m.status, NULL, m.reference"
-        "  FROM measurement m INDEXED BY measurement_wrong CROSS JOIN problem p ON p.id = m.problem"
-        "  CROSS JOIN variant v ON v.id = m.variant WHERE m.status = 'wrong')"
-        " JOIN setup s ON s.id = setup"
-        " WHERE ?1 IS NULL OR setup = (SELECT r.setup FROM run r WHERE r.id = ?1)"
+        "SELECT hash, status, status IN ('wrong', 'crash') AS is_fault, signature, shape, "
+        "reference,"
+        " CAST(s.id AS TEXT) AS setup, s.id = own.id AS is_own, s.backend, s.device, s.model"
+        " FROM (SELECT setup, stamp, hash, status, signature, shape, reference FROM verification"
+        "  UNION ALL SELECT p.setup, m.stamp, v.hash, m.status, NULL, p.shape, m.reference"
+        "  FROM measurement m INDEXED BY measurement_faults CROSS JOIN problem p ON p.id = "
+        "m.problem"
+        "  CROSS JOIN variant v ON v.id = m.variant WHERE m.status IN ('wrong', 'crash')) f"
+        " JOIN setup s ON s.id = f.setup"
+        " LEFT JOIN setup own ON own.id = (SELECT r.setup FROM run r WHERE r.id = ?1)"
+        " WHERE ?1 IS NULL OR is_own OR is_fault AND (s.backend = 'simd' OR s.model = own.model)"
         " ORDER BY stamp, hash, signature",
         "i", run);
 }

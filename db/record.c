@@ -139,10 +139,10 @@ gboolean store_verification(Store *store, StoreId run, const StoreVariant *varia
     g_autofree char *log = clipped(verification->log);
     const gboolean ok =
         sql_run(store, error,
-                "REPLACE INTO verification SELECT setup, ?, ?, stamp, ?, ?, ?, ?, ?, ?, ?"
+                "REPLACE INTO verification SELECT setup, ?, ?, stamp, ?, ?, ?, ?, ?, ?, ?, ?"
                 " FROM run WHERE id = ?",
-                "tttttjttsi", variant->hash, verification->signature, variant->op,
-                verification->choices, variant->template_name, variant->params,
+                "ttttttjttsi", variant->hash, verification->signature, variant->op,
+                verification->choices, verification->shape, variant->template_name, variant->params,
                 verification->reference, verification->status, log, run);
     return store_end(store, ok, error);
 }

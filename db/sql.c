@@ -167,8 +167,8 @@ gboolean sql_holds_json(const char *column) {
 }
 
 json_t *sql_row(sqlite3_stmt *row) {
-    static const char *const flags[] = {"stale",    "final",      "verified",
-                                        "outdated", "is_default", NULL};
+    static const char *const flags[] = {"stale",    "is_fault", "is_own",     "final",
+                                        "verified", "outdated", "is_default", NULL};
     json_t *object = json_object();
     for (int column = 0; column < sqlite3_column_count(row); column++) {
         const char *name = sqlite3_column_name(row, column);

@@ -185,9 +185,9 @@ gboolean store_crown(Store *store, StoreId run, StoreId problem, const char *has
 /* ---- Verifications: what a variant may ship for ---- */
 
 typedef struct {
-    const char *choices, *signature; /* the shape's */
-    const char *reference;           /* the hash of what judged it */
-    const char *status, *log;        /* as in a result */
+    const char *shape, *choices, *signature;
+    const char *reference;    /* the hash of what judged it */
+    const char *status, *log; /* as in a result */
 } StoreVerification;
 
 /* Stores how a variant did on the edges of one combination of choices, in place of any earlier
@@ -195,9 +195,10 @@ typedef struct {
 gboolean store_verification(Store *store, StoreId run, const StoreVariant *variant,
                             const StoreVerification *verification, GError **error);
 
-/* Every verification, and every wrong answer, which has no signature; the oldest first:
- * [{hash, status, signature, reference, setup, backend, device, model}]. With a `run`, only those
- * of its setup. */
+/* Every verification, and every result that is a fault (wrong or crash), which has no signature;
+ * the oldest first: [{hash, status, is_fault, signature, shape, reference, setup, is_own, backend,
+ * device, model}]. With a `run`, only those of its own setup, and others' faults that bear on it.
+ */
 json_t *store_findings(Store *store, StoreId run, GError **error);
 
 /* ---- Attempts: what was in flight when a run died ---- */

@@ -37,7 +37,8 @@ const Transfer transfers[TRANSFER_COUNT] = {
      "stamp", "problem IN kept_problem AND NOT " BARRED_ELSEWHERE},
     {"control", "run stamp problem variant time_ms " SENSORS, "run, stamp", 0, "stamp",
      "problem IN kept_control"},
-    {"verification", "setup hash signature stamp op choices template params reference status log",
+    {"verification",
+     "setup hash signature stamp op choices shape template params reference status log",
      "setup, hash, signature", 0, "stamp",
      "setup IN kept_setup AND op IN (SELECT op FROM problem WHERE id IN kept_problem)"},
 };

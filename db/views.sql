@@ -48,16 +48,17 @@ JOIN problem p ON p.id = m.problem
 JOIN setup s ON s.id = p.setup
 JOIN variant v ON v.id = m.variant;
 
--- The results whose variant was wrong on some problem of their setup. A wrong answer under an
--- earlier reference does not count against a result that came after it.
+-- The results whose variant was wrong or crashed on another problem of their setup. A wrong
+-- answer under an earlier reference does not count against a result that came after it.
 DROP VIEW IF EXISTS barred;
 CREATE VIEW barred AS
 SELECT m.problem, m.variant, w.problem AS wrong_on
 FROM measurement m
-CROSS JOIN measurement w INDEXED BY measurement_wrong ON w.variant = m.variant AND w.status = 'wrong'
+CROSS JOIN measurement w INDEXED BY measurement_faults
+    ON w.variant = m.variant AND w.status IN ('wrong', 'crash')
 CROSS JOIN problem p ON p.id = m.problem
-CROSS JOIN problem q ON q.id = w.problem AND q.setup = p.setup
-WHERE w.reference IS m.reference OR w.stamp > m.stamp;
+CROSS JOIN problem q ON q.id = w.problem AND q.setup = p.setup AND q.id <> p.id
+WHERE w.status = 'crash' OR w.reference IS m.reference OR w.stamp > m.stamp;
 
 -- Each problem's last crowned variant that is still ok and not barred.
 DROP VIEW IF EXISTS champions;
@@ -98,7 +99,7 @@ JOIN variant v ON v.id = c.variant;
 
 DROP VIEW IF EXISTS verifications;
 CREATE VIEW verifications AS
-SELECT s.target, s.device, c.op, c.choices, c.template, c.params, c.status, c.log,
+SELECT s.target, s.device, c.op, c.choices, c.shape, c.template, c.params, c.status, c.log,
        c.hash AS variant, s.machine, s.threads, s.driver, s.compiler,
        strftime('%Y-%m-%d %H:%M:%f', c.stamp / 1e6, 'unixepoch') AS verified
 FROM verification c JOIN setup s ON s.id = c.setup;

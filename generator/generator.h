@@ -74,6 +74,7 @@ typedef struct {
     double bytes;
     /* The rest is 0 except in edge cases. */
     gboolean is_edge;              /* the op's contract may refuse it, and it is then skipped */
+    gboolean is_tentative;         /* an edge on which only a wrong answer counts */
     int pattern;                   /* the kind of data, as in tuned_trial */
     int shares[SHAPE_MAX_TENSORS]; /* for each tensor, the input whose memory it is, from 1 */
 } Shape;
@@ -148,6 +149,10 @@ Variant *generator_default_variant(Generator *generator, const Shape *shape, jso
  * without an error if the template is gone, or has no point for the device and shape. */
 Variant *generator_renew_variant(Generator *generator, const Shape *shape, json_t *device,
                                  const char *template_name, json_t *params, GError **error);
+
+/* The shape (Shape *) with each combination of the choices that calls on one handle can differ in.
+ * An op without prepare gives only the shape itself. */
+GPtrArray *generator_call_shapes(Generator *generator, const Shape *shape, GError **error);
 
 /* A shape (Shape *) for each combination of choices that a header may send to a variant that was
  * made for `shape`, with that one's sizes. */

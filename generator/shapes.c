@@ -30,6 +30,7 @@ void *interpreter_read_shape(json_t *record, const void *op) {
     shape->pattern = (int)json_integer_value(json_object_get(record, "pattern"));
     json_t *shares = json_object_get(record, "shares");
     shape->is_edge = shares != NULL;
+    shape->is_tentative = json_is_true(json_object_get(record, "is_tentative"));
     for (size_t i = 0; i < SHAPE_MAX_TENSORS; i++)
         shape->shares[i] = (int)json_integer_value(json_array_get(shares, i));
     return shape;
@@ -68,6 +69,11 @@ GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError *
 
 GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **error) {
     return many_shapes(generator, op, "shapes", "choices", json_pack("[s]", op->name), error);
+}
+
+GPtrArray *generator_call_shapes(Generator *generator, const Shape *shape, GError **error) {
+    return many_shapes(generator, shape->op, "shapes", "calls",
+                       json_pack("[sO]", shape->op->name, shape->fields), error);
 }
 
 GPtrArray *generator_edge_shapes(Generator *generator, const Shape *shape, GError **error) {

@@ -17,6 +17,9 @@ CREATE INDEX measurement_ranked ON measurement (problem) WHERE ranked_ms IS NOT 
 -- The hash of the reference and tolerance that judged it.
 ALTER TABLE measurement ADD COLUMN reference TEXT;
 
+DROP INDEX measurement_wrong;
+CREATE INDEX measurement_faults ON measurement (variant) WHERE status IN ('wrong', 'crash');
+
 CREATE TABLE verification ( -- a variant's latest check on the edges of one combination of choices
     setup INTEGER NOT NULL REFERENCES setup,
     hash TEXT NOT NULL, -- the variant's
@@ -24,6 +27,7 @@ CREATE TABLE verification ( -- a variant's latest check on the edges of one comb
     stamp INTEGER NOT NULL,
     op TEXT NOT NULL,
     choices TEXT NOT NULL,
+    shape TEXT NOT NULL, -- that the edges were around
     template TEXT NOT NULL,
     params TEXT NOT NULL,
     reference TEXT NOT NULL,

@@ -44,9 +44,10 @@ Test(catalogue, check_stands_in_for_an_absent_board) {
 Test(catalogue, a_profile_of_the_users_gives_shapes_and_starts) {
     write_file("own/targets/desk.lua",
                "return { summary = 'My desk', backend = 'simd', match = { { backend = 'SIMD' } },\n"
-               "  shapes = { twice = { 'n=777' } },\n"
+               "  shapes = { twice = { 'n=777' }, twcie = {} },\n"
                "  starts = { twice = { { params = { passes = 1, tag = 4 } } } } }");
-    shell_ok("tune --target desk twice --templates own --evals 3" SOUND);
+    expect_text(shell_ok("tune --target desk twice --templates own --evals 3" SOUND "2>&1"),
+                "shapes for 'twcie', which is no op");
     expect_answer("SELECT target, shape, json_extract(params, '$.tag') FROM winners",
                   "desk,n=777,4");
 
@@ -54,4 +55,7 @@ Test(catalogue, a_profile_of_the_users_gives_shapes_and_starts) {
     shell_fails(1, "desk.lua: `backend` must be", "tune --target desk --templates own");
     write_file("own/targets/desk.lua", "return { summary = '', backend = 'simd', matches = {} }");
     shell_fails(1, "desk.lua: unknown key `matches`", "tune targets --templates own");
+    write_file("own/targets/desk.lua",
+               "return { summary = '', backend = 'simd', match = { { nmae = '' } } }");
+    shell_fails(1, "in `match`, unknown key `nmae`", "tune targets --templates own");
 }

@@ -134,6 +134,8 @@ Test(tuning, a_run_on_opencl_times_the_default_of_the_processor) {
     shell_ok("tune --target opencl twice" SOUND "--evals 2");
     expect_answer("SELECT target, count(*) FROM results GROUP BY 1", "cpu,1\nopencl,2");
     expect_answer("SELECT target, kernel_ms > 0 FROM winners", "opencl,1");
+    shell_ok("rm -r results && tune --target opencl twice" SOUND "--evals 2 --residence device");
+    expect_answer("SELECT kernel_ms = time_ms FROM winners", "1");
 }
 
 Test(tuning, a_budget_ends_an_endless_space_and_shows_a_bar_on_a_terminal) {

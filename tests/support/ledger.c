@@ -51,8 +51,8 @@ static void vouch_for(Ledger *ledger, const Variant *variant, const GPtrArray *s
     const StoreVariant stored = request_store_variant(variant);
     for (guint i = 0; i < shapes->len; i++) {
         const Shape *shape = shapes->pdata[i];
-        const StoreVerification passed = {shape->choices, shape->signature,
-                                          shape->op->reference_hash, "ok", NULL};
+        const StoreVerification passed = {
+            shape->text, shape->choices, shape->signature, shape->op->reference_hash, "ok", NULL};
         SUCCEEDS(store_verification(ledger->store, ledger->run, &stored, &passed, &error));
     }
 }

@@ -177,6 +177,13 @@ static GPtrArray *read_workload(const Request *request, Generator *generator, co
 /* Adds the target's default shapes of each op that has no shape yet. */
 static gboolean add_default_shapes(GPtrArray *workload, Generator *generator,
                                    const Profile *profile, const GPtrArray *ops, GError **error) {
+    const char *name;
+    json_t *listed;
+    /* It may be misspelt, or in a folder that this command was not given. */
+    json_object_foreach (profile->shapes, name, listed)
+        if (!generator_op(generator, name, NULL))
+            g_printerr("warning: the profile '%s' has shapes for '%s', which is no op here\n",
+                       profile->name, name);
     for (guint i = 0; i < ops->len; i++) {
         if (workload_has_op(workload, ops->pdata[i]))
             continue;

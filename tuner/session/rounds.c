@@ -3,6 +3,8 @@
 #include "tuner/session/standings.h"
 #include "tuner/workload/requests.h"
 
+#include <math.h>
+
 enum { FINALISTS = 4, NO_HEATS = 6, MIN_HEAT_ROUNDS = 2, MAX_HEAT_ROUNDS = 16 };
 
 static Candidate *candidate_of(const Runner *runner) {
@@ -67,6 +69,9 @@ static gboolean run_round(const Race *race, GPtrArray *field, guint turn, GError
             standings_add_round(runner, round.time_ms);
         else if (!disqualify(race, runner, &round, error))
             return FALSE;
+        /* No round times the parts, but without transfers the kernel is the whole call. */
+        if (race->task->problem.on_device && !isnan(runner->result.kernel_ms))
+            runner->result.kernel_ms = runner->result.time_ms;
     }
     drop_failed(field);
     return TRUE;

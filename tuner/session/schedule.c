@@ -201,15 +201,21 @@ static gboolean catch_up(Schedule *schedule G_GNUC_UNUSED, Job *job, GError **er
 
 static gboolean verify_reach(Schedule *schedule G_GNUC_UNUSED, Job *job, GError **error) {
     const Candidate *winner = job_winner(job);
-    return !winner || (job->task->kind != TASK_SEARCH && !job_tally(job).has_new_winner) ||
-           verifier_check_reach(job->verifier, job->task->shape, winner->variant, error);
+    const gboolean is_new = winner && job_tally(job).has_new_winner;
+    return !winner || (job->task->kind != TASK_SEARCH && !is_new) ||
+           verifier_check_reach(job->verifier, job->task->shape, winner->variant, is_new, error);
 }
 
+/* Once for each op, around the largest of its shapes. */
 static gboolean verify_defaults(Schedule *schedule, Job *job, GError **error) {
-    for (Job **other = (Job **)schedule->jobs->pdata; *other != job; other++)
-        if (task_is_sibling(job->task, (*other)->task) && !(*other)->given_up)
-            return TRUE;
-    return verifier_check_defaults(job->verifier, job->task->shape->op, error);
+    const Job *largest = NULL;
+    for (guint i = 0; i < schedule->jobs->len; i++) {
+        const Job *other = schedule->jobs->pdata[i];
+        if (task_is_sibling(job->task, other->task) && !other->given_up &&
+            (!largest || other->task->shape->flops > largest->task->shape->flops))
+            largest = other;
+    }
+    return job != largest || verifier_check_defaults(job->verifier, job->task->shape, error);
 }
 
 /* ---- The order of the steps ---- */

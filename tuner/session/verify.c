@@ -6,11 +6,19 @@
 /* The rest wait for the next run. */
 enum { MAX_CHOICES_AT_ONCE = 256 };
 
+/* Of a variant's faults, the latest that are tried again. */
+enum { MAX_FAULTS_REPEATED = 4 };
+
+/* The key among references for a crash, which none has a part in. */
+#define ANY_REFERENCE ""
+
 struct Verifier {
     Site *site;
     /* By the hash of a reference, sets of a variant's hash followed by a signature. A variant that
-     * was wrong on a tuned shape has failed without a signature. */
+     * had a fault on a tuned shape has failed without a signature. */
     json_t *passed, *failed;
+    json_t *faults;      /* by a variant's hash, its findings that are faults, on any setup */
+    GHashTable *checked; /* in this run: a set of a variant's hash followed by a shape */
     GHashTable *seconds; /* double *, by Op: how long its latest verification took */
     GHashTable *reaches; /* how many combinations of choices reach a variant, by its hash */
 };
@@ -34,22 +42,50 @@ static gboolean is_in(const json_t *sets, const Op *op, const char *hash, const 
     return json_object_get(json_object_get(sets, op->reference_hash), key) != NULL;
 }
 
+/* A fault puts in doubt what the variant has passed, until it has been through that shape again. */
+static void note_fault(Verifier *verifier, json_t *finding) {
+    const char *hash = row_text(finding, "hash"), *signature = row_text(finding, "signature");
+    if (!json_object_get(verifier->faults, hash))
+        json_object_set_new(verifier->faults, hash, json_array());
+    json_array_insert(json_object_get(verifier->faults, hash), 0, finding);
+    g_autofree char *doubted = g_strconcat(hash, signature, NULL);
+    const char *reference, *key;
+    json_t *set, *value;
+    void *next;
+    json_object_foreach (verifier->passed, reference, set)
+        json_object_foreach_safe(set, next, key, value) if (g_str_has_prefix(key, doubted))
+            json_object_del(set, key);
+}
+
+static void take_up(Verifier *verifier, json_t *finding) {
+    const char *status = row_text(finding, "status");
+    const char *reference = g_str_equal(status, "crash") && !row_text(finding, "signature")
+                                ? ANY_REFERENCE
+                                : row_text(finding, "reference");
+    if (row_flag(finding, "is_fault"))
+        note_fault(verifier, finding);
+    if (reference && row_flag(finding, "is_own"))
+        note(verifier, reference, row_text(finding, "hash"), row_text(finding, "signature"),
+             g_str_equal(status, "ok"));
+}
+
 gboolean verifier_reload(Verifier *verifier, GError **error) {
     json_auto_t *findings = store_findings(verifier->site->store, verifier->site->run, error);
     json_object_clear(verifier->passed);
     json_object_clear(verifier->failed);
+    json_object_clear(verifier->faults);
     size_t index;
     json_t *finding;
     json_array_foreach (findings, index, finding)
-        if (row_text(finding, "reference"))
-            note(verifier, row_text(finding, "reference"), row_text(finding, "hash"),
-                 row_text(finding, "signature"), g_str_equal(row_text(finding, "status"), "ok"));
+        take_up(verifier, finding);
     return findings != NULL;
 }
 
 void verifier_free(Verifier *verifier) {
     json_decref(verifier->passed);
     json_decref(verifier->failed);
+    json_decref(verifier->faults);
+    g_hash_table_unref(verifier->checked);
     g_hash_table_unref(verifier->seconds);
     g_hash_table_unref(verifier->reaches);
     g_free(verifier);
@@ -58,7 +94,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verifier, verifier_free)
 
 Verifier *verifier_new(Site *site, GError **error) {
     g_autoptr(Verifier) verifier = g_new(Verifier, 1);
-    *verifier = (Verifier){site, json_object(), json_object(),
+    *verifier = (Verifier){site,
+                           json_object(),
+                           json_object(),
+                           json_object(),
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                            g_hash_table_new_full(NULL, NULL, NULL, g_free),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return verifier_reload(verifier, error) ? g_steal_pointer(&verifier) : NULL;
@@ -69,15 +109,47 @@ void verifier_bar(Verifier *verifier, const Op *op, const char *hash) {
 }
 
 gboolean verifier_is_barred(const Verifier *verifier, const Op *op, const char *hash) {
-    return is_in(verifier->failed, op, hash, NULL);
+    return is_in(verifier->failed, op, hash, NULL) ||
+           json_object_get(json_object_get(verifier->failed, ANY_REFERENCE), hash);
 }
 
 gboolean verifier_has_passed(const Verifier *verifier, const Shape *shape, const char *hash) {
     return is_in(verifier->passed, shape->op, hash, shape->signature);
 }
 
-gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *variant,
-                        WorkerResult *result, GError **error) {
+/* Runs the shapes that the variant had a fault on, and their edges, as a new reference or setup
+ * may have forgiven it or not. One that only other choices had does not count here. */
+static gboolean repeat_faults(Verifier *verifier, const Shape *shape, const Variant *variant,
+                              WorkerResult *result, GError **error) {
+    const Site *site = verifier->site;
+    Generator *generator = site->shared.generator;
+    const json_t *faults = json_object_get(verifier->faults, variant->hash);
+    for (size_t i = 0; i < MIN(json_array_size(faults), MAX_FAULTS_REPEATED); i++) {
+        const json_t *fault = json_array_get(faults, i);
+        g_autoptr(Shape) failed =
+            generator_shape(generator, shape->op, row_text(fault, "shape"), NULL);
+        if (!failed ||
+            (row_text(fault, "signature") && !g_str_equal(failed->choices, shape->choices)))
+            continue;
+        g_autoptr(GPtrArray) shapes = generator_shape_edges(generator, failed, error);
+        const WorkerProblem whole = request_problem(failed, site->shared.options->seed);
+        if (shapes && worker_admit(site->worker, &whole, NULL))
+            g_ptr_array_add(shapes, shape_ref(failed));
+        g_auto(WorkerResult) again = {0};
+        if (!shapes || !request_check(site->worker, shapes, whole.seed, variant, &again, error))
+            return FALSE;
+        if (again.verdict != VERDICT_OK && again.verdict != VERDICT_DECLINED) {
+            worker_result_clear(result);
+            *result = again;
+            again.log = NULL;
+            break;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean check_choices(Verifier *verifier, const Shape *shape, const Variant *variant,
+                              WorkerResult *result, GError **error) {
     const Site *site = verifier->site;
     const WorkerVariant request = request_variant(variant);
     const gboolean is_new = !verifier_has_passed(verifier, shape, variant->hash);
@@ -85,8 +157,11 @@ gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *v
         return FALSE;
     const double start = budget_now(site->shared.budget);
     if (!request_verify(site->shared.generator, site->worker, shape, variant, is_new,
-                        site->shared.options->seed, result, error))
+                        site->shared.options->seed, result, error) ||
+        (is_new && result->verdict == VERDICT_OK &&
+         !repeat_faults(verifier, shape, variant, result, error)))
         return FALSE;
+    g_hash_table_add(verifier->checked, g_strconcat(variant->hash, shape->text, NULL));
     /* Where it has passed, the op may well refuse every size near a second shape. */
     if (!is_new && result->verdict == VERDICT_DECLINED)
         result->verdict = VERDICT_OK;
@@ -98,9 +173,33 @@ gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *v
     const char *reference = shape->op->reference_hash;
     note(verifier, reference, variant->hash, shape->signature, result->verdict == VERDICT_OK);
     const StoreVariant stored = request_store_variant(variant);
-    const StoreVerification outcome = {shape->choices, shape->signature, reference,
-                                       verdict_name(result->verdict), result->log};
+    const StoreVerification outcome = {
+        shape->text, shape->choices, shape->signature, reference, verdict_name(result->verdict),
+        result->log};
+    if (result->verdict == VERDICT_WRONG || result->verdict == VERDICT_CRASH) {
+        json_auto_t *fault = json_pack("{ss ss ss}", "hash", variant->hash, "signature",
+                                       shape->signature, "shape", shape->text);
+        note_fault(verifier, fault);
+    }
     return store_verification(site->store, site->run, &stored, &outcome, error);
+}
+
+gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *variant,
+                        WorkerResult *result, GError **error) {
+    if (!check_choices(verifier, shape, variant, result, error))
+        return FALSE;
+    g_autoptr(GPtrArray) calls =
+        generator_call_shapes(verifier->site->shared.generator, shape, error);
+    for (guint i = 0; calls && i < calls->len && result->verdict == VERDICT_OK; i++) {
+        const Shape *call = calls->pdata[i];
+        if (!verifier_has_passed(verifier, call, variant->hash) &&
+            !check_choices(verifier, call, variant, result, error))
+            return FALSE;
+        /* A handle then takes such calls to another variant. */
+        if (result->verdict == VERDICT_DECLINED)
+            result->verdict = VERDICT_OK;
+    }
+    return calls != NULL;
 }
 
 static void warn(const Verifier *verifier, const Shape *shape, const Variant *variant,
@@ -112,18 +211,21 @@ static void warn(const Verifier *verifier, const Shape *shape, const Variant *va
                  shape->choices, verdict_name(result->verdict), (int)strcspn(log, "\n"), log);
 }
 
-/* Checks the shapes (Shape *) whose choices have no outcome yet. Sets *refused if one fails. */
+/* Checks the shapes (Shape *) whose choices have no outcome yet, and with `each_size` those too
+ * whose choices have passed only around other sizes. Sets *refused if one fails. */
 static gboolean check_each(Verifier *verifier, const GPtrArray *shapes, const Variant *variant,
-                           gboolean *refused, GError **error) {
+                           gboolean each_size, gboolean *refused, GError **error) {
     int checked = 0;
     for (guint i = 0; i < shapes->len && checked < MAX_CHOICES_AT_ONCE; i++) {
         const Shape *shape = shapes->pdata[i];
-        if (verifier_has_passed(verifier, shape, variant->hash) ||
+        g_autofree char *key = g_strconcat(variant->hash, shape->text, NULL);
+        const gboolean is_due = each_size && !g_hash_table_contains(verifier->checked, key);
+        if ((verifier_has_passed(verifier, shape, variant->hash) && !is_due) ||
             is_in(verifier->failed, shape->op, variant->hash, shape->signature))
             continue;
         g_auto(WorkerResult) result = {0};
         if (!budget_tick(verifier->site->shared.budget, error) ||
-            !verifier_check(verifier, shape, variant, &result, error))
+            !check_choices(verifier, shape, variant, &result, error))
             return FALSE;
         checked++;
         *refused |= result.verdict != VERDICT_OK;
@@ -141,10 +243,10 @@ static GPtrArray *reach_of(const Verifier *verifier, const Shape *shape, const V
 }
 
 gboolean verifier_check_reach(Verifier *verifier, const Shape *shape, const Variant *winner,
-                              GError **error) {
+                              gboolean is_new, GError **error) {
     g_autoptr(GPtrArray) shapes = reach_of(verifier, shape, winner, error);
     gboolean refused = FALSE;
-    return shapes && check_each(verifier, shapes, winner, &refused, error);
+    return shapes && check_each(verifier, shapes, winner, is_new, &refused, error);
 }
 
 double verifier_reach_seconds(Verifier *verifier, const Shape *shape, const Variant *winner) {
@@ -170,7 +272,8 @@ static gboolean compile_unverified(const Verifier *verifier, const GPtrArray *de
     return request_compile(verifier->site->worker, variants, TRUE, error);
 }
 
-gboolean verifier_check_defaults(Verifier *verifier, const Op *op, GError **error) {
+gboolean verifier_check_defaults(Verifier *verifier, const Shape *shape, GError **error) {
+    const Op *op = shape->op;
     const Site *site = verifier->site;
     /* Where a default fails, that of the next template takes its place. */
     for (gboolean refused = TRUE; refused;) {
@@ -182,7 +285,9 @@ gboolean verifier_check_defaults(Verifier *verifier, const Op *op, GError **erro
         refused = FALSE;
         for (guint i = 0; i < defaults->len; i++) {
             const Default *fallback = defaults->pdata[i];
-            if (!check_each(verifier, fallback->shapes, fallback->variant, &refused, error))
+            g_autoptr(GPtrArray) sized = reach_of(verifier, shape, fallback->variant, error);
+            if (!sized || !check_each(verifier, sized, fallback->variant, TRUE, &refused, error) ||
+                !check_each(verifier, fallback->shapes, fallback->variant, FALSE, &refused, error))
                 return FALSE;
         }
     }

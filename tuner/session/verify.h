@@ -11,7 +11,7 @@ typedef struct Verifier Verifier;
 Verifier *verifier_new(Site *site, GError **error);
 void verifier_free(Verifier *verifier);
 
-/* A variant that was wrong on any shape can win on none. */
+/* A variant that was wrong or crashed on any shape can win on none. */
 void verifier_bar(Verifier *verifier, const Op *op, const char *hash);
 gboolean verifier_is_barred(const Verifier *verifier, const Op *op, const char *hash);
 
@@ -20,17 +20,19 @@ gboolean verifier_reload(Verifier *verifier, GError **error);
 
 gboolean verifier_has_passed(const Verifier *verifier, const Shape *shape, const char *hash);
 
-/* Verifies a variant for a shape's choices, and around its sizes. */
+/* Verifies a variant for a shape's choices, around its sizes, and wherever it had a fault before.
+ * With a prepared op, it must pass every other call on the handle too. */
 gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *variant,
                         WorkerResult *result, GError **error);
 
 /* Verifies the winner of a shape for every other choice that a header could send it. It is kept
- * from those that it fails, with a warning. */
+ * from those that it fails, with a warning. If it `is_new` to the shape, choices that it passed
+ * elsewhere are tried around these sizes too. */
 gboolean verifier_check_reach(Verifier *verifier, const Shape *shape, const Variant *winner,
-                              GError **error);
+                              gboolean is_new, GError **error);
 
-/* The same for the op's defaults, where they are the user's. */
-gboolean verifier_check_defaults(Verifier *verifier, const Op *op, GError **error);
+/* The same for the defaults of a shape's op, where they are the user's. */
+gboolean verifier_check_defaults(Verifier *verifier, const Shape *shape, GError **error);
 
 /* About how long verifier_check_reach would take. */
 double verifier_reach_seconds(Verifier *verifier, const Shape *shape, const Variant *winner);

@@ -33,14 +33,29 @@ gboolean request_compile(Worker *worker, const GPtrArray *variants, gboolean alo
     return worker_compile(worker, requests, variants->len, alone, error);
 }
 
+static gboolean is_excused(const GPtrArray *shapes, const WorkerResult *result) {
+    const Verdict verdict = result->verdict;
+    return (verdict == VERDICT_CRASH || verdict == VERDICT_LAUNCH || verdict == VERDICT_TIMEOUT) &&
+           (guint)result->failed < shapes->len &&
+           ((const Shape *)shapes->pdata[result->failed])->is_tentative;
+}
+
 gboolean request_check(Worker *worker, const GPtrArray *shapes, guint64 seed,
                        const Variant *variant, WorkerResult *result, GError **error) {
     g_autofree WorkerProblem *problems = g_new(WorkerProblem, shapes->len);
     for (guint i = 0; i < shapes->len; i++)
         problems[i] = request_problem(shapes->pdata[i], seed);
     const WorkerVariant request = request_variant(variant);
-    if (!worker_check(worker, problems, shapes->len, &request, result, error))
-        return FALSE;
+    for (guint start = 0;; start = (guint)result->failed + 1) {
+        worker_result_clear(result);
+        if (!worker_check(worker, problems + start, shapes->len - start, &request, result, error))
+            return FALSE;
+        result->failed += (int)start;
+        if (start > 0 && result->verdict == VERDICT_DECLINED)
+            result->verdict = VERDICT_OK;
+        if (!is_excused(shapes, result))
+            break;
+    }
     const gboolean ran = result->verdict != VERDICT_OK && result->verdict != VERDICT_COMPILE;
     if (ran && result->failed >= 0 && (guint)result->failed < shapes->len &&
         !(result->log && strstr(result->log, problems[result->failed].text))) {

@@ -4,10 +4,11 @@ local shapes = require "shapes"
 
 local evidence = {}
 
----A verification, or a wrong answer on some shape, which has no signature.
+---A verification, or a fault on a tuned shape, which has no signature.
 ---@class Finding
 ---@field hash string the variant's
 ---@field status string
+---@field is_fault? boolean a wrong answer or a crash
 ---@field signature string? of the choices that it was verified on
 ---@field reference string? the hash of what judged it
 ---@field setup string
@@ -16,7 +17,7 @@ local evidence = {}
 
 ---@alias Evidence table<string, Finding[]> by hash, the oldest first
 
----Where a variant is to run. With a setup, failures elsewhere do not count against it.
+---Where a variant is to run. With a setup, only faults count against it from elsewhere.
 ---@alias Site {device: string?, model: string?, setup: string?}
 
 ---@alias Standing "verified"|"failed"|"unknown"
@@ -32,7 +33,8 @@ function evidence.index(findings)
     return by_hash
 end
 
----The latest finding decides, but one under another reference only stands in for having none.
+---The latest finding decides, but one under another reference only stands in for having none. A
+---verification runs every shape again that the variant had a fault on.
 ---@param known Evidence
 ---@param op Op
 ---@param variant Variant
@@ -44,10 +46,10 @@ local function standing_for(known, op, variant, signature, site)
     for _, finding in ipairs(known[variant.hash] or {}) do
         local applies = (finding.signature or signature) == signature and (variant.backend == "simd"
             or finding.model == site.model or finding.device == site.device)
-        local is_current = finding.reference == reference
+        local is_current = finding.reference == reference or finding.status == "crash"
         if applies and finding.status == "ok" then
             standing = is_current and finding.signature and "verified" or standing
-        elseif applies and (site.setup or finding.setup) == finding.setup then
+        elseif applies and (finding.is_fault or (site.setup or finding.setup) == finding.setup) then
             standing = (is_current or standing == "unknown") and "failed" or standing
         end
     end
@@ -67,8 +69,8 @@ function evidence.standing(known, op, variant, shape, site)
     elseif not known[variant.hash] then
         return "unknown"
     end
-    local worst, deciding = "verified", shapes.deciding_choices(op, shape.fields)
-    for _, call in ipairs(shapes.choices(op.name, nil, deciding)) do
+    local worst = "verified"
+    for _, call in ipairs(shapes.calls(op.name, shape.fields)) do
         local standing = standing_for(known, op, variant, call.signature, site)
         worst = (standing == "failed" or worst == "verified") and standing or worst
     end

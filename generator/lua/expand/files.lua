@@ -64,10 +64,10 @@ function files.mount(folder, name)
     table.insert(mounts, 1, { at = is_op and name .. "/" or "", folder = folder })
 end
 
----@param path string
+---@param path string in the tree, unless it is absolute
 ---@return string[] places where the file or folder may be, the one that counts first
 local function places(path)
-    return util.map(mounts, function(mount)
+    return path:find("^/") and { path } or util.map(mounts, function(mount)
         if path:sub(1, #mount.at) == mount.at then
             return mount.folder .. "/" .. path:sub(#mount.at + 1)
         end

@@ -60,6 +60,8 @@ local KINDS = {
     core_sets = list_of("^0x%x+$"),
 }
 
+devices.FACTS = table.concat(util.keys(KINDS), " ")
+
 ---@param facts table<string, any>
 ---@return Device
 function devices.decode(facts)

@@ -18,16 +18,17 @@ local SEVERAL = 3
 
 -- A product of parameters is only a guess at a tile, so it is followed to twice the tuned size or
 -- to these. Rounding errors grow along an axis that is summed over, and a tolerance is chosen with
--- the tuned size in mind.
-local FURTHEST_GUESS, FURTHEST_SUMMED_GUESS = 8193, 513
+-- the tuned size in mind: past the last, such an axis needs inputs whose sums are exact.
+local FURTHEST_GUESS, FURTHEST_LONE_GUESS, LONGEST_ROUNDED_SUM = 8193, (1 << 18) + 1, 513
 
 ---A larger parameter is taken to be a tile only of the tuned shape's longest axis.
 local LARGEST_TILE_OF_ANY_AXIS = 1 << 15
 
-local MAX_SHARINGS = 16
+local MAX_SHARINGS = 64
 
----The pattern with which a reference function is given scalars other than the defaults.
-local OTHER_SCALARS = 1
+---The bits of a pattern, for an op with a reference function. plain/reference.c.in acts on them.
+local PATTERN = { other_scalars = 1, other_integers = 2, unread = 4, coarse = 8 }
+edges.PATTERN = PATTERN
 
 ---A size field, with the values that it can take.
 ---@class Axis
@@ -36,6 +37,9 @@ local OTHER_SCALARS = 1
 ---@field least integer
 ---@field most integer
 ---@field furthest integer for guesses
+---@field coarse_above number the size past which it needs coarse inputs
+---@field is_summed boolean no output has it
+---@field may_be_empty boolean
 ---@field is_longest boolean
 
 ---@param a integer
@@ -76,23 +80,29 @@ end
 ---@param fields Values
 ---@return Axis[]
 local function axes_of(op, fields)
+    local sizes = util.map(op.fields, function(field) return not field.choices and field or nil end)
     local output_dims, longest = {}, 0
-    for _, field in ipairs(op.fields) do
-        longest = math.max(longest, not field.choices and math.tointeger(fields[field.name]) or 0)
+    for _, field in ipairs(sizes) do
+        longest = math.max(longest, math.tointeger(fields[field.name]) or 0)
     end
+    -- Coarse inputs tie, and a right kernel may break ties its own way in the indexes that it gives.
+    local can_be_coarse = op.reference ~= nil
     for _, tensor in ipairs(op.tensors) do
-        util.append(output_dims, table.unpack(tensor.role:find("out$") and tensor.dims or {}))
-    end
-    return util.map(op.fields, function(field)
-        if not field.choices then
-            local step = step_of(op, field, fields)
-            local furthest = mentions(output_dims, field.name) and FURTHEST_GUESS
-                or FURTHEST_SUMMED_GUESS
-            return { name = field.name, step = step, most = field.max or contract.MAX_SIZE,
-                least = util.round_up(math.max(field.min or 1, 1), step),
-                furthest = math.max(furthest, 2 * fields[field.name] + 1),
-                is_longest = fields[field.name] == longest }
+        if tensor.role:find("out$") then
+            util.append(output_dims, table.unpack(tensor.dims))
+            can_be_coarse = can_be_coarse and tensor.type:find("^f%d") ~= nil
         end
+    end
+    return util.map(sizes, function(field)
+        local step, is_summed = step_of(op, field, fields), not mentions(output_dims, field.name)
+        local near = math.max(LONGEST_ROUNDED_SUM, 2 * fields[field.name] + 1)
+        local far = math.max(near, #sizes == 1 and FURTHEST_LONE_GUESS or FURTHEST_GUESS)
+        return { name = field.name, step = step, most = field.max or contract.MAX_SIZE,
+            least = util.round_up(math.max(field.min or 1, 1), step),
+            furthest = is_summed and not can_be_coarse and near or far,
+            coarse_above = is_summed and can_be_coarse and near or math.huge,
+            is_summed = is_summed, may_be_empty = (field.min or 0) == 0,
+            is_longest = fields[field.name] == longest }
     end)
 end
 
@@ -156,11 +166,19 @@ local function new_list(name, fields)
 end
 
 ---@param given Values over the base
-function List:add(given)
-    local shape = shapes.complete(self.op, util.merge(self.base, given))
+---@param is_tentative boolean? the op may not be meant for it, so only a wrong answer counts
+function List:add(given, is_tentative)
+    local fields = util.merge(self.base, given)
+    for _, axis in ipairs(self.axes) do
+        if fields[axis.name] > axis.coarse_above then
+            fields.pattern = (fields.pattern or 0) | PATTERN.coarse
+        end
+    end
+    local shape = shapes.complete(self.op, fields)
     local key = shape.text .. " " .. shape.pattern
     if not self.seen[key] then
         self.seen[key], self.found[#self.found + 1] = true, shape
+        shape.is_tentative = is_tentative
     end
 end
 
@@ -175,6 +193,22 @@ function List:add_around(axis, size, limit)
         local allowed = near > at and limit or DEAR
         if near >= axis.least and near <= axis.most
             and shrink(self.op, self.axes, fields, CHEAP, axis) <= allowed then
+            self:add(fields)
+        end
+    end
+end
+
+---Adds corners, where every axis has a tail past whole tiles: with each axis in turn at its largest,
+---and then with none. Halving leaves the others just above a smaller tile.
+---@param largest Values a tile for each axis
+function List:add_corners(largest)
+    for turn = 1, #self.axes > 1 and #self.axes + 1 or 0 do
+        local fields, kept = util.merge(self.base), self.axes[turn]
+        for _, axis in ipairs(self.axes) do
+            local above = util.round_up(largest[axis.name] --[[@as integer]], axis.step) + axis.step
+            fields[axis.name] = math.min(above, axis.most // axis.step * axis.step)
+        end
+        if shrink(self.op, self.axes, fields, kept and DEAR or TILE_LIMIT, kept) <= TILE_LIMIT then
             self:add(fields)
         end
     end
@@ -202,8 +236,12 @@ local function sharings(op)
         local inputs = util.map(util.keys(tensor.in_place or {}), function(name)
             return util.find(names, name)
         end)
-        local groups = util.map(inputs, function(input) return { input } end)
-        groups[#groups + 1] = #inputs > 1 and inputs or nil
+        local groups = {}
+        for subset = (1 << #inputs) - 1, 1, -1 do
+            groups[#groups + 1] = util.map(inputs, function(input, index)
+                return subset >> (index - 1) & 1 == 1 and input or nil
+            end)
+        end
         for way = 1, #ways do
             for _, group in ipairs(#ways < MAX_SHARINGS and groups or {}) do
                 local shares = util.merge(ways[way], { [output] = group[1] })
@@ -303,6 +341,29 @@ local function relates_sizes(list)
     return false
 end
 
+---What an op with a reference function cannot list for itself.
+---@param list EdgeList
+local function add_other_calls(list)
+    if #list.op.scalars > 0 then
+        list:add({ pattern = PATTERN.other_scalars })
+    end
+    for _, argument in ipairs(list.op.reference_arguments or {}) do
+        if argument.kind == "scalar" and argument.type:find("int") then
+            list:add({ pattern = PATTERN.other_integers }, true)
+        end
+    end
+    for _, tensor in ipairs(list.op.tensors) do
+        if tensor.read_if then
+            list:add({ pattern = PATTERN.unread })
+        end
+    end
+    for _, axis in ipairs(list.axes) do
+        if axis.is_summed and axis.may_be_empty then
+            list:add({ [axis.name] = 0 }, true)
+        end
+    end
+end
+
 ---@param list EdgeList
 local function add_own_edges(list)
     local listed = ops.edges(list.op, list.base)
@@ -310,8 +371,8 @@ local function add_own_edges(list)
     for _, edge in ipairs(listed) do
         list:add(edge)
     end
-    if list.op.reference and #list.op.scalars > 0 then
-        list:add({ pattern = OTHER_SCALARS })
+    if list.op.reference then
+        add_other_calls(list)
     end
     list:add_square(1)
     for _, axis in ipairs(list.axes) do
@@ -337,12 +398,16 @@ end
 function edges.of_variant(name, fields, params)
     local list, tiles = new_list(name, fields), tiles_of(params)
     add_own_edges(list)
+    -- A parameter's own value is worth what the tuned shape costs.
+    local largest, limit = {}, math.max(TILE_LIMIT, 2 * cost(list.op, list.axes, fields))
     for _, axis in ipairs(list.axes) do
         for _, size in ipairs(sizes_of(tiles, axis.furthest, axis.is_longest)) do
-            list:add_around(axis, size, TILE_LIMIT)
+            list:add_around(axis, size, tiles[size] and limit or TILE_LIMIT)
+            largest[axis.name] = tiles[size] ~= nil and size or largest[axis.name]
         end
     end
-    for _, size in ipairs(relates_sizes(list) and sizes_of(tiles, FURTHEST_SUMMED_GUESS, false)
+    list:add_corners(largest)
+    for _, size in ipairs(relates_sizes(list) and sizes_of(tiles, LONGEST_ROUNDED_SUM, false)
         or {}) do
         for near = size - 1, size + 1 do
             list:add_square(near)
@@ -367,7 +432,8 @@ function edges.of_shape(name, fields)
         ragged[axis.name] = math.max(size - axis.step, axis.least)
     end
     if shrink(list.op, list.axes, ragged, SHAPE_LIMIT) <= SHAPE_LIMIT then
-        list:add(util.merge(ragged, { pattern = list.op.reference and OTHER_SCALARS or nil }))
+        ragged.pattern = list.op.reference and PATTERN.other_scalars or nil
+        list:add(ragged)
     end
     return list:finish()
 end

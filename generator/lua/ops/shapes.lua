@@ -13,6 +13,7 @@ local shapes = {}
 ---@field values integer[]
 ---@field flops number
 ---@field bytes number
+---@field is_tentative? boolean of an edge on which only a wrong answer counts
 ---@field pattern integer
 ---@field choices string its choices alone, such as "ta=0,type=f32"
 ---@field signature string a hash of the op's contract for those choices
@@ -166,6 +167,14 @@ function shapes.choices(name, sizes, fixed)
     return util.map(combinations, function(combination)
         return shapes.complete(op, combination)
     end)
+end
+
+---A shape with each combination of the choices that calls on one handle can differ in.
+---@param name string
+---@param fields Values
+---@return Shape[]
+function shapes.calls(name, fields)
+    return shapes.choices(name, fields, shapes.deciding_choices(ops.get(name), fields))
 end
 
 return shapes

@@ -1,4 +1,5 @@
 -- Target profiles: which device a name stands for, and what to tune on it.
+local FACTS = require("devices").FACTS
 local files = require "files"
 local util = require "util"
 
@@ -24,6 +25,12 @@ local function find_problem(profile)
             if not util.is_table_of(member, "string") then
                 return ("the tables in `%s` must hold strings"):format(key)
             end
+        end
+    end
+    for _, alternative in ipairs(profile.match or {}) do
+        local problem = util.unknown_key(alternative, FACTS)
+        if problem then
+            return "in `match`, " .. problem
         end
     end
 end

@@ -37,7 +37,9 @@ local function gather(path, defines, reading)
     for line in (text:gsub("\n$", "") .. "\n"):gmatch("([^\n]*)\n") do
         local directive, rest = line:match("^%s*#%s*(%a+)%s*(.*)")
         local header = directive == "include" and rest:match('^["<]([^">]+)')
-        header = header and (path:match("^.*/") .. header):gsub("[^/]+/%.%./", "")
+        if header and not header:find("^/") then
+            header = (path:match("^.*/") .. header):gsub("[^/]+/%.%./", "")
+        end
         local written = origins.mark(line, place, #lines + 1)
         -- Timing is without OpenMP, so a project's -fopenmp must not change what ships.
         if dropping or directive == "define" and defines[rest:match("^" .. NAME)]

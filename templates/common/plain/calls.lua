@@ -37,21 +37,35 @@ function calls.reference(op)
         arguments = arguments }
 end
 
----A second value to verify with, so that a variant cannot ignore the scalar. It stays near the
----default, for which the tolerance was chosen, and whole if that is.
+---The C for each scalar's value under a pattern. A second value shows a variant that ignores the
+---scalar, or takes it for another. It stays near the default, for which the tolerance was chosen,
+---and whole if that is.
 ---@param op Op
----@param scalar Scalar
----@return number|string
-function calls.other_value(op, scalar)
-    local range, value = op.ranges and op.ranges[scalar.name], scalar.default
-    local arguments = op.reference_arguments or {}
-    local argument = arguments[util.find(util.names(arguments), scalar.name)]
-    if range then
-        return range[range[1] == value and 2 or 1]
-    elseif argument and argument.type:find("int") then
-        return value
+---@return table<string, string>
+function calls.scalar_values(op)
+    local PATTERN, arguments = require("edges").PATTERN, op.reference_arguments or {}
+    local values, taken = {}, {}
+    for _, scalar in ipairs(op.scalars) do
+        local range, value = op.ranges and op.ranges[scalar.name], scalar.default
+        local argument = arguments[util.find(util.names(arguments), scalar.name)]
+        local is_whole = math.tointeger(value) ~= nil
+        local other = not is_whole and 0.75 * value or value > 1 and value - 1
+            or (value == 0 or value == 1) and 2 or value - 1
+        while taken[other] or other == value do
+            other = is_whole and other + 1 or 0.75 * other
+        end
+        taken[other] = true
+        values[scalar.name] = ("trial->pattern & %d ? %s : %s"):format(
+            argument and argument.type:find("int") and PATTERN.other_integers
+            or PATTERN.other_scalars, range and range[range[1] == value and 2 or 1] or other, value)
     end
-    return not math.tointeger(value) and 0.75 * value or value > 1 and value - 1 or value + 1
+    for _, tensor in ipairs(op.tensors) do
+        if tensor.read_if then
+            values[tensor.read_if] = ("trial->pattern & %d ? 0 : %s"):format(PATTERN.unread,
+                values[tensor.read_if])
+        end
+    end
+    return values
 end
 
 local ANY_POINTER = [[
