@@ -85,7 +85,7 @@ local function axes_of(op, fields)
     for _, field in ipairs(sizes) do
         longest = math.max(longest, math.tointeger(fields[field.name]) or 0)
     end
-    -- Coarse inputs tie, and a right kernel may break ties its own way in the indexes that it gives.
+    -- Coarse inputs tie, and a right kernel that gives indexes may break ties its own way.
     local can_be_coarse = op.reference ~= nil
     for _, tensor in ipairs(op.tensors) do
         if tensor.role:find("out$") then
@@ -198,8 +198,8 @@ function List:add_around(axis, size, limit)
     end
 end
 
----Adds corners, where every axis has a tail past whole tiles: with each axis in turn at its largest,
----and then with none. Halving leaves the others just above a smaller tile.
+---Adds corners, where every axis has a tail past whole tiles: each axis in turn at its largest, and
+---then none. Halving leaves the others just above a smaller tile.
 ---@param largest Values a tile for each axis
 function List:add_corners(largest)
     for turn = 1, #self.axes > 1 and #self.axes + 1 or 0 do
