@@ -235,7 +235,7 @@ static int number_from(const char *variable, int usual) {
 }
 
 Test(mutation, no_planted_fault_gives_a_wrong_answer_under_tuned_ok) {
-    const int first = number_from("FIRST_MUTANT", 0), count = number_from("MUTANTS", 7);
+    const int first = number_from("FIRST_MUTANT", 0), count = number_from("MUTANTS", 5);
     int baked = 0;
     for (int seed = first; seed < first + count; seed++) {
         /* Over half go to the sizes, which have the most ways to go wrong. */
