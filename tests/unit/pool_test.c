@@ -1,5 +1,6 @@
 #include "runtime/header/api/lifetime.h"
 #include "tests/support/process.h"
+#include "tests/support/threads.h"
 
 #include <criterion/criterion.h>
 #include <sched.h>
@@ -112,6 +113,7 @@ static void *wait_forever(void *unused) {
 Test(pool, a_forked_child_does_the_work_and_can_close) {
     tuned_ctx *ctx = open_with((tuned_options){.threads = 3});
     cr_assert(runs_each_task_once(ctx, 3, 40));
+    await_threads(ctx, 3);
     const pid_t child = fork();
     if (child == 0) {
         /* A thread of the child's may get the identity that a helper had in the parent. */

@@ -1,6 +1,7 @@
 /* Calls on one context, when the process forks or loses membarrier in the middle of them. */
 #include "runtime/header/api/lifetime.h"
 #include "tests/support/mock_catalog.h"
+#include "tests/support/threads.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -125,16 +126,9 @@ static void open_parallel(tuned_options options) {
     ctx->callers_pool = options.pool;
 }
 
-static void await_the_others(void *arrived, G_GNUC_UNUSED int64_t task, G_GNUC_UNUSED int thread) {
-    g_atomic_int_inc((int *)arrived);
-    while (g_atomic_int_get((int *)arrived) < TASKS)
-        g_thread_yield();
-}
-
 Test(turns, a_child_works_though_another_thread_was_in_a_call) {
     open_parallel((tuned_options){0});
-    /* A thread that is still starting holds a lock of ASan's, which no child could take. */
-    tuned_parallel(ctx, TASKS, TASKS, await_the_others, &(int){0});
+    await_threads(ctx, TASKS);
     fork_during(call_armed, calls_and_closes);
     fork_during(call_armed_as_owner, calls_and_closes);
     close_all();
