@@ -74,6 +74,17 @@ Test(run, outputs_take_the_formats_named_and_appear_together_or_not_at_all) {
     cr_expect_str_eq(shell_ok("ls -A && cat old.npy"), before);
 }
 
+#define SUM "tune run reduce --target cpu x.npy -o sum.npy"
+
+Test(run, a_cached_source_gives_way_to_new_results) {
+    save("x.npy", tuned_vector((float[]){1, 2}, TUNED_F32, 2));
+    expect_variant(SUM " >/dev/null && " SUM, "(untuned)");
+    shell_ok("tune --target cpu reduce --shape n=9 --evals 1 --params isa=scalar,unroll=2");
+    expect_variant(SUM, "isa=scalar");
+    expect_variant("truncate -s 999 .cache/tune/sources/* && " SUM, "isa=scalar");
+    expect_file("sum.npy", tuned_vector((float[]){3}, TUNED_F32, 1));
+}
+
 Test(run, a_damaged_library_in_the_cache_is_built_again) {
     save("x.npy", tuned_vector((float[]){1, 2}, TUNED_F32, 2));
 #define DOUBLE AFFINE " --target cpu x.npy -o out.npy --shape alpha=2"

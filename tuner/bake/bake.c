@@ -60,13 +60,16 @@ void stored_clear(Stored *stored) {
     json_decref(stored->record);
 }
 
-gboolean bake_text(Generator *generator, const char *function, json_t *arguments, Baked *baked,
-                   GError **error) {
+gboolean baked_read(Baked *baked, json_t *record) {
     baked_clear(baked);
-    json_t *record = generator_call(generator, "header", function, arguments, error);
     *baked = (Baked){record, row_text(record, "text"), row_integer(record, "shapes"),
                      row_integer(record, "variants"), json_object_get(record, "unverified")};
     return record != NULL;
+}
+
+gboolean bake_text(Generator *generator, const char *function, json_t *arguments, Baked *baked,
+                   GError **error) {
+    return baked_read(baked, generator_call(generator, "header", function, arguments, error));
 }
 
 void baked_clear(Baked *baked) {

@@ -33,7 +33,10 @@ typedef struct {
 void baked_clear(Baked *baked);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Baked, baked_clear)
 
-/* Calls header.lua as generator_call does, and replaces what `baked` holds, if anything. */
+/* Takes over a record, which may be NULL, in place of what `baked` holds. Says if there was one. */
+gboolean baked_read(Baked *baked, json_t *record);
+
+/* The same with the record of a call of header.lua, made as generator_call does. */
 gboolean bake_text(Generator *generator, const char *function, json_t *arguments, Baked *baked,
                    GError **error);
 

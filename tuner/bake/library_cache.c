@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <utime.h>
 
-enum { MAX_LIBRARIES = 64, SEAL_SIZE = 64 };
+enum { MAX_ENTRIES = 64, SEAL_SIZE = 64 };
 
 static void add_file_identity(GString *key, const char *path) {
     GStatBuf file;
@@ -20,16 +20,25 @@ static void add_file_identity(GString *key, const char *path) {
                                (intmax_t)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
 }
 
-/* The program's own file stands for the headers and flags that it compiles with. */
+/* The program's own file stands for its templates, and the headers and flags that it compiles with.
+ */
+static char *entry_name(GString *key, const char *text, const char *ending) {
+    add_file_identity(key, "/proc/self/exe");
+    g_string_append(key, text);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key->str, -1);
+    return g_strconcat(hash, ending, NULL);
+}
+
 static char *library_name(const char *cc, const char *source) {
     const char *command = cc ? cc : g_getenv("CC");
     g_autoptr(GString) key = g_string_new(command && *command ? command : "cc");
     g_autofree char *compiler = g_find_program_in_path(key->str);
     add_file_identity(key, compiler);
-    add_file_identity(key, "/proc/self/exe");
-    g_string_append(key, source);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key->str, -1);
-    return g_strconcat(hash, ".so", NULL);
+    return entry_name(key, source, ".so");
+}
+
+static char *cache_path(const char *kind, const char *name) {
+    return g_build_filename(g_get_user_cache_dir(), "tune", kind, name, NULL);
 }
 
 static void remove_oldest_beyond_limit(const char *folder) {
@@ -47,11 +56,11 @@ static void remove_oldest_beyond_limit(const char *folder) {
             oldest_time = file.st_mtime;
         }
     }
-    if (oldest && count >= MAX_LIBRARIES)
+    if (oldest && count >= MAX_ENTRIES)
         g_unlink(oldest);
 }
 
-/* A cached library ends with this hash of its name and contents, which the loader passes over. The
+/* An entry ends with this hash of its name and contents, which the loader passes over. The
  * loader itself checks too little: it crashes on a file that is cut, and runs one that is damaged.
  */
 static char *seal_of(const char *name, const char *bytes, size_t size) {
@@ -59,25 +68,46 @@ static char *seal_of(const char *name, const char *bytes, size_t size) {
                                    (const guchar *)bytes, size);
 }
 
-static gboolean is_intact(const char *path, const char *name) {
-    g_autofree char *bytes = NULL;
+/* What an entry holds, if it is intact. That counts as a use of it. */
+static char *recall(const char *kind, const char *name) {
+    g_autofree char *bytes = NULL, *path = cache_path(kind, name);
     gsize size;
     if (!g_file_get_contents(path, &bytes, &size, NULL) || size < SEAL_SIZE)
-        return FALSE;
+        return NULL;
     g_autofree char *seal = seal_of(name, bytes, size - SEAL_SIZE);
-    return memcmp(seal, bytes + size - SEAL_SIZE, SEAL_SIZE) == 0;
+    if (memcmp(seal, bytes + size - SEAL_SIZE, SEAL_SIZE) != 0)
+        return NULL;
+    g_utime(path, NULL);
+    bytes[size - SEAL_SIZE] = '\0';
+    return g_steal_pointer(&bytes);
 }
 
-static gboolean keep(const char *built, const char *cache, const char *name) {
-    g_autofree char *bytes = NULL, *path = g_build_filename(cache, name, NULL);
-    gsize size;
-    if (g_mkdir_with_parents(cache, 0700) != 0 || !g_file_get_contents(built, &bytes, &size, NULL))
+static gboolean keep(const char *kind, const char *name, const char *bytes, size_t size) {
+    g_autofree char *folder = cache_path(kind, NULL), *path = cache_path(kind, name);
+    if (g_mkdir_with_parents(folder, 0700) != 0)
         return FALSE;
     g_unlink(path);
-    remove_oldest_beyond_limit(cache);
+    remove_oldest_beyond_limit(folder);
     g_autofree char *seal = seal_of(name, bytes, size);
     g_autoptr(GString) sealed = g_string_append(g_string_new_len(bytes, (gssize)size), seal);
     return g_file_set_contents(path, sealed->str, (gssize)sealed->len, NULL);
+}
+
+static char *source_name(const json_t *inputs) {
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_autofree char *text = json_dumps(inputs, JSON_COMPACT | JSON_SORT_KEYS);
+    return text ? entry_name(key, text, ".json") : NULL;
+}
+
+json_t *library_cache_recall_source(const json_t *inputs) {
+    g_autofree char *name = source_name(inputs), *text = name ? recall("sources", name) : NULL;
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+void library_cache_keep_source(const json_t *inputs, const json_t *baked) {
+    g_autofree char *name = source_name(inputs), *text = json_dumps(baked, JSON_COMPACT);
+    if (name && text)
+        keep("sources", name, text, strlen(text));
 }
 
 static void *load(const char *path, const char *symbol, GError **error) {
@@ -89,17 +119,18 @@ static void *load(const char *path, const char *symbol, GError **error) {
 
 void *library_cache_load(const char *cc, const char *source, const char *symbol, GError **error) {
     g_autofree char *name = library_name(cc, source);
-    g_autofree char *cache = g_build_filename(g_get_user_cache_dir(), "tune", "run", NULL);
-    g_autofree char *path = g_build_filename(cache, name, NULL);
-    void *address = is_intact(path, name) ? load(path, symbol, NULL) : NULL;
-    if (address) {
-        g_utime(path, NULL);
+    g_autofree char *path = cache_path("run", name), *cached = recall("run", name);
+    void *address = cached ? load(path, symbol, NULL) : NULL;
+    if (address)
         return address;
-    }
     g_autoptr(Folder) folder = folder_new(error);
     g_autofree char *built = folder ? g_build_filename(folder->path, name, NULL) : NULL;
     if (!built || !compile_library(cc, source, built, error))
         return NULL;
     /* A cache that is full or read-only costs only time. */
-    return load(keep(built, cache, name) ? path : built, symbol, error);
+    g_autofree char *bytes = NULL;
+    gsize size;
+    const gboolean is_kept =
+        g_file_get_contents(built, &bytes, &size, NULL) && keep("run", name, bytes, size);
+    return load(is_kept ? path : built, symbol, error);
 }

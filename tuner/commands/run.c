@@ -97,8 +97,16 @@ static gboolean bake_for(Generator *generator, Worker *worker, const Call *reque
     json_auto_t *single = json_pack(
         "{ss sO so*}", "shape", request->shape->text, "processor", processor->device.json, "target",
         target ? json_pack("{ss sO}", "name", target->name, "facts", target->device.json) : NULL);
+    /* Generating takes longer than most calls. Sizes play no part in it, but a user's files do. */
+    json_auto_t *inputs = json_pack("[ssOOO?]", op->name, request->shape->choices, stored.record,
+                                    processor->device.json, json_object_get(single, "target"));
+    const gboolean is_built_in = inputs && !options->templates;
+    if (is_built_in && baked_read(baked, library_cache_recall_source(inputs)))
+        return TRUE;
     while (bake_text(generator, "library", json_pack("[sOO]", op->name, stored.record, single),
                      baked, error)) {
+        if (is_built_in)
+            library_cache_keep_source(inputs, baked->record);
         if (!baked->unverified)
             return TRUE;
         if (!verify_default(generator, worker, op, target ? target : processor, baked->unverified,
