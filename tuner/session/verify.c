@@ -53,8 +53,9 @@ static void note_fault(Verifier *verifier, json_t *finding) {
     json_t *set, *value;
     void *next;
     json_object_foreach (verifier->passed, reference, set)
-        json_object_foreach_safe(set, next, key, value) if (g_str_has_prefix(key, doubted))
-            json_object_del(set, key);
+        json_object_foreach_safe (set, next, key, value)
+            if (g_str_has_prefix(key, doubted))
+                json_object_del(set, key);
 }
 
 static void take_up(Verifier *verifier, json_t *finding) {
