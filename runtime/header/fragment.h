@@ -207,6 +207,12 @@ typedef struct tuned_cl_program {
     int line_count;
 } tuned_cl_program;
 
+/* Arm's scheduling controls. 0 leaves one to the driver, and a driver without it is not told. */
+typedef struct tuned_cl_schedule {
+    int registers;   /* for each work-item; each distinct number is built on first use */
+    int group_batch; /* the work-groups that a compute unit is handed at once */
+} tuned_cl_schedule;
+
 typedef struct tuned_cl_launch {
     const tuned_cl_program *program;
     const char *options; /* for the compiler; each distinct text is built on first use */
@@ -216,6 +222,7 @@ typedef struct tuned_cl_launch {
     /* Its multiply-adds, or 0. Above launch_work it goes out in slices with global offsets, so
      * such a kernel finds its group from get_global_id and never asks for the launch's size. */
     double work;
+    tuned_cl_schedule schedule; /* may be left out */
 } tuned_cl_launch;
 
 /* As for clSetKernelArg: a null value is that much local memory. */

@@ -18,6 +18,7 @@ typedef struct {
     int index;
     const char *platform, *version, *driver;
     gboolean is_gpu, is_cpu, shared_memory, fp64;
+    gboolean register_allocation, group_batching; /* Arm's scheduling controls */
     long long compute_units, max_group, local_memory, max_alloc;
     gint64 compute_capability; /* known with NVIDIA_ATTRIBUTES */
     gboolean was_tried;        /* features that fail a trial are left out, and the next is known */

@@ -8,8 +8,11 @@ static int launch_small_kernel(tuned_call *call) {
     const SmallKernel *kernel = call->prepared;
     const tuned_cl_program program = {kernel->id, &kernel->source, 1};
     const size_t groups = (size_t)call->tensors[0]->dims[0] / kernel->group;
-    const tuned_cl_launch launch = {&program,    kernel->options,    kernel->name,
-                                    {groups, 1}, {kernel->group, 1}, 0};
+    const tuned_cl_launch launch = {.program = &program,
+                                    .options = kernel->options,
+                                    .kernel = kernel->name,
+                                    .groups = {groups, 1},
+                                    .group_size = {kernel->group, 1}};
     const tuned_cl_arg argument = {sizeof(tuned_cl_mem), &call->tensors[0]->buffer};
     return tuned_cl_run(call->ctx, &launch, &argument, 1);
 }

@@ -35,6 +35,7 @@ static Facts describe(tuned_cl_device_id device, int index) {
     char platform[TUNED_TEXT_SIZE];
     tuned_cl_platform_name(&api, device, platform);
     const gboolean is_cpu = tuned_cl_is_processor(&api, device);
+    const uint64_t scheduling = tuned_cl_scheduling(&api, device);
     Facts facts = {.is_opencl = TRUE,
                    .name = ask_text(device, TUNED_CL_DEVICE_NAME),
                    .vendor = ask_text(device, TUNED_CL_DEVICE_VENDOR),
@@ -48,6 +49,8 @@ static Facts describe(tuned_cl_device_id device, int index) {
                    .is_cpu = is_cpu,
                    .shared_memory = ask_number(device, TUNED_CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
                    .fp64 = ask_number(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+                   .register_allocation = (scheduling & TUNED_CL_SCHEDULING_REGISTERS) != 0,
+                   .group_batching = (scheduling & TUNED_CL_SCHEDULING_BATCH_SIZE) != 0,
                    .compute_units = ask_number(device, TUNED_CL_DEVICE_MAX_COMPUTE_UNITS),
                    .max_group = ask_number(device, TUNED_CL_DEVICE_MAX_WORK_GROUP_SIZE),
                    .local_memory = ask_number(device, TUNED_CL_DEVICE_LOCAL_MEM_SIZE),

@@ -52,6 +52,10 @@ static json_t *facts_to_json(const Facts *facts) {
         "shared_memory", facts->shared_memory, "fp64", facts->fp64, "features", features);
     if (g_strv_contains(facts->features, NVIDIA_ATTRIBUTES))
         json_object_set_new(json, "compute_capability", json_integer(facts->compute_capability));
+    if (facts->register_allocation)
+        json_object_set_new(json, "register_allocation", json_true());
+    if (facts->group_batching)
+        json_object_set_new(json, "group_batching", json_true());
     if (facts->was_tried)
         json_object_set_new(json, "subgroup_size", json_integer(facts->subgroup_size));
     return json;

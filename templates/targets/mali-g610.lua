@@ -55,6 +55,8 @@ return {
             driver = "2.1",
             max_group = 1024,
             subgroup_size = 16,
+            register_allocation = true,
+            group_batching = true,
             features = {
                 "cl_khr_subgroups",
                 "cl_khr_subgroup_ballot",
@@ -71,6 +73,8 @@ return {
             driver = "3.0",
             max_group = 1024,
             subgroup_size = 16,
+            register_allocation = true,
+            group_batching = true,
             features = {
                 "cl_khr_subgroups",
                 "cl_khr_subgroup_ballot",

@@ -16,6 +16,9 @@ typedef struct {
 /* Whether $MALI_TEST_FAULTS names this fault. */
 gboolean fault_is_on(const char *name);
 
+/* The bits of cl_arm_scheduling_controls that the driver has. */
+cl_bitfield scheduling_controls(void);
+
 /* Wraps entries of PoCL's table with the model's limits and quirks, and with the faults. */
 void faults_install(cl_icd_dispatch *table, const Model *imitated);
 

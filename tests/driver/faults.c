@@ -9,11 +9,13 @@
  *   dead           from its launch on, builds fail with -9999 and launches do nothing
  *   wedge          likewise for every process, while the file $MALI_TEST_WEDGE exists
  *   crawl          each launch takes 0.3 s
+ *   scheduled      -5 at enqueue, unless it has 32 registers and a batch size of 4
  * These are named in $MALI_TEST_FAULTS:
  *   exit           the process crashes at exit
  *   leak           each launch leaks 256 KiB
  *   listing        listing devices crashes
  *   nameless       the device's name query gives -6
+ *   no-scheduling  Arm's scheduling controls are listed, with neither of the bits that matter
  *   no-dot         the dot products are listed but do not compile */
 #include "tests/driver/driver.h"
 
@@ -25,7 +27,8 @@ enum { NARROW_GROUP = 32, MAX_QUEUED = 32, DEAD_CONTEXT = -9999, LEAK_BYTES = 25
 static const Model *model;
 static cl_icd_dispatch below;
 static GHashTable *faults; /* of each program and kernel; a reused address is entered again */
-static gboolean dead;
+static gboolean dead, has_32_registers;
+static cl_uint group_batch;
 static int queued;
 
 gboolean fault_is_on(const char *name) {
@@ -34,9 +37,18 @@ gboolean fault_is_on(const char *name) {
     return g_strv_contains((const char *const *)names, name);
 }
 
+cl_bitfield scheduling_controls(void) {
+    if (!model->is_libmali || fault_is_on("no-scheduling"))
+        return CL_DEVICE_SCHEDULING_KERNEL_BATCHING_ARM;
+    return CL_DEVICE_SCHEDULING_KERNEL_BATCHING_ARM |
+           CL_DEVICE_SCHEDULING_WORKGROUP_BATCH_SIZE_ARM |
+           CL_DEVICE_SCHEDULING_WORKGROUP_BATCH_SIZE_MODIFIER_ARM |
+           CL_DEVICE_SCHEDULING_REGISTER_ALLOCATION_ARM;
+}
+
 static const char *fault_of_source(const char *source) {
-    static const char *const names[] = {"heavy",        "narrow", "hang",  "compile-crash",
-                                        "compile-hang", "dead",   "wedge", "crawl"};
+    static const char *const names[] = {"heavy", "narrow", "hang",  "compile-crash", "compile-hang",
+                                        "dead",  "wedge",  "crawl", "scheduled"};
     if (g_regex_match_simple("\\bdouble\\d*\\b", source, 0, 0))
         return "fp64";
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -94,6 +106,10 @@ static cl_int build_program(cl_program program, cl_uint count, const cl_device_i
     if (options && (g_regex_match_simple("(^| )-I", options, 0, 0) ||
                     (strstr(options, "CL3.0") && !g_str_has_prefix(model->version, "OpenCL 3"))))
         return CL_INVALID_BUILD_OPTIONS;
+    if (options && strstr(options, "-fregister-allocation") &&
+        !(scheduling_controls() & CL_DEVICE_SCHEDULING_REGISTER_ALLOCATION_ARM))
+        return CL_INVALID_BUILD_OPTIONS;
+    has_32_registers = options && strstr(options, "-fregister-allocation=32");
     return below.clBuildProgram(program, count, devices, options, notify, user);
 }
 
@@ -103,6 +119,15 @@ static cl_kernel create_kernel(cl_program program, const char *name, cl_int *cod
     cl_kernel kernel = below.clCreateKernel(program, name, code);
     g_hash_table_insert(faults, kernel, g_hash_table_lookup(faults, program));
     return kernel;
+}
+
+static cl_int set_exec_info(G_GNUC_UNUSED cl_kernel kernel, cl_kernel_exec_info name, size_t size,
+                            const void *value) {
+    if (name != CL_KERNEL_EXEC_INFO_WORKGROUP_BATCH_SIZE_ARM || size != sizeof group_batch ||
+        !(scheduling_controls() & CL_DEVICE_SCHEDULING_WORKGROUP_BATCH_SIZE_ARM))
+        return CL_INVALID_VALUE;
+    memcpy(&group_batch, value, size);
+    return CL_SUCCESS;
 }
 
 static size_t group_limit(cl_kernel kernel) {
@@ -143,7 +168,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, con
         items *= group[axis];
     if (items > group_limit(kernel))
         return CL_INVALID_WORK_GROUP_SIZE;
-    if (has(kernel, "heavy"))
+    if (has(kernel, "heavy") ||
+        (has(kernel, "scheduled") && !(has_32_registers && group_batch == 4)))
         return CL_OUT_OF_RESOURCES;
     suffer_launch(kernel);
     return is_dead() ? CL_SUCCESS
@@ -166,6 +192,7 @@ void faults_install(cl_icd_dispatch *table, const Model *imitated) {
     table->clCreateKernel = create_kernel;
     table->clGetKernelWorkGroupInfo = kernel_info;
     table->clEnqueueNDRangeKernel = launch;
+    table->clSetKernelExecInfo = set_exec_info;
     table->clFinish = finish;
     if (fault_is_on("exit"))
         atexit(abort);

@@ -113,6 +113,8 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
         return NUMBER(cl_ulong, model->is_libmali ? 1 << 20 : 0);
     case CL_DEVICE_DOUBLE_FP_CONFIG:
         return NUMBER(cl_device_fp_config, 0);
+    case CL_DEVICE_SCHEDULING_CONTROLS_CAPABILITIES_ARM:
+        return model->is_libmali ? NUMBER(cl_bitfield, scheduling_controls()) : CL_INVALID_VALUE;
     default:
         return pocl.clGetDeviceInfo(device, name, room, value, written);
     }

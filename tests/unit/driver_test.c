@@ -59,6 +59,21 @@ Test(driver, extensions_are_tried_only_on_the_device_that_is_named) {
     }
 }
 
+Test(driver, scheduling_controls_go_only_to_a_driver_with_their_bits) {
+    for (int has_bits = 0; has_bits <= 1; has_bits++) {
+        toy_use_mali("g6p0", has_bits ? "" : "no-scheduling");
+        g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");
+        json_t *device = toy_device(worker, "opencl");
+        cr_assert_eq(member_flag(device, "register_allocation"), has_bits);
+        cr_assert_eq(member_flag(device, "group_batching"), has_bits);
+        WorkerVariant variant = has_bits ? FAULTY("scheduled") : SOUND;
+        g_autoptr(GString) text = g_string_new(variant.text);
+        cr_assert(g_string_replace(text, "{group, 1}, n}", "{group, 1}, n, {32, 4}}", 1));
+        variant.text = text->str;
+        toy_expect(worker, variant, VERDICT_OK, "");
+    }
+}
+
 Test(driver, each_fault_costs_only_its_variant) {
     toy_use_mali("g6p0", "exit");
     g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");

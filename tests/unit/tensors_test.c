@@ -287,7 +287,7 @@ Test(tensors, a_long_launch_goes_out_in_slices_that_cover_each_item_once) {
     tuned_tensor cells;
     OK(tuned_zeros(ctx, &cells, TUNED_DEVICE, TUNED_I64, DIMS(height, width)));
     const tuned_cl_program program = {1, count_source, 3};
-    const tuned_cl_launch launch = {&program, NULL, "count", {7, 5}, {4, 2}, 35};
+    const tuned_cl_launch launch = {&program, NULL, "count", {7, 5}, {4, 2}, 35, {0, 0}};
     const tuned_cl_arg args[] = {{sizeof cells.buffer, &cells.buffer}, {sizeof width, &width}};
     const int limits[] = {35, 14, 4, 1}, launches[] = {1, 3, 10, 35};
     for (int i = 0; i < 4; i++) {

@@ -30,6 +30,8 @@ local devices = {}
 ---@field max_alloc? integer
 ---@field shared_memory? boolean
 ---@field fp64? boolean
+---@field register_allocation? boolean
+---@field group_batching? boolean
 ---@field compute_capability? integer
 ---@field subgroup_size? integer
 ---@field starts? table<string, {template?: string, params: Values}[]> added by the profile
@@ -53,7 +55,7 @@ local KINDS = {
         .. "subgroup_size threads"] = function(number)
         return type(number) == "number" and math.tointeger(number) or nil
     end,
-    ["fp64 shared_memory"] = function(flag)
+    ["fp64 group_batching register_allocation shared_memory"] = function(flag)
         return flag == true
     end,
     features = list_of("^[%w_]+$"),

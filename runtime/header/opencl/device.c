@@ -30,6 +30,7 @@ int tuned_cl_load(tuned_cl_api *api) {
         return 0;
     int found = 1;
     TUNED_CL_FUNCTIONS(TUNED_CL_FIND)
+    tuned_cl_find(library, "clSetKernelExecInfo", &api->SetKernelExecInfo);
     return found;
 }
 
@@ -97,6 +98,12 @@ int tuned_cl_is_processor(const tuned_cl_api *api, tuned_cl_device_id device) {
     return (tuned_cl_number(api, device, TUNED_CL_DEVICE_TYPE) & TUNED_CL_DEVICE_TYPE_CPU) != 0;
 }
 
+uint64_t tuned_cl_scheduling(const tuned_cl_api *api, tuned_cl_device_id device) {
+    const uint64_t usable = TUNED_CL_SCHEDULING_REGISTERS |
+                            (api->SetKernelExecInfo ? TUNED_CL_SCHEDULING_BATCH_SIZE : 0);
+    return tuned_cl_number(api, device, TUNED_CL_DEVICE_SCHEDULING_CONTROLS_ARM) & usable;
+}
+
 static void tuned_cl_read_limits(tuned_cl *cl) {
     const tuned_cl_api *api = &cl->api;
     tuned_cl_device_id device = cl->device;
@@ -107,6 +114,7 @@ static void tuned_cl_read_limits(tuned_cl *cl) {
     limits->local_memory = (int64_t)tuned_cl_number(api, device, TUNED_CL_DEVICE_LOCAL_MEM_SIZE);
     limits->max_alloc = (int64_t)tuned_cl_number(api, device, TUNED_CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     limits->shared_memory = tuned_cl_number(api, device, TUNED_CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+    cl->scheduling = tuned_cl_scheduling(api, device);
 
     /* About 0.2 s: for an integrated GPU's core at a twentieth of a Mali-G610's peak, and for a
      * discrete one's at a fifth of a Hopper's. No watchdog times a CPU. */

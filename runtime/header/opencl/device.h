@@ -24,7 +24,8 @@ typedef struct tuned_cl {
     tuned_cl_context context;
     tuned_cl_queue queue; /* NULL until a device is attached */
     tuned_cl_limits limits;
-    int queue_depth; /* the launches that may wait on the queue, or 0 for any number */
+    uint64_t scheduling; /* as tuned_cl_scheduling gives it */
+    int queue_depth;     /* the launches that may wait on the queue, or 0 for any number */
     int queued;
     int64_t launches, buffers, deliveries; /* how many there have been */
     double unflushed_work;

@@ -5,6 +5,7 @@ typedef struct tuned_cl_kernel {
     struct tuned_cl_kernel *next;
     uint64_t program_id;
     const char *options, *name; /* in the same block */
+    int registers, group_batch;
     tuned_cl_program_id program;
     tuned_cl_kernel_id kernel;
     uint64_t local_memory; /* what it declares, without its arguments */
@@ -28,7 +29,8 @@ static int tuned_cl_build_failure(tuned_ctx *ctx, tuned_cl_program_id program, i
 static int tuned_cl_build(tuned_ctx *ctx, const tuned_cl_program *source, tuned_cl_kernel *entry) {
     const tuned_cl *cl = ctx->cl;
     for (const tuned_cl_kernel *other = cl->kernels; other; other = other->next) {
-        if (other->program_id == entry->program_id && !strcmp(other->options, entry->options)) {
+        if (other->program_id == entry->program_id && other->registers == entry->registers &&
+            !strcmp(other->options, entry->options)) {
             entry->program = other->program;
             return tuned_cl_status(ctx, "clRetainProgram", cl->api.RetainProgram(other->program));
         }
@@ -39,7 +41,14 @@ static int tuned_cl_build(tuned_ctx *ctx, const tuned_cl_program *source, tuned_
                                         (const char **)(uintptr_t)source->lines, NULL, &code);
     if (code)
         return tuned_cl_status(ctx, "clCreateProgramWithSource", code);
-    code = cl->api.BuildProgram(entry->program, 1, &cl->device, entry->options, NULL, NULL);
+    const size_t size = strlen(entry->options) + 64;
+    char *options = (char *)tuned_alloc(ctx, size);
+    if (!options)
+        return TUNED_FAIL(ctx, TUNED_ERROR_MEMORY, "no memory for a program");
+    snprintf(options, size, entry->registers ? "%s -fregister-allocation=%d" : "%s", entry->options,
+             entry->registers);
+    code = cl->api.BuildProgram(entry->program, 1, &cl->device, options, NULL, NULL);
+    tuned_dealloc(ctx, options);
     return code ? tuned_cl_build_failure(ctx, entry->program, code) : TUNED_OK;
 }
 
@@ -51,7 +60,8 @@ static void tuned_cl_free_kernel(tuned_ctx *ctx, tuned_cl_kernel *entry) {
     tuned_dealloc(ctx, entry);
 }
 
-static int tuned_cl_add_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch, const char *options) {
+static int tuned_cl_add_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch, const char *options,
+                               int registers) {
     tuned_cl *cl = ctx->cl;
     const size_t options_size = strlen(options) + 1, name_size = strlen(launch->kernel) + 1;
     tuned_cl_kernel *entry =
@@ -61,6 +71,7 @@ static int tuned_cl_add_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch, co
     memset(entry, 0, sizeof *entry);
     char *texts = (char *)(entry + 1);
     entry->program_id = launch->program->id;
+    entry->registers = registers;
     entry->options = (const char *)memcpy(texts, options, options_size);
     entry->name = (const char *)memcpy(texts + options_size, launch->kernel, name_size);
 
@@ -84,17 +95,19 @@ static int tuned_cl_add_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch, co
 /* Leaves the launch's kernel first in the list, where the next call finds it soonest. */
 static int tuned_cl_fetch_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch) {
     const char *options = launch->options ? launch->options : "";
+    const int registers =
+        ctx->cl->scheduling & TUNED_CL_SCHEDULING_REGISTERS ? launch->schedule.registers : 0;
     for (tuned_cl_kernel **link = &ctx->cl->kernels; *link; link = &(*link)->next) {
         tuned_cl_kernel *entry = *link;
         if (entry->program_id == launch->program->id && !strcmp(entry->name, launch->kernel) &&
-            !strcmp(entry->options, options)) {
+            entry->registers == registers && !strcmp(entry->options, options)) {
             *link = entry->next;
             entry->next = ctx->cl->kernels;
             ctx->cl->kernels = entry;
             return TUNED_OK;
         }
     }
-    return tuned_cl_add_kernel(ctx, launch, options);
+    return tuned_cl_add_kernel(ctx, launch, options, registers);
 }
 
 void tuned_cl_drop_kernels(tuned_ctx *ctx) {
@@ -124,6 +137,18 @@ static int tuned_cl_set_arguments(tuned_ctx *ctx, const tuned_cl_kernel *entry,
                           "%s needs %llu bytes of local memory; the device has %lld", entry->name,
                           (unsigned long long)local_memory, (long long)cl->limits.local_memory);
     return TUNED_OK;
+}
+
+static int tuned_cl_set_group_batch(tuned_ctx *ctx, tuned_cl_kernel *entry, int group_batch) {
+    const tuned_cl *cl = ctx->cl;
+    if (entry->group_batch == group_batch || !(cl->scheduling & TUNED_CL_SCHEDULING_BATCH_SIZE))
+        return TUNED_OK;
+    const uint32_t value = (uint32_t)group_batch;
+    const int code = cl->api.SetKernelExecInfo(
+        entry->kernel, TUNED_CL_KERNEL_WORKGROUP_BATCH_SIZE_ARM, sizeof value, &value);
+    if (!code)
+        entry->group_batch = group_batch;
+    return tuned_cl_status(ctx, "clSetKernelExecInfo", code);
 }
 
 static int tuned_cl_enqueue(tuned_ctx *ctx, tuned_cl_kernel_id kernel, const size_t *offset,
@@ -184,6 +209,8 @@ int tuned_cl_run(tuned_ctx *ctx, const tuned_cl_launch *launch, const tuned_cl_a
     int status = tuned_cl_fetch_kernel(ctx, launch);
     if (!status)
         status = tuned_cl_set_arguments(ctx, cl->kernels, args, count);
+    if (!status)
+        status = tuned_cl_set_group_batch(ctx, cl->kernels, launch->schedule.group_batch);
     if (status)
         return status;
 

@@ -37,6 +37,10 @@ enum {
     TUNED_CL_MEM_CONTEXT = 0x1106,
     TUNED_CL_PROGRAM_BUILD_LOG = 0x1183,
     TUNED_CL_KERNEL_LOCAL_MEM_SIZE = 0x11B2,
+    TUNED_CL_DEVICE_SCHEDULING_CONTROLS_ARM = 0x41E4,
+    TUNED_CL_KERNEL_WORKGROUP_BATCH_SIZE_ARM = 0x41E5,
+    TUNED_CL_SCHEDULING_BATCH_SIZE = 1 << 1,
+    TUNED_CL_SCHEDULING_REGISTERS = 1 << 4,
     TUNED_CL_DEVICE_TYPE_CPU = 2,
     TUNED_CL_QUEUE_OUT_OF_ORDER = 1,
     TUNED_CL_MEM_READ_WRITE = 1,
@@ -99,6 +103,8 @@ enum {
 
 typedef struct tuned_cl_api {
     TUNED_CL_FUNCTIONS(TUNED_CL_POINTER)
+    /* Of OpenCL 2.0, so NULL under an older loader. */
+    int (*SetKernelExecInfo)(tuned_cl_kernel_id, uint32_t, size_t, const void *);
 } tuned_cl_api;
 
 /* Fills the table from the process itself, else from the loader. Returns whether it could. */
@@ -113,6 +119,9 @@ TUNED_PRIVATE uint64_t tuned_cl_number(const tuned_cl_api *api, tuned_cl_device_
                                        uint32_t name);
 
 TUNED_PRIVATE int tuned_cl_is_processor(const tuned_cl_api *api, tuned_cl_device_id device);
+
+/* The TUNED_CL_SCHEDULING_ bits of the controls that can be used. */
+TUNED_PRIVATE uint64_t tuned_cl_scheduling(const tuned_cl_api *api, tuned_cl_device_id device);
 
 /* Both give "" where the driver has no answer. */
 TUNED_PRIVATE void tuned_cl_device_text(const tuned_cl_api *api, tuned_cl_device_id device,

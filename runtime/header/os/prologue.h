@@ -18,8 +18,11 @@
 #pragma clang fp reassociate(off)
 #endif
 
-/* g++ 12 warns of its own intrinsics. */
+/* A launch leaves out the members that it has no use for. */
 #pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+/* g++ 12 warns of its own intrinsics. */
 #if defined(__cplusplus) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
