@@ -30,6 +30,7 @@ typedef struct {
     json_t *default_value;
     json_t *choices;      /* their names, or NULL for a size */
     gboolean is_argument; /* the caller passes it; the other fields are read off the tensors */
+    gint64 least, most;   /* of a size: the range that users bring, else its default twice */
 } OpField;
 
 typedef struct {

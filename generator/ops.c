@@ -14,9 +14,13 @@ static void read_fields(Op *op) {
     op->field_count = MIN(json_array_size(op->json.fields), SHAPE_MAX_FIELDS);
     for (size_t i = 0; i < op->field_count; i++) {
         json_t *field = json_array_get(op->json.fields, i);
-        op->fields[i] = (OpField){member_text(field, "name"), json_object_get(field, "default"),
+        json_t *range = json_object_get(field, "range");
+        op->fields[i] = (OpField){member_text(field, "name"),
+                                  json_object_get(field, "default"),
                                   json_object_get(field, "choices"),
-                                  json_is_true(json_object_get(field, "argument"))};
+                                  json_is_true(json_object_get(field, "argument")),
+                                  json_integer_value(json_array_get(range, 0)),
+                                  json_integer_value(json_array_get(range, 1))};
     }
 }
 

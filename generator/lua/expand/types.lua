@@ -19,6 +19,7 @@
 ---@field choices? integer[]|string[] without these the field is a size
 ---@field min? integer 0 if not given
 ---@field max? integer
+---@field range? integer[] the least and most that users bring; else the default alone
 ---@field multiple? integer other sizes are refused
 ---@field from? string C that reads it off the tensors, in which `a[1]` is axis 1 of tensor `a`
 ---@field prepare? boolean known at prepare; implied for the sizes of a prepared tensor

@@ -1,4 +1,5 @@
 -- Finds what is wrong with the table of an op or a template, before anything relies on it.
+local contract = require "contract"
 local elements = require "elements"
 local fragments = require "fragments"
 local util = require "util"
@@ -8,7 +9,7 @@ local mistakes = {}
 mistakes.ROLES = { "prepare", "in", "out", "inout" }
 
 local LIMITS = { fields = 8, tensors = 8, scalars = 4 }
-local MEMBER_KEYS = { fields = "argument choices default from max min multiple name prepare",
+local MEMBER_KEYS = { fields = "argument choices default from max min multiple name prepare range",
     tensors = "dims flat in_place name read_if role type", scalars = "default name" }
 local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }
 local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf probe ranges
@@ -23,7 +24,7 @@ local OP_KINDS = { summary = "string", fields = "table", tensors = "table", scal
     defaults = "table", gguf = "function", stem = "string", declarations = "string",
     definitions = "string" }
 local MEMBER_KINDS = { choices = "table", min = "number", max = "number", from = "string",
-    in_place = "table" }
+    in_place = "table", range = "table" }
 local TEMPLATE_KINDS = { params = COMPUTED, default = COMPUTED, starts = COMPUTED,
     landmarks = "table", helpers = "table", needs = "table", uses = "table", suits = "function",
     source = "string", specialise = "table or boolean" }
@@ -82,6 +83,15 @@ local function is_range(range)
         return false
     end
     return not (math.type(range[1]) and math.type(range[2])) or range[1] <= range[2]
+end
+
+---@param field Field
+---@return boolean whether it is a size, and its range lies within its limits
+local function has_sound_range(field)
+    local range = field.range or {}
+    local least, most = math.tointeger(range[1]), math.tointeger(range[2])
+    return not field.choices and #range == 2 and least ~= nil and most ~= nil and least <= most
+        and least >= math.max(field.min or 1, 1) and most <= (field.max or contract.MAX_SIZE)
 end
 
 ---@param op Op
@@ -149,6 +159,9 @@ local function find_problem(op)
             or field.choices or field.default % field.multiple ~= 0) then
             return ("the multiple of %s must be a whole number that divides its default"):format(
                 field.name)
+        elseif field.range and not has_sound_range(field) then
+            return ("the range of %s must be {least, most}: whole numbers from 1 up, within the "
+                .. "`min` and `max` of a size"):format(field.name)
         end
     end
     local has_output = false

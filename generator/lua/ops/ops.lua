@@ -84,6 +84,8 @@ local function trace_field(op, field)
     field.prepare = field.prepare or false
     field.argument = not field.from
     field.default = field.default or field.choices[1]
+    field.range = not field.choices
+        and util.map(field.range or { field.default, field.default }, math.tointeger) or nil
     return field
 end
 

@@ -7,8 +7,8 @@ local SCALED, ONLY_A, ONLY_B, NEITHER, COPY, COPY_B = 1, 2, 3, 4, 5, 6
 return {
     summary = "c = alpha op(a) + beta op(b), where op transposes if ta or tb is 1",
     fields = {
-        { name = "m", default = 4096, from = "ta ? a[1] : a[0]" },
-        { name = "n", default = 4096, from = "ta ? a[0] : a[1]" },
+        { name = "m", default = 4096, range = { 1, 1 << 22 }, from = "ta ? a[1] : a[0]" },
+        { name = "n", default = 4096, range = { 1, 1 << 22 }, from = "ta ? a[0] : a[1]" },
         { name = "ta", choices = { 0, 1 } },
         { name = "tb", choices = { 0, 1 } },
         real.field(),

@@ -3,9 +3,9 @@ local files = require "files"
 return files.load("gemm/product.lua").complete({
     summary = "c = alpha op(a) op(b) + beta c, where op transposes if ta or tb is 1",
     fields = {
-        { name = "m", default = 1024, from = "ta ? a[1] : a[0]" },
-        { name = "n", default = 1024, from = "tb ? b[0] : b[1]" },
-        { name = "k", default = 1024, from = "ta ? a[0] : a[1]" },
+        { name = "m", default = 1024, range = { 1, 8192 }, from = "ta ? a[1] : a[0]" },
+        { name = "n", default = 1024, range = { 1, 8192 }, from = "tb ? b[0] : b[1]" },
+        { name = "k", default = 1024, range = { 1, 8192 }, from = "ta ? a[0] : a[1]" },
         { name = "ta", choices = { 0, 1 } },
         { name = "tb", choices = { 0, 1 } },
         files.load("linalg/real.lua").field(),

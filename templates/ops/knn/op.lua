@@ -7,10 +7,10 @@ local PARALLEL = 10
 return {
     summary = "Exact k nearest neighbours of each query, best first",
     fields = {
-        { name = "n", default = 100000, max = (1 << 31) - 1 },
-        { name = "dim", default = 128, min = 1, max = 1 << 20 },
-        { name = "queries", default = 256 },
-        { name = "k", default = 32, max = 1024 },
+        { name = "n", default = 100000, range = { 1e3, 1e7 }, max = (1 << 31) - 1 },
+        { name = "dim", default = 128, range = { 16, 3072 }, min = 1, max = 1 << 20 },
+        { name = "queries", default = 256, range = { 1, 4096 } },
+        { name = "k", default = 32, range = { 1, 500 }, max = 1024 },
         { name = "metric", choices = { "ip", "l2", "cosine" }, prepare = true },
     },
     tensors = {

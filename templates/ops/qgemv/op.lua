@@ -44,11 +44,11 @@ end
 return {
     summary = "GGUF block-quantised weights times float32 activations",
     fields = {
-        { name = "rows", default = 8192, max = (1 << 31) - 1 },
+        { name = "rows", default = 8192, range = { 256, 1 << 17 }, max = (1 << 31) - 1 },
         -- A row that ends inside a block reads as one column, which is then refused.
-        { name = "cols", default = 2048, max = 1 << 22, prepare = true,
+        { name = "cols", default = 2048, range = { 512, 16384 }, max = 1 << 22, prepare = true,
             from = ("weights[1] %% %s ? 1 : weights[1] / %s * %s"):format(bytes, bytes, values) },
-        { name = "batch", default = 1, max = 1 << 24 },
+        { name = "batch", default = 1, range = { 1, 512 }, max = 1 << 24 },
         { name = "format", choices = FORMATS, prepare = true },
         { name = "act", choices = { "f32", "q8" }, prepare = true },
     },

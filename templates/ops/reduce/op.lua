@@ -8,7 +8,7 @@ local TENTHS, LARGEST, INFINITY, BOTH_INFINITIES, NAN_LAST, NAN_ANYWHERE, NEGATI
 return {
     summary = "The sum, minimum, maximum or mean of all elements; stats gives all four",
     fields = {
-        { name = "n", default = 1 << 24 },
+        { name = "n", default = 1 << 24, range = { 1 << 10, 1 << 28 } },
         { name = "kind", choices = { "sum", "min", "max", "mean", "stats" } },
         real.field(),
     },
