@@ -146,6 +146,16 @@ Variant *generator_variant(Generator *generator, const Shape *shape, json_t *dev
 Variant *generator_default_variant(Generator *generator, const Shape *shape, json_t *device,
                                    GError **error);
 
+typedef struct {
+    char *name;    /* as its template calls it, after "layout_" if it is the layout's */
+    char *text;    /* OpenCL C */
+    char *options; /* what its launches pass to the compiler */
+} Program;
+
+/* The OpenCL programs (Program *) of a variant that was made for this shape and device. */
+GPtrArray *generator_programs(Generator *generator, const Shape *shape, json_t *device,
+                              const Variant *variant, GError **error);
+
 /* What today's templates make of stored parameters: the valid point nearest to them. It is NULL
  * without an error if the template is gone, or has no point for the device and shape. */
 Variant *generator_renew_variant(Generator *generator, const Shape *shape, json_t *device,

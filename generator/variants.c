@@ -61,12 +61,49 @@ static void *read_variant(json_t *record, const void *op) {
     return g_rc_box_dup(sizeof variant, &variant);
 }
 
-Variant *generator_variant(Generator *generator, const Shape *shape, json_t *device,
-                           const char *template_name, json_t *params, GError **error) {
+static json_t *generate(Generator *generator, const Shape *shape, json_t *device,
+                        const char *template_name, json_t *params, GError **error) {
     json_t *arguments =
         json_pack("[sOOs?O?]", shape->op->name, shape->fields, device, template_name, params);
-    json_auto_t *record = generator_call(generator, "variants", "generate", arguments, error);
+    return generator_call(generator, "variants", "generate", arguments, error);
+}
+
+Variant *generator_variant(Generator *generator, const Shape *shape, json_t *device,
+                           const char *template_name, json_t *params, GError **error) {
+    json_auto_t *record = generate(generator, shape, device, template_name, params, error);
     return record ? read_variant(record, shape->op) : NULL;
+}
+
+static void program_free(void *data) {
+    Program *program = data;
+    g_free(program->name);
+    g_free(program->text);
+    g_free(program->options);
+    g_free(program);
+}
+
+static void add_programs(GPtrArray *programs, json_t *records, const char *prefix) {
+    size_t index;
+    json_t *record;
+    json_array_foreach (records, index, record) {
+        const Program program = {.name = g_strconcat(prefix, member_text(record, "name"), NULL),
+                                 .text = g_strdup(member_text(record, "text")),
+                                 .options = g_strdup(member_text(record, "options"))};
+        g_ptr_array_add(programs, g_memdup2(&program, sizeof program));
+    }
+}
+
+/* They are generated again, since a run holds many variants and has no use for these. */
+GPtrArray *generator_programs(Generator *generator, const Shape *shape, json_t *device,
+                              const Variant *variant, GError **error) {
+    json_auto_t *record =
+        generate(generator, shape, device, variant->template_name, variant->params, error);
+    if (!record)
+        return NULL;
+    GPtrArray *programs = g_ptr_array_new_with_free_func(program_free);
+    add_programs(programs, json_object_get(record, "layout_programs"), "layout_");
+    add_programs(programs, json_object_get(record, "programs"), "");
+    return programs;
 }
 
 Variant *generator_default_variant(Generator *generator, const Shape *shape, json_t *device,

@@ -48,6 +48,7 @@ return {
 
     stand_ins = {
         driver({
+            label = "g6p0",
             name = "Mali-LODX r0p0",
             vendor = "ARM",
             platform = "ARM Platform",
@@ -66,6 +67,7 @@ return {
             },
         }),
         driver({
+            label = "g13p0",
             name = "Mali-G610 r0p0",
             vendor = "ARM",
             platform = "ARM Platform",
@@ -86,6 +88,7 @@ return {
             },
         }),
         driver({
+            label = "rusticl",
             name = "Mali-G610 (Panfrost)",
             vendor = "Arm",
             platform = "rusticl",

@@ -124,6 +124,31 @@ json_t *target_stand_ins(const Profile *profile, const GError *failure) {
     return absent && json_array_size(profile->stand_ins) > 0 ? profile->stand_ins : NULL;
 }
 
+json_t *target_stand_in(Generator *generator, const char *name, const char *driver,
+                        GError **error) {
+    json_t *arguments =
+        json_pack("[oo?]", text_to_json(name), driver ? text_to_json(driver) : NULL);
+    return generator_call(generator, "targets", "stand_in", arguments, error);
+}
+
+json_t *target_facts(Generator *generator, const WorkerOptions *remote, const char *name,
+                     const char *driver, GError **error) {
+    if (driver)
+        return target_stand_in(generator, name, driver, error);
+    g_autoptr(Profile) profile = target_profile(generator, name, error);
+    g_autoptr(Worker) worker = profile ? worker_new(remote, error) : NULL;
+    if (!worker)
+        return NULL;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Target) target = target_resolve(generator, worker, name, &failure);
+    if (target)
+        return json_incref(target->device.json);
+    if (target_stand_ins(profile, failure))
+        return target_stand_in(generator, name, NULL, error);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}
+
 GPtrArray *target_shapes(Generator *generator, const Profile *profile, const Op *op,
                          GError **error) {
     json_t *texts = json_object_get(profile->shapes, op->name);

@@ -46,6 +46,15 @@ StoreId target_add_run(const Target *target, Worker *worker, Store *store, Store
 /* The facts that the profile has for its device, if `failure` says that it is absent; or NULL. */
 json_t *target_stand_ins(const Profile *profile, const GError *failure);
 
+/* The facts of the profile's stand-in with this label, or of its first. JSON null if it has none.
+ */
+json_t *target_stand_in(Generator *generator, const char *name, const char *driver, GError **error);
+
+/* The facts to generate variants for, when none is to run: those of the stand-in for `driver`,
+ * or without one those of the target's device, or of its first stand-in where that is absent. */
+json_t *target_facts(Generator *generator, const WorkerOptions *remote, const char *name,
+                     const char *driver, GError **error);
+
 /* The shapes (Shape *) that a profile tunes `op` on when none is given. */
 GPtrArray *target_shapes(Generator *generator, const Profile *profile, const Op *op,
                          GError **error);

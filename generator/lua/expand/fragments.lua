@@ -7,6 +7,12 @@ local vocabularies = require "vocabularies"
 
 local fragments = {}
 
+---An OpenCL program that a fragment defines.
+---@class Program
+---@field name string
+---@field text string
+---@field options string what its launches pass to the compiler
+
 ---@generic T
 ---@param list T[]
 ---@param name string?
@@ -132,9 +138,10 @@ end
 ---@param source string from the op's folder
 ---@param prefix "TUNED_OP"|"TUNED_L"|"TUNED_V"
 ---@param values table<string, any> more names; `isa` is the name of a vocabulary
----@return string
+---@return string text
+---@return Program[] programs
 function fragments.expand(op, source, prefix, values)
-    local names = util.merge(call_names(op), values)
+    local names, programs = util.merge(call_names(op), values), {}
     local vocabulary = values.isa and vocabularies.get(values.isa)
 
     function names.symbol(name)
@@ -152,13 +159,17 @@ function fragments.expand(op, source, prefix, values)
     end
 
     ---Defines the tuned_cl_program `name` from a file of OpenCL C.
-    function names.program(name, file, more)
-        return program(names.symbol, name, expand(file, vocabulary and tostring, more))
+    function names.program(name, file, more, options)
+        local text = expand(file, vocabulary and tostring, more)
+        programs[#programs + 1] = { name = name, text = origins.strip(text) .. "\n",
+            options = options or vocabulary and vocabulary.options or "" }
+        return program(names.symbol, name, text)
     end
 
     -- An OpenCL vocabulary lends the host's text its facts; its words are for the programs.
     names.isa = vocabulary
-    return expand(source, vocabulary and vocabulary.backend == "simd" and names.symbol) .. "\n"
+    local text = expand(source, vocabulary and vocabulary.backend == "simd" and names.symbol)
+    return text .. "\n", programs
 end
 
 return fragments

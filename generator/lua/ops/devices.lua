@@ -34,6 +34,7 @@ local devices = {}
 ---@field group_batching? boolean
 ---@field compute_capability? integer
 ---@field subgroup_size? integer
+---@field label? string what --driver calls a stand-in
 ---@field starts? table<string, {template?: string, params: Values}[]> added by the profile
 
 ---@param pattern string

@@ -106,6 +106,25 @@ function targets.resolve(name, devices)
     return device and util.merge(device, { starts = starts })
 end
 
+---@param name string
+---@param label string? a driver's; else the first is taken
+---@return Device? stand_in with the profile's starting points
+function targets.stand_in(name, label)
+    local profile = targets.get(name)
+    local labels = util.map(profile.stand_ins or {}, function(facts)
+        return facts.label
+    end)
+    for _, facts in ipairs(profile.stand_ins or {}) do
+        if not label or facts.label == label then
+            return util.merge(facts, { starts = profile.starts })
+        end
+    end
+    if label then
+        util.usage("unknown driver '%s'; the target %s has %s", label, name,
+            #labels > 0 and table.concat(labels, ", ") or "none to choose from")
+    end
+end
+
 ---Every profile and then each opencl:N, with the device that it stands for here, if any.
 ---@param devices Device[]
 ---@return {target: string, summary: string, backend: Backend, facts: Device?}[]

@@ -24,10 +24,12 @@ local variants = {}
 ---@field text string
 ---@field located string? for a compiler, with #line for a user's files
 ---@field hash string of the layout's text and its own
+---@field programs Program[] those in its own text
 ---@field layout_name string? this and the rest are for an op with prepare
 ---@field layout_text string?
 ---@field located_layout string?
 ---@field layout_hash string?
+---@field layout_programs Program[]?
 ---@field recovers boolean? whether the layout defines `recover`
 
 local ACCEPTS = [[
@@ -76,8 +78,10 @@ local function write_layout(variant, template, values)
     local source = (name:find("/") and "" or "layouts/") .. name .. ".c.in"
     variant.layout_name = next(own) and ("%s(%s)"):format(name, util.assignments(own)) or name
     local text, located = origins.trace("layout", function()
-        return ("/* %s layout %s */\n"):format(op.name, variant.layout_name)
-            .. fragments.expand(op, source, "TUNED_L", util.merge(template.helpers, own))
+        local body, programs =
+            fragments.expand(op, source, "TUNED_L", util.merge(template.helpers, own))
+        variant.layout_programs = variant.layout_programs or programs
+        return ("/* %s layout %s */\n"):format(op.name, variant.layout_name) .. body
     end)
     variant.layout_text, variant.located_layout = text, located
     variant.layout_hash = host.sha256(text)
@@ -104,7 +108,8 @@ local function expand(family, params)
     local source = template.source or ("%s/%s.c.in"):format(template.backend, template.name)
     local title = util.assignments(util.merge(choices, params)):gsub("%*/", "* /")
     variant.text, variant.located = origins.trace("variant", function()
-        local body = fragments.expand(op, source, "TUNED_V", values)
+        local body, programs = fragments.expand(op, source, "TUNED_V", values)
+        variant.programs = variant.programs or programs
         if not body:find("TUNED_V(run)", 1, true) then
             util.fail("%s: defines no `static int TUNED_V(run)(tuned_call *call)`",
                 select(2, files.find(op.name .. "/" .. source)))
