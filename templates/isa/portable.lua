@@ -9,7 +9,9 @@ return {
     capabilities = { dot_i8 = true },
     bits = {
         mask = "($1 & $2)",
-        merge = "($1 | $2)",
+        -- A Mali adds four times as fast as it masks.
+        merge = "($1 + $2)",
+        without = "($1 - $2)",
         left = "($1 << ($2))",
         right = "($1 >> ($2))",
         to_f32 = "(float)as_int($1)",

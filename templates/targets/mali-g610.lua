@@ -41,8 +41,11 @@ return {
             { template = "tile", params = { local_memory = 0, tile_rows = 4, tile_queries = 4 } },
         },
         qgemv = {
-            { params = { local_memory = 0, block_size = 16, lanes_per_row = 1 } },
-            { params = { local_memory = 0, block_size = 128, lanes_per_row = 1, tile_rows = 2 } },
+            { template = "integer", params = { block_size = 256, block_batch = 8 } },
+            { template = "integer", params = { tile_rows = 2, tile_batch = 2 } },
+            { template = "integer", params = { tile_rows = 1, tile_batch = 2, block_size = 64 } },
+            { template = "integer", params = { lanes_per_row = 8, local_memory = 1, tile_rows = 1,
+                tile_batch = 4, block_batch = 1 } },
         },
     },
 

@@ -15,7 +15,7 @@ return {
         return setting.shape.batch >= 8 and form.runs * form.run_factors <= 2
     end,
     helpers = { formats = formats, integer = true, in_warps = true, fused = 0, registers = 0,
-        panel_rows = lanes.PANEL_ROWS },
+        group_batch = 0, panel_rows = lanes.PANEL_ROWS },
     params = {
         tile_rows = { 16, 32, 64 },
         tile_batch = { 16, 32, 64 },

@@ -136,6 +136,21 @@ function formats.read(fields)
     end), " | ") .. ")"
 end
 
+---@param format Format
+---@param part Part
+---@return integer[] masks of the other parts of its word, if it lies above them all
+local function masks_below(format, part)
+    local masks = {}
+    for quad = 0, part.shift + part.bits == 8 and 7 or -1 do
+        for _, other in ipairs(format.quads[quad]) do
+            if other.word == part.word and other ~= part then
+                masks[#masks + 1] = other.mask << other.shift
+            end
+        end
+    end
+    return masks
+end
+
 ---One quad of a group's codes, a byte each.
 ---@param format Format
 ---@param bits table<string, fun(...): string> words of the vocabulary
@@ -145,9 +160,14 @@ end
 function formats.unpack(format, bits, word, quad)
     local whole
     for _, part in ipairs(format.quads[quad]) do
-        local text = word(part.word)
+        local text, below = word(part.word), masks_below(format, part)
+        -- What the mask of the low part leaves needs no mask of its own.
+        local is_rest = bits.without and #below == 1
+        text = is_rest and bits.without(text, bits.mask(text, formats.in_bytes(below[1]))) or text
         text = part.shift > part.low and bits.right(text, part.shift - part.low) or text
-        text = part.bits < 8 and bits.mask(text, formats.in_bytes(part.mask << part.low)) or text
+        if part.bits < 8 and not is_rest then
+            text = bits.mask(text, formats.in_bytes(part.mask << part.low))
+        end
         whole = whole and bits.merge(whole, text) or text
     end
     return whole
@@ -192,6 +212,45 @@ function formats.factors(format, block)
     local scale = format.scale
     return util.map(format.numbers,
         scale.bits == 0 and half or scale.signed and with_byte or with_nibbles)
+end
+
+---For an OpenCL kernel that takes a block in four steps of two groups: a word for each scale and
+---minimum of a step, with a byte for each step. Signed bytes need none, as a step has a word of them.
+---@param format Format
+---@param word fun(index: integer): string of the scales
+---@return string[]
+function formats.number_bytes(format, word)
+    local words = {}
+    for within = 0, format.scale.bits > 0 and not format.scale.signed and 1 or -1 do
+        for _, number in ipairs(format.numbers) do
+            words[#words + 1] = table.concat(util.map(number.parts, function(part)
+                local by = 4 * within + part.shift - part.low
+                return ("(%s %s %d & %s)"):format(word(part.word), by < 0 and "<<" or ">>",
+                    math.abs(by), formats.in_bytes(part.mask << part.low))
+            end), " + ")
+        end
+    end
+    return words
+end
+
+---The factors of one group of such a `step`. Converting a byte takes no shift or mask.
+---@param format Format
+---@param block Decoder
+---@param bytes fun(index: integer): string one of `number_bytes`
+---@param within integer the group's place in the step
+---@return string[]
+function formats.step_factors(format, block, bytes, within)
+    return util.map(format.numbers, function(number, index)
+        local half = (number.fields.added and "-" or "") .. block.half(number.half)
+        local place, zero = within * #format.numbers + index - 1, number.fields.zero
+        if format.scale.bits == 0 then
+            return half
+        elseif format.scale.signed then
+            return ("%s * as_char4(%s).s%d"):format(half, block.word("step"), place)
+        end
+        local value = ("as_uchar4(%s >> 8 * step).x"):format(bytes(place))
+        return ("%s * %s"):format(half, zero > 0 and ("(%s - %d)"):format(value, zero) or value)
+    end)
 end
 
 return formats
