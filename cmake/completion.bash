@@ -20,7 +20,7 @@ _tune() {
             sed -n 's/^ *\(-., \)\{0,1\}\(--[a-z-]*\).*/\2/p')
     elif [[ $COMP_CWORD -eq 1 ]]; then
         words=$commands
-    elif [[ $previous != -* && " tune bake best check failures show " == *" $command "* ||
+    elif [[ $previous != -* && " tune bake best check failures inspect show " == *" $command "* ||
         $previous == "$command" && $command == run ]]; then
         words=$(_tune_names "$program" ops)
     fi

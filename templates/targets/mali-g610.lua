@@ -49,6 +49,8 @@ return {
         },
     },
 
+    inspector = { tool = "mesa", driver = "rusticl", gpu_id = "a867" },
+
     stand_ins = {
         driver({
             label = "g6p0",

@@ -6,6 +6,9 @@ return {
     -- The GPU's shapes, so that dispatch can weigh one against the other.
     shapes = require("targets").get("mali-g610").shapes,
 
+    -- LLVM's nearest model of the Cortex-A76: the one by that name is an older core's.
+    inspector = { tool = "llvm-mca", cpu = "neoverse-n1", products_per_cycle = 2 },
+
     stand_ins = {
         {
             backend = "simd",

@@ -14,7 +14,8 @@ Profile *target_profile(Generator *generator, const char *name, GError **error) 
                              .is_one_model = member_flag(record, "one_model"),
                              .match = json_object_get(record, "match"),
                              .shapes = json_object_get(record, "shapes"),
-                             .stand_ins = json_object_get(record, "stand_ins")};
+                             .stand_ins = json_object_get(record, "stand_ins"),
+                             .inspector = json_object_get(record, "inspector")};
     return record ? g_memdup2(&profile, sizeof profile) : NULL;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     json_t *match;         /* how a header knows them, or NULL */
     json_t *shapes;        /* the texts of its default shapes by op, or NULL */
     json_t *stand_ins;     /* its device's facts under each driver, or NULL */
+    json_t *inspector;     /* the tool that `tune inspect` uses and its settings, or NULL */
 } Profile;
 
 Profile *target_profile(Generator *generator, const char *name, GError **error);

@@ -134,6 +134,7 @@
 ---@field shapes? table<string, string[]> by op, tuned when none is given; else the op's own
 ---@field starts? table<string, {template?: string, params: Values}[]> by op, points to try early
 ---@field stand_ins? Device[] the device's facts under each driver, for checks without it
+---@field inspector? table<string, Value> the `tool` that `tune inspect` uses, and its settings
 ---@field name? string set on loading: the file's
 ---@field index? integer set on loading: the N of opencl:N
 

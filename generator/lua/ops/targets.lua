@@ -5,7 +5,29 @@ local util = require "util"
 
 local targets = {}
 
-local KEYS = "backend match one_model shapes stand_ins starts summary"
+local KEYS = "backend inspector match one_model shapes stand_ins starts summary"
+
+---The back end that each tool of `tune inspect` serves, and the types of its settings.
+local INSPECTORS = {
+    mesa = { backend = "opencl", settings = { driver = "string", gpu_id = "string" } },
+    ["llvm-mca"] = { backend = "simd",
+        settings = { cpu = "string", products_per_cycle = "number" } },
+}
+
+---@param profile TargetProfile
+---@return string? problem
+local function find_inspector_problem(profile)
+    local given = profile.inspector --[[@as table]]
+    local known = type(given) == "table" and INSPECTORS[given.tool]
+    if not known or known.backend ~= profile.backend then
+        return 'the `tool` of `inspector` must be "mesa" for OpenCL, or "llvm-mca" for a processor'
+    end
+    for _, key in ipairs(util.keys(known.settings)) do
+        if type(given[key]) ~= known.settings[key] then
+            return ("`inspector` needs `%s`, a %s"):format(key, known.settings[key])
+        end
+    end
+end
 
 ---@param profile TargetProfile
 ---@return string? problem
@@ -33,6 +55,7 @@ local function find_problem(profile)
             return "in `match`, " .. problem
         end
     end
+    return profile.inspector and find_inspector_problem(profile)
 end
 
 ---@param name string
