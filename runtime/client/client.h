@@ -12,6 +12,7 @@ struct Worker {
     json_t *selection; /* {device, threads, imitate?}, sent with each request for the runner */
     Facts device;      /* the selected one */
     gboolean needs_replacing; /* the runner is not to be trusted with another request */
+    int builders;             /* that the machine has room for, or 0 until it has said */
     GHashTable *best_probes;  /* the least milliseconds (double *) seen on each probe */
 };
 

@@ -263,16 +263,16 @@ gboolean worker_admit(Worker *worker, const WorkerProblem *problem, GError **err
     return answer != NULL;
 }
 
-/* libmali keeps no builds, and a simulator's take no time. */
-static gboolean keeps_builds(const Facts *device) {
-    return device->is_opencl && *device->platform &&
-           !g_str_equal(device->platform, "ARM Platform") &&
-           !g_str_equal(device->platform, "Oclgrind");
+/* A simulator's builds take no time. */
+int worker_builders(const Worker *worker) {
+    if (!worker->device.is_opencl || facts_are_simulated(&worker->device))
+        return 1;
+    return worker->builders ? worker->builders : 2;
 }
 
 gboolean worker_prebuild(Worker *worker, const WorkerProblem *problem, const WorkerProblem *probe,
                          const WorkerVariant *variants, size_t count, GError **error) {
-    if (count < 2 || !keeps_builds(&worker->device))
+    if (count < 2 || worker_builders(worker) < 2)
         return TRUE;
     if (!worker_compile(worker, variants, count, FALSE, error))
         return FALSE;
@@ -293,5 +293,7 @@ gboolean worker_prebuild(Worker *worker, const WorkerProblem *problem, const Wor
                                                     "layout", variants[i].layout_hash));
     }
     g_autoptr(Message) reply = client_ask_runner(worker, json_incref(body), NULL, error);
+    if (reply)
+        worker->builders = (int)member_integer(reply->body, "builders");
     return reply != NULL;
 }

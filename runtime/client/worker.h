@@ -136,9 +136,12 @@ gboolean worker_admit(Worker *worker, const WorkerProblem *problem, GError **err
 gboolean worker_compile(Worker *worker, const WorkerVariant *variants, size_t count, gboolean alone,
                         GError **error);
 
-/* Fills the OpenCL driver's disk cache with the programs of variants that are about to be measured,
- * on all cores, by calling them on the probe and the problem in processes of their own. Nothing is
- * launched on a GPU. It does nothing for the processor, or for a driver without such a cache. */
+/* How many OpenCL programs are built at once: a guess until the first prebuild. Else 1. */
+int worker_builders(const Worker *worker);
+
+/* Builds the OpenCL programs of variants that are about to be measured, on all cores, by calling
+ * them on the probe and the problem in processes of their own. Nothing is launched on a GPU. The
+ * builds pass on through the driver's disk cache, or as binaries. */
 gboolean worker_prebuild(Worker *worker, const WorkerProblem *problem, const WorkerProblem *probe,
                          const WorkerVariant *variants, size_t count, GError **error);
 

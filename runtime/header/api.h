@@ -70,6 +70,7 @@ typedef struct tuned_options {
     tuned_allocator allocator;
     tuned_thread_pool pool;
     struct _cl_command_queue *queue; /* an in-order queue for all OpenCL work; it is retained */
+    const char *cache_folder;        /* where built OpenCL programs are kept for later processes */
 } tuned_options;
 
 /* `options` may be NULL. On failure *ctx is NULL, and tuned_reason(NULL) says why. */

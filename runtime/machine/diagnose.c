@@ -6,6 +6,12 @@
 
 #define LIBRARY_FOLDERS "{/usr,/usr/local,}/{lib,lib64,lib/*-linux-gnu,lib/*-linux-gnu/mali}"
 #define VENDORS "/etc/OpenCL/vendors"
+#define MESA_FIX                                                                                   \
+    "Install mesa-opencl-icd of Mesa 25.2 or later. On Debian 13, enable trixie-backports and "    \
+    "run "                                                                                         \
+    "`sudo apt install -t trixie-backports mesa-opencl-icd`. Mesa 24.1 is the first to drive "     \
+    "this "                                                                                        \
+    "GPU, so Debian 12's 22.3 does not."
 
 typedef struct {
     json_t *findings;
@@ -25,17 +31,31 @@ static void report(Examination *examination, const char *level, const char *fix,
                                     "fix", fix ? text_to_json(fix) : NULL));
 }
 
+/* Rusticl gives Mesa's version as the driver's. */
+static void examine_mesa(Examination *examination, const Facts *mali) {
+    char *rest;
+    const gint64 year = g_ascii_strtoll(mali->driver, &rest, 10);
+    if (g_str_equal(mali->platform, "rusticl") && *rest == '.' &&
+        (year < 25 || (year == 25 && g_ascii_strtoll(rest + 1, NULL, 10) < 2)))
+        report(examination, "warning", MESA_FIX,
+               "Mesa %s does not use the GPU's int8 dot products, so int8 kernels are slow",
+               mali->driver);
+}
+
 static void examine_listing(Examination *examination, const Listing *listing) {
     for (guint i = 0; i < listing->devices->len; i++) {
         const Facts *device = &g_array_index(listing->devices, Facts, i);
         examination->lists_opencl |= device->is_opencl;
-        examination->lists_mali |= strstr(device->name, "Mali") != NULL;
+        const gboolean is_mali = strstr(device->name, "Mali") != NULL;
+        examination->lists_mali |= is_mali;
         examination->lists_nvidia |= strstr(device->vendor, "NVIDIA") != NULL;
         if (device->is_opencl)
             report(examination, "ok", NULL, "opencl:%d is %s (%s)", device->index, device->name,
                    device->platform);
         else
             report(examination, "ok", NULL, "cpu is %s, %d threads", device->name, device->threads);
+        if (is_mali)
+            examine_mesa(examination, device);
     }
     for (guint i = 0; i < listing->problems->len; i++) {
         const char *text = listing->problems->pdata[i];
@@ -123,13 +143,14 @@ static void examine_kbase(Examination *examination, const char *libmali) {
 
 static void examine_panthor(Examination *examination, const char *libmali) {
     const char *enabled = g_getenv("RUSTICL_ENABLE");
+    const size_t before = json_array_size(examination->findings);
     if (libmali)
         report(
             examination, "problem",
             "Use Mesa's Rusticl, or boot a kernel with Arm's mali driver and no Panthor overlay.",
             "libmali is installed, but the GPU is bound to Panthor, which it cannot use");
     if (!is_registered(examination, "rusticl"))
-        report(examination, "problem", "sudo apt install mesa-opencl-icd",
+        report(examination, "problem", MESA_FIX,
                "the GPU is bound to Panthor, but Mesa's Rusticl is not installed");
     if (!enabled || !strstr(enabled, "panfrost"))
         report(examination, "problem", "export RUSTICL_ENABLE=panfrost",
@@ -138,6 +159,9 @@ static void examine_panthor(Examination *examination, const char *libmali) {
     if (!system_has("{,/usr}/lib/firmware/arm/mali/*/mali_csffw.bin*"))
         report(examination, "problem", "Install a recent linux-firmware, and reboot.",
                "the GPU's firmware, /lib/firmware/arm/mali/arch10.8/mali_csffw.bin, is missing");
+    if (json_array_size(examination->findings) == before)
+        report(examination, "problem", MESA_FIX,
+               "Rusticl is installed and enabled but lists no Mali, so Mesa may be too old");
 }
 
 static void examine_mali(Examination *examination) {

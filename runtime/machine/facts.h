@@ -35,6 +35,15 @@ static inline const char *facts_type(const Facts *facts) {
     return facts->is_cpu ? "cpu" : facts->is_gpu ? "gpu" : "other";
 }
 
+/* libmali has no disk cache, so its builds pass between processes as program binaries. */
+static inline gboolean facts_need_binaries(const Facts *facts) {
+    return g_strcmp0(facts->platform, "ARM Platform") == 0;
+}
+
+static inline gboolean facts_are_simulated(const Facts *facts) {
+    return g_strcmp0(facts->platform, "Oclgrind") == 0;
+}
+
 typedef struct {
     GArray *devices;     /* Facts */
     GPtrArray *problems; /* texts */

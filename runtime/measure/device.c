@@ -110,6 +110,15 @@ static tuned_cl_kernel_id create_kernel(tuned_cl_program_id program, const char 
     return kernel;
 }
 
+/* Or here, for the kernels that have not been made. */
+static int describe_program(tuned_cl_program_id program, uint32_t name, size_t size, void *value,
+                            size_t *written) {
+    const Interruption interruption = begin_build();
+    const int code = device.real.GetProgramInfo(program, name, size, value, written);
+    end_build(interruption);
+    return code;
+}
+
 static gboolean is_hopeless(void) {
     return device.may_drop && device.long_launches >= LONG_LAUNCHES;
 }
@@ -184,7 +193,7 @@ gboolean device_open(const Facts *imitate, GError **error) {
     if (tuned_cl_attach(runner.ctx, id) != TUNED_OK)
         return worker_fail(error, WORKER_ERROR_DEVICE, "%s", tuned_reason(runner.ctx));
     tuned_cl *cl = device.cl = runner.ctx->cl;
-    device.simulated = g_str_equal(runner.device->platform, "Oclgrind");
+    device.simulated = facts_are_simulated(runner.device);
     device.max_alloc = (size_t)cl->limits.max_alloc;
     device.buffers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     device.given = g_hash_table_new(NULL, NULL);
@@ -196,6 +205,7 @@ gboolean device_open(const Facts *imitate, GError **error) {
     cl->api.SetKernelArg = set_argument;
     cl->api.BuildProgram = build_program;
     cl->api.CreateKernel = create_kernel;
+    cl->api.GetProgramInfo = describe_program;
     cl->api.EnqueueNDRangeKernel = launch;
     return TRUE;
 }

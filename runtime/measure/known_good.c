@@ -29,8 +29,7 @@ gboolean serve_known_good(GError **error) {
                                  "    values[get_global_id(0)] += get_global_id(0);\n"
                                  "}\n";
     /* A new id each time has it built again, which tries the compiler too. */
-    static uint64_t tries;
-    const SmallKernel kernel = {source, ++tries, NULL, "known_good", GROUP};
+    const SmallKernel kernel = {source, g_random_int(), NULL, "known_good", GROUP};
     const int64_t base = g_random_int();
     int64_t values[COUNT];
     for (int i = 0; i < COUNT; i++)

@@ -261,7 +261,7 @@ void serve_prebuild(void) {
     const RunnerRequest *request = runner.request;
     runner.memory = request->memory;
     device_skip_launches();
-    for (size_t i = 0; i < request->variant_count; i++) {
+    for (size_t i; (i = (*runner.watch->taken)++) < request->variant_count;) {
         Subject subject = {.variant = load_entry(request->variants[i].entry, NULL),
                            .layout_hash = request->variants[i].layout};
         for (size_t at = 0; at < request->problem_count && subject.variant; at++) {

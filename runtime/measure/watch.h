@@ -12,8 +12,9 @@ typedef struct {
     _Atomic double seconds;
     _Atomic Phase phase;
     _Atomic int problem;
-    char where[256]; /* the shape and circumstances of the call in progress */
-    char fault[256]; /* what a bad address was near, if known */
+    _Atomic size_t *taken; /* of a builder: how many variants it and the others have started on */
+    char where[256];       /* the shape and circumstances of the call in progress */
+    char fault[256];       /* what a bad address was near, if known */
 } Watch;
 
 #endif

@@ -11,7 +11,12 @@
 enum { OPEN_SECONDS = 60 };
 
 static gboolean open_device(const RunnerRequest *request, GError **error) {
-    const tuned_options options = {.threads = request->threads, .allocator = guard_allocator};
+    /* Emulation changes a program behind the key of its binary. */
+    const gboolean keeps_binaries = facts_need_binaries(&request->device) && !request->imitates;
+    g_autofree char *cache = g_build_filename(runner.folder, DRIVER_CACHE, NULL);
+    const tuned_options options = {.threads = request->threads,
+                                   .allocator = guard_allocator,
+                                   .cache_folder = keeps_binaries ? cache : NULL};
     if (!runner.ctx && tuned_create(&runner.ctx, &options) != TUNED_OK)
         return worker_fail(error, WORKER_ERROR_SETUP, "%s", tuned_reason(NULL));
     if (runner.place == TUNED_DEVICE && !runner.ctx->cl->queue &&

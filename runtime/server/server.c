@@ -176,8 +176,7 @@ static Message *serve_in_runner(Server *server, const Message *request, GError *
 }
 
 static Message *serve_prebuild(Server *server, const Message *request, GError **error) {
-    return prebuild(server->builders, server->folder->path, server->data, request, error) ? done()
-                                                                                          : NULL;
+    return prebuild(server->builders, server->folder->path, server->data, request, error);
 }
 
 static Message *serve(Server *server, const Message *request, GError **error) {

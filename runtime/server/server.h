@@ -7,6 +7,9 @@
 #include "runtime/measure/watch.h"
 #include "runtime/server/peer.h"
 
+/* The part of the worker's folder where runners leave builds for one another. */
+#define DRIVER_CACHE "driver"
+
 /* Serves the client on stdin and stdout until it goes away. */
 void server_main(void);
 
@@ -28,6 +31,9 @@ typedef struct Supervisor Supervisor;
 Supervisor *supervisor_new(const char *folder, GHashTable *data);
 void supervisor_free(Supervisor *supervisor);
 
+/* Makes its runners builders. `taken` is in shared memory that they inherit. */
+void supervisor_share_queue(Supervisor *supervisor, _Atomic size_t *taken);
+
 /* Kills the runner, if there is one. The next request starts another. */
 void supervisor_stop(Supervisor *supervisor);
 
@@ -40,8 +46,9 @@ Message *supervisor_ask(Supervisor *supervisor, const Message *request, GError *
 
 /* ---- prebuild.c ---- */
 
-/* Deals the request's variants out to `builders` (Supervisor *), adding as many as pay. */
-gboolean prebuild(GPtrArray *builders, const char *folder, GHashTable *data, const Message *request,
+/* Has `builders` (Supervisor *) build the request's variants, adding as many as pay. The reply says
+ * how many there is room for. */
+Message *prebuild(GPtrArray *builders, const char *folder, GHashTable *data, const Message *request,
                   GError **error);
 
 #endif

@@ -40,7 +40,7 @@ struct Supervisor {
 Supervisor *supervisor_new(const char *folder, GHashTable *data) {
     Supervisor *supervisor = g_new0(Supervisor, 1);
     supervisor->folder = folder;
-    supervisor->driver_cache = g_build_filename(folder, "driver", NULL);
+    supervisor->driver_cache = g_build_filename(folder, DRIVER_CACHE, NULL);
     supervisor->data = data;
     supervisor->printed = g_string_new(NULL);
     supervisor->watch =
@@ -55,6 +55,10 @@ void supervisor_free(Supervisor *supervisor) {
     g_string_free(supervisor->printed, TRUE);
     g_free(supervisor->driver_cache);
     g_free(supervisor);
+}
+
+void supervisor_share_queue(Supervisor *supervisor, _Atomic size_t *taken) {
+    supervisor->watch->taken = taken;
 }
 
 static void read_output(Supervisor *supervisor) {

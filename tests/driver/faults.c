@@ -16,6 +16,9 @@
  *   listing        listing devices crashes
  *   nameless       the device's name query gives -6
  *   no-scheduling  Arm's scheduling controls are listed, with neither of the bits that matter
+ *   slow-map       mapping a buffer takes 20 ms
+ *   slow-copy      so does reading or writing one
+ *   old-mesa       the driver is Mesa 25.0
  *   no-dot         the dot products are listed but do not compile */
 #include "tests/driver/driver.h"
 
@@ -82,11 +85,17 @@ static cl_command_queue create_queue(cl_context context, cl_device_id device,
     return NULL;
 }
 
-static cl_program create_program(cl_context context, cl_uint count, const char **lines,
-                                 const size_t *lengths, cl_int *code) {
-    g_autoptr(GString) source = g_string_new(NULL);
+char *joined_source(cl_uint count, const char **lines, const size_t *lengths) {
+    GString *source = g_string_new(NULL);
     for (cl_uint i = 0; i < count; i++)
         g_string_append_len(source, lines[i], lengths && lengths[i] ? (gssize)lengths[i] : -1);
+    return g_string_free(source, FALSE);
+}
+
+static cl_program create_program(cl_context context, cl_uint count, const char **lines,
+                                 const size_t *lengths, cl_int *code) {
+    g_autofree char *text = joined_source(count, lines, lengths);
+    g_autoptr(GString) source = g_string_new(text);
     const char *fault = fault_of_source(source->str);
     /* Only a use of the type is an error, so the word may still stand in a comment. */
     if (g_str_equal(fault, "fp64"))
@@ -177,6 +186,35 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, con
                                                     wait_count, waits, event);
 }
 
+static void delay_if(const char *fault) {
+    if (fault_is_on(fault))
+        g_usleep(20000);
+}
+
+static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags,
+                        size_t offset, size_t size, cl_uint wait_count, const cl_event *waits,
+                        cl_event *event, cl_int *code) {
+    delay_if("slow-map");
+    return below.clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, wait_count, waits,
+                                    event, code);
+}
+
+static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                          size_t size, void *data, cl_uint wait_count, const cl_event *waits,
+                          cl_event *event) {
+    delay_if("slow-copy");
+    return below.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, data, wait_count, waits,
+                                     event);
+}
+
+static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                           size_t size, const void *data, cl_uint wait_count, const cl_event *waits,
+                           cl_event *event) {
+    delay_if("slow-copy");
+    return below.clEnqueueWriteBuffer(queue, buffer, blocks, offset, size, data, wait_count, waits,
+                                      event);
+}
+
 static cl_int finish(cl_command_queue queue) {
     queued = 0;
     return below.clFinish(queue);
@@ -193,6 +231,9 @@ void faults_install(cl_icd_dispatch *table, const Model *imitated) {
     table->clGetKernelWorkGroupInfo = kernel_info;
     table->clEnqueueNDRangeKernel = launch;
     table->clSetKernelExecInfo = set_exec_info;
+    table->clEnqueueMapBuffer = map_buffer;
+    table->clEnqueueReadBuffer = read_buffer;
+    table->clEnqueueWriteBuffer = write_buffer;
     table->clFinish = finish;
     if (fault_is_on("exit"))
         atexit(abort);

@@ -2,7 +2,7 @@
  *
  *   OCL_ICD_VENDORS=build/libmali-test.so   makes it the only driver
  *   MALI_TEST_DRIVER=g6p0|g13p0|rusticl     whose answers it gives (default g6p0)
- *   MALI_TEST_FAULTS=NAME,...               what goes wrong; see faults.c
+ *   MALI_TEST_FAULTS=NAME,...               what goes wrong; see faults.c, binaries.c and clock.c
  *
  * Every PoCL object points to one dispatch table, so changing that table's entries is enough. */
 #include "runtime/emulation/emulation.h"
@@ -27,7 +27,7 @@ static const Model models[] = {
      TRUE},
     {"g13p0", "ARM Platform", "ARM", "Mali-G610 r0p0", "OpenCL 3.0 v1.g13p0-01eac0.test", "3.0",
      LIBMALI_EXTENSIONS " cl_khr_subgroup_shuffle cl_khr_integer_dot_product", 1024, TRUE},
-    {"rusticl", "rusticl", "Arm", "Mali-G610 (Panfrost)", "OpenCL 3.0 ", "25.0.0-test",
+    {"rusticl", "rusticl", "Arm", "Mali-G610 (Panfrost)", "OpenCL 3.0 ", "25.2.0-test",
      COMMON_EXTENSIONS " cl_khr_integer_dot_product", 256, FALSE}};
 
 static const Model *model;
@@ -92,7 +92,7 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
     case CL_DEVICE_VERSION:
         return TEXT(model->version);
     case CL_DRIVER_VERSION:
-        return TEXT(model->driver);
+        return TEXT(fault_is_on("old-mesa") ? "25.0.7-2" : model->driver);
     case CL_DEVICE_EXTENSIONS:
         return TEXT(model->extensions);
     case CL_DEVICE_TYPE:
@@ -163,6 +163,8 @@ static void take_over_pocl(void) {
     table->clGetDeviceInfo = device_info;
     emulate_extensions(table);
     faults_install(table, model);
+    binaries_install(table);
+    clock_install(table);
 }
 
 static cl_int list_platforms(cl_uint room, cl_platform_id *platforms, cl_uint *count) {

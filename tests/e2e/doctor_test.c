@@ -41,6 +41,20 @@ Test(doctor, finds_why_there_is_no_mali) {
                    "may not open /dev/dri/renderD128", "usermod -aG render");
 }
 
+Test(doctor, says_which_mesa_is_needed) {
+    g_setenv("OCL_ICD_VENDORS", "board/etc/OpenCL/vendors", TRUE);
+    g_setenv("RUSTICL_ENABLE", "panfrost", TRUE);
+    expect_finding(PANTHOR, 1, "Rusticl is not installed", "Mesa 25.2 or later");
+    expect_finding(PANTHOR
+                   "rm usr/lib/*/libmali* etc/OpenCL/vendors/*; "
+                   "echo libRusticlAbsent.so >etc/OpenCL/vendors/rusticl.icd; "
+                   "mkdir -p dev/dri lib/firmware/arm/mali/arch10.8; touch dev/dri/renderD128; "
+                   "mv lib/firmware/*.bin lib/firmware/arm/mali/arch10.8",
+                   1, "Mesa may be too old", "Mesa 24.1 is the first");
+    toy_use_mali("rusticl", "old-mesa");
+    expect_finding("true", 0, "Mesa 25.0.7-2 does not use", "-t trixie-backports");
+}
+
 Test(doctor, finds_an_nvidia_driver_without_its_vendor_file) {
     g_setenv("OCL_ICD_VENDORS", "board/etc/OpenCL/vendors", TRUE);
     expect_finding(

@@ -168,6 +168,22 @@ Test(driver, a_runner_that_leaks_is_replaced) {
     cr_assert_fail("one runner served throughout");
 }
 
+Test(driver, libmali_gets_its_builds_as_binaries) {
+    toy_use_mali("g6p0", "");
+    g_setenv("MALI_TEST_BUILDS", "builds", TRUE);
+    g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");
+    write_file("builds", "");
+    const WorkerProblem problem = toy_problem(100), probe = toy_problem(3);
+    const WorkerVariant variants[] = {FAULTY("compile-crash"), SOUND, FAULTY("none")};
+    cr_assert(worker_prebuild(worker, &problem, &probe, variants, 3, NULL));
+    if (worker_builders(worker) < 2)
+        cr_skip_test("this machine has room for one builder");
+    cr_assert_str_eq(shell_ok("wc -l <builds"), "2");
+    toy_expect(worker, variants[1], VERDICT_OK, "");
+    toy_expect(worker, variants[2], VERDICT_OK, "");
+    cr_assert_str_eq(shell_ok("wc -l <builds"), "2");
+}
+
 Test(driver, prebuilding_fills_the_cache_and_launches_nothing_on_a_gpu) {
     if (tuned_cpu_threads() < 2)
         cr_skip_test("one core builds nothing ahead");

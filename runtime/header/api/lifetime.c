@@ -44,10 +44,15 @@ int tuned_create(tuned_ctx **result, const tuned_options *options) {
                           TUNED_MAX_THREADS, options->threads);
     if (!options->allocator.allocate != !options->allocator.release)
         return TUNED_FAIL(NULL, TUNED_ERROR_ARGUMENT, "an allocator needs both of its functions");
+    const size_t folder_length = options->cache_folder ? strlen(options->cache_folder) : 0;
+    if (folder_length > TUNED_MAX_FOLDER)
+        return TUNED_FAIL(NULL, TUNED_ERROR_ARGUMENT,
+                          "the cache folder's name is over %d bytes long", TUNED_MAX_FOLDER);
 
     const tuned_allocator allocator =
         options->allocator.allocate ? options->allocator : *tuned_default_allocator();
-    tuned_ctx *ctx = (tuned_ctx *)allocator.allocate(allocator.user, sizeof(tuned_ctx_block));
+    tuned_ctx *ctx = (tuned_ctx *)allocator.allocate(allocator.user,
+                                                     sizeof(tuned_ctx_block) + folder_length + 1);
     if (!ctx)
         return TUNED_FAIL(NULL, TUNED_ERROR_MEMORY, "no memory for a context");
     if ((uintptr_t)ctx % TUNED_ALIGNMENT) {
@@ -57,6 +62,9 @@ int tuned_create(tuned_ctx **result, const tuned_options *options) {
 
     memset(ctx, 0, sizeof(tuned_ctx_block));
     ctx->cl = &((tuned_ctx_block *)ctx)->cl;
+    if (folder_length)
+        ctx->cache_folder =
+            (char *)memcpy((tuned_ctx_block *)ctx + 1, options->cache_folder, folder_length + 1);
     tuned_start_turns(&ctx->turns);
     ctx->references = 1;
     ctx->allocator = allocator;

@@ -11,11 +11,33 @@ typedef struct tuned_cl_block {
     size_t bytes;
 } tuned_cl_block;
 
-/* A read that is on the queue: its bytes go from `from` to `to` once the queue has finished. */
+/* A kernel that has been built. */
+typedef struct tuned_cl_kernel {
+    struct tuned_cl_kernel *next;
+    uint64_t program_id;
+    const char *options, *name; /* these and the next are in the same block */
+    const char *source_options; /* with the registers, which a build from a binary refuses */
+    int registers, group_batch;
+    int is_from_binary;
+    tuned_cl_program_id program;
+    tuned_cl_kernel_id kernel;
+    uint64_t local_memory; /* what it declares, without its arguments */
+} tuned_cl_kernel;
+
+/* How bytes pass between host and device; transfer.c says when each is used. */
+typedef enum tuned_cl_way {
+    TUNED_WAY_UNKNOWN,
+    TUNED_WAY_MAP,
+    TUNED_WAY_COPY,
+    TUNED_WAY_PINNED
+} tuned_cl_way;
+
+/* A read whose bytes go to `to` once the queue has finished. */
 typedef struct tuned_cl_arrival {
-    void *to, *from;
-    size_t bytes;
-    tuned_cl_mem mapped; /* the buffer that `from` maps, or NULL for pinned memory */
+    tuned_cl_way way;
+    tuned_cl_mem buffer;
+    size_t offset, bytes;
+    void *to, *from; /* `from` is mapped or pinned memory */
 } tuned_cl_arrival;
 
 typedef struct tuned_cl {
@@ -29,7 +51,8 @@ typedef struct tuned_cl {
     int queued;
     int64_t launches, buffers, deliveries; /* how many there have been */
     double unflushed_work;
-    struct tuned_cl_kernel *kernels;
+    tuned_cl_kernel *kernels;
+    tuned_cl_way write_way, read_way; /* where the two share memory */
     tuned_cl_block scratch, staging[TUNED_MAX_TENSORS];
     tuned_cl_mem pinned;
     void *pinned_data;
@@ -57,7 +80,21 @@ TUNED_PRIVATE int tuned_cl_create_buffer(tuned_ctx *ctx, size_t bytes, int in_ho
                                          tuned_cl_mem *buffer);
 TUNED_PRIVATE int tuned_cl_grow(tuned_ctx *ctx, tuned_cl_block *block, size_t bytes);
 TUNED_PRIVATE void tuned_cl_drop_buffers(tuned_ctx *ctx);
+
+/* Leaves the launch's kernel first in the list, where the next call finds it soonest. */
+TUNED_PRIVATE int tuned_cl_fetch_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch);
 TUNED_PRIVATE void tuned_cl_drop_kernels(tuned_ctx *ctx);
+
+/* A hash of all that a binary depends on: device, driver, source and options. */
+TUNED_PRIVATE uint64_t tuned_cl_binary_key(const tuned_cl *cl, const tuned_cl_program *source,
+                                           const char *options);
+
+/* The built program, or NULL unless the cache folder has a sound binary that the driver takes. */
+TUNED_PRIVATE tuned_cl_program_id tuned_cl_load_binary(tuned_ctx *ctx, uint64_t key,
+                                                       const char *options);
+
+/* Does nothing without a cache folder. One that cannot be written to only leaves a reason. */
+TUNED_PRIVATE void tuned_cl_save_binary(tuned_ctx *ctx, uint64_t key, tuned_cl_program_id program);
 
 /* `data` may change as soon as this returns. */
 TUNED_PRIVATE int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset,

@@ -35,6 +35,9 @@ enum {
     TUNED_CL_QUEUE_PROPERTIES = 0x1093,
     TUNED_CL_MEM_SIZE = 0x1102,
     TUNED_CL_MEM_CONTEXT = 0x1106,
+    TUNED_CL_PROGRAM_DEVICES = 0x1163,
+    TUNED_CL_PROGRAM_BINARY_SIZES = 0x1165,
+    TUNED_CL_PROGRAM_BINARIES = 0x1166,
     TUNED_CL_PROGRAM_BUILD_LOG = 0x1183,
     TUNED_CL_KERNEL_LOCAL_MEM_SIZE = 0x11B2,
     TUNED_CL_DEVICE_SCHEDULING_CONTROLS_ARM = 0x41E4,
@@ -86,6 +89,9 @@ enum {
     X(int, EnqueueUnmapMemObject, tuned_cl_queue, tuned_cl_mem, void *, TUNED_CL_EVENTS)           \
     X(tuned_cl_program_id, CreateProgramWithSource, tuned_cl_context, uint32_t, const char **,     \
       const size_t *, int *)                                                                       \
+    X(tuned_cl_program_id, CreateProgramWithBinary, tuned_cl_context, uint32_t,                    \
+      const tuned_cl_device_id *, const size_t *, const unsigned char **, int *, int *)            \
+    X(int, GetProgramInfo, tuned_cl_program_id, TUNED_CL_INFO)                                     \
     X(int, BuildProgram, tuned_cl_program_id, uint32_t, const tuned_cl_device_id *, const char *,  \
       void (*)(tuned_cl_program_id, void *), void *)                                               \
     X(int, GetProgramBuildInfo, tuned_cl_program_id, tuned_cl_device_id, TUNED_CL_INFO)            \

@@ -1,11 +1,15 @@
-/* Moving bytes between host and device. Where they share memory the buffer is mapped. Elsewhere
- * bytes pass through a pinned block, which moves them several times faster than pageable memory
- * does and lets a write return before the queue gets to it. */
+/* Moving bytes between host and device. Where they share memory, either the buffer is mapped or the
+ * driver copies, whichever measures faster: mapping is free in some drivers, and in others is one
+ * more copy. Elsewhere bytes pass through a pinned block, which moves them several times faster
+ * than pageable memory does and lets a write return before the queue gets to it. */
 #include "runtime/header/opencl/device.h"
 #include "runtime/header/threads/pool.h"
 
+#include <time.h>
+
 #define TUNED_PINNED_BYTES ((size_t)32 << 20)
 #define TUNED_PINNED_PIECE ((size_t)4 << 20) /* one is on the bus while the next is copied */
+#define TUNED_TRIAL_BYTES ((size_t)1 << 20)
 
 static int tuned_cl_enqueue_map(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, size_t bytes,
                                 uint64_t access, uint32_t blocking, void **data) {
@@ -36,17 +40,28 @@ int tuned_cl_unmap(tuned_ctx *ctx, struct _cl_mem *buffer, void *data) {
     return tuned_cl_status(ctx, "clEnqueueUnmapMemObject", code);
 }
 
+static int tuned_cl_deliver(tuned_ctx *ctx, const tuned_cl_arrival *arrival) {
+    tuned_cl *cl = ctx->cl;
+    cl->deliveries++;
+    if (arrival->way == TUNED_WAY_COPY)
+        return tuned_cl_status(ctx, "clEnqueueReadBuffer",
+                               cl->api.EnqueueReadBuffer(cl->queue, arrival->buffer, 1,
+                                                         arrival->offset, arrival->bytes,
+                                                         arrival->to, 0, NULL, NULL));
+    tuned_copy_bytes(ctx, arrival->to, arrival->from, arrival->bytes);
+    return TUNED_OK;
+}
+
 int tuned_cl_wait(tuned_ctx *ctx) {
     tuned_cl *cl = ctx->cl;
     int status = tuned_cl_status(ctx, "clFinish", cl->api.Finish(cl->queue));
     for (int index = 0; index < cl->arrival_count; index++) {
         const tuned_cl_arrival *arrival = &cl->arrivals[index];
-        if (!status) {
-            tuned_copy_bytes(ctx, arrival->to, arrival->from, arrival->bytes);
-            cl->deliveries++;
-        }
-        const int unmapped =
-            arrival->mapped ? tuned_cl_unmap(ctx, arrival->mapped, arrival->from) : TUNED_OK;
+        if (!status)
+            status = tuned_cl_deliver(ctx, arrival);
+        const int unmapped = arrival->way == TUNED_WAY_MAP
+                                 ? tuned_cl_unmap(ctx, arrival->buffer, arrival->from)
+                                 : TUNED_OK;
         status = status ? status : unmapped;
     }
     cl->arrival_count = cl->queued = 0;
@@ -82,11 +97,16 @@ static int tuned_cl_send_pinned(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offs
     return tuned_cl_status(ctx, "clEnqueueWriteBuffer", code);
 }
 
-int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, const void *data,
-                   size_t bytes) {
+static int tuned_cl_write_by(tuned_ctx *ctx, tuned_cl_way way, tuned_cl_mem buffer, size_t offset,
+                             const void *data, size_t bytes) {
+    const tuned_cl *cl = ctx->cl;
     void *space = NULL;
     int status = TUNED_OK;
-    if (ctx->cl->limits.shared_memory) {
+    if (way == TUNED_WAY_COPY && bytes)
+        return tuned_cl_status(
+            ctx, "clEnqueueWriteBuffer",
+            cl->api.EnqueueWriteBuffer(cl->queue, buffer, 1, offset, bytes, data, 0, NULL, NULL));
+    if (way == TUNED_WAY_MAP) {
         if ((status = tuned_cl_map_to_write(ctx, buffer, offset, bytes, &space)))
             return status;
         tuned_copy_bytes(ctx, space, data, bytes);
@@ -103,27 +123,90 @@ int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, const voi
     return status;
 }
 
-int tuned_cl_read(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, void *data, size_t bytes) {
+static int tuned_cl_read_by(tuned_ctx *ctx, tuned_cl_way way, tuned_cl_mem buffer, size_t offset,
+                            void *data, size_t bytes) {
     tuned_cl *cl = ctx->cl;
-    const size_t step = cl->limits.shared_memory ? bytes : TUNED_PINNED_BYTES;
+    const size_t step = way == TUNED_WAY_PINNED ? TUNED_PINNED_BYTES : bytes;
     for (size_t done = 0; done < bytes; done += step) {
         const size_t piece = (size_t)tuned_min((int64_t)(bytes - done), (int64_t)step);
-        tuned_cl_arrival arrival = {(char *)data + done, NULL, piece, NULL};
-        int status;
-        if (cl->limits.shared_memory) {
-            arrival.mapped = buffer;
+        tuned_cl_arrival arrival = {way, buffer, offset + done, piece, (char *)data + done, NULL};
+        int status = TUNED_OK;
+        if (way == TUNED_WAY_MAP)
             status = tuned_cl_enqueue_map(ctx, buffer, offset, bytes, TUNED_CL_MAP_READ, 0,
                                           &arrival.from);
-        } else if (!(status = tuned_cl_take_pinned(ctx, piece, &arrival.from))) {
+        else if (way == TUNED_WAY_PINNED &&
+                 !(status = tuned_cl_take_pinned(ctx, piece, &arrival.from)))
             status = tuned_cl_status(ctx, "clEnqueueReadBuffer",
                                      cl->api.EnqueueReadBuffer(cl->queue, buffer, 0, offset + done,
                                                                piece, arrival.from, 0, NULL, NULL));
-        }
         if (status)
             return status;
         cl->arrivals[cl->arrival_count++] = arrival;
     }
     return TUNED_OK;
+}
+
+/* The seconds of the fastest of a few transfers, or infinity if one fails. */
+static double tuned_cl_time_way(tuned_ctx *ctx, tuned_cl_way way, int writes, tuned_cl_mem buffer,
+                                void *data) {
+    double fastest = INFINITY;
+    for (int trial = 0; trial < 3; trial++) {
+        struct timespec start, end;
+        timespec_get(&start, TIME_UTC);
+        const int status = writes ? tuned_cl_write_by(ctx, way, buffer, 0, data, TUNED_TRIAL_BYTES)
+                                  : tuned_cl_read_by(ctx, way, buffer, 0, data, TUNED_TRIAL_BYTES);
+        if (tuned_cl_wait(ctx) || status)
+            return INFINITY;
+        timespec_get(&end, TIME_UTC);
+        const double seconds =
+            (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+        fastest = seconds < fastest ? seconds : fastest;
+    }
+    return fastest;
+}
+
+/* A copy has to lead by a fifth, so that noise does not make one process choose unlike the next. */
+static tuned_cl_way tuned_cl_faster_way(tuned_ctx *ctx, int writes, tuned_cl_mem buffer,
+                                        void *data) {
+    const double copying = tuned_cl_time_way(ctx, TUNED_WAY_COPY, writes, buffer, data);
+    const double mapping = tuned_cl_time_way(ctx, TUNED_WAY_MAP, writes, buffer, data);
+    return copying < 0.8 * mapping ? TUNED_WAY_COPY : TUNED_WAY_MAP;
+}
+
+/* To a processor, a mapping is the buffer itself. */
+static void tuned_cl_measure_ways(tuned_ctx *ctx) {
+    tuned_cl *cl = ctx->cl;
+    cl->write_way = cl->read_way = TUNED_WAY_MAP;
+    void *data =
+        tuned_cl_is_processor(&cl->api, cl->device) ? NULL : tuned_alloc(ctx, TUNED_TRIAL_BYTES);
+    tuned_cl_mem buffer = NULL;
+    if (data && !tuned_cl_create_buffer(ctx, TUNED_TRIAL_BYTES, 1, &buffer)) {
+        const int64_t deliveries = cl->deliveries; /* those here change no tensor */
+        memset(data, 0, TUNED_TRIAL_BYTES);
+        cl->write_way = tuned_cl_faster_way(ctx, 1, buffer, data);
+        cl->read_way = tuned_cl_faster_way(ctx, 0, buffer, data);
+        cl->deliveries = deliveries;
+    }
+    tuned_cl_dealloc(ctx, buffer);
+    tuned_dealloc(ctx, data);
+}
+
+static tuned_cl_way tuned_cl_choose_way(tuned_ctx *ctx, int writes) {
+    const tuned_cl *cl = ctx->cl;
+    if (!cl->limits.shared_memory)
+        return TUNED_WAY_PINNED;
+    if (cl->write_way == TUNED_WAY_UNKNOWN)
+        tuned_cl_measure_ways(ctx);
+    return writes ? cl->write_way : cl->read_way;
+}
+
+int tuned_cl_write(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, const void *data,
+                   size_t bytes) {
+    return tuned_cl_write_by(ctx, tuned_cl_choose_way(ctx, 1), buffer, offset, data, bytes);
+}
+
+int tuned_cl_read(tuned_ctx *ctx, tuned_cl_mem buffer, size_t offset, void *data, size_t bytes) {
+    return tuned_cl_read_by(ctx, tuned_cl_choose_way(ctx, 0), buffer, offset, data, bytes);
 }
 
 /* The units that the host can reach at one time, of which a task takes `run`. */

@@ -9,6 +9,8 @@
 #define TUNED_ALIGNMENT 64
 #define TUNED_MAX_THREADS 1024
 #define TUNED_REASON_SIZE 1024
+#define TUNED_PATH_SIZE 4096
+#define TUNED_MAX_FOLDER 4000 /* which leaves room for a file's name */
 
 struct tuned_ctx {
     int references; /* its opener, its handles and its owned storage */
@@ -26,6 +28,7 @@ struct tuned_ctx {
 
     struct tuned_pool *pool; /* NULL until a call needs threads */
     struct tuned_cl *cl;
+    char *cache_folder;          /* or NULL */
     struct tuned_router *router; /* one block, or NULL without a catalog */
     const char *last_variant;
     tuned_place last_place;

@@ -35,6 +35,10 @@ int tuned_libc_setaffinity(int thread, size_t size, const void *set) __asm__("sc
 int tuned_libc_getcpu(void) __asm__("sched_getcpu");
 int tuned_libc_sigmask(int how, const void *set, void *old) __asm__("pthread_sigmask");
 int tuned_libc_memalign(void **block, size_t alignment, size_t bytes) __asm__("posix_memalign");
+int tuned_libc_mkdir(const char *path, unsigned mode) __asm__("mkdir");
+int tuned_libc_mkstemp(char *pattern) __asm__("mkstemp");
+long tuned_libc_write(int descriptor, const void *bytes, size_t count) __asm__("write");
+int tuned_libc_close(int descriptor) __asm__("close");
 int tuned_libc_usleep(unsigned microseconds) __asm__("usleep");
 long tuned_libc_syscall(long number, ...) __asm__("syscall");
 int tuned_libc_madvise(void *block, size_t bytes, int advice) __asm__("madvise");
