@@ -83,7 +83,7 @@ return {
     func = "static",
     inline = "TUNED_INLINE",
     stream_fence = "",
-    capabilities = { fma_lane = true, dot_i8 = true },
+    capabilities = { fma_lane = true, dot_i8 = true, slow_to_f32 = true },
     f32 = real("float", 32),
     f64 = real("double", 64),
     i32 = {
@@ -95,10 +95,14 @@ return {
         load = "vld1q_s32($1)",
         store = "vst1q_s32($1, $2)",
         add = "vaddq_s32($1, $2)",
+        sub = "vsubq_s32($1, $2)",
+        mul_add = "vmlaq_s32($3, $1, $2)",
+        right = "vshrq_n_s32($1, $2)",
         max = "vmaxq_s32($1, $2)",
         mask_gt = mask("int32x4_t", "vcgtq_s32", 32),
         to_f32 = "vcvtq_f32_s32($1)",
         from_f32 = "vcvtq_s32_f32($1)",
+        as_f32 = "vreinterpretq_f32_s32($1)",
     },
     bits = {
         mask = "vandq_s8($1, vreinterpretq_s8_u32(vdupq_n_u32($2)))",
@@ -106,6 +110,7 @@ return {
         left = "vreinterpretq_s8_u32(vreinterpretq_u32_s8($1) << ($2))",
         right = "vreinterpretq_s8_u32(vreinterpretq_u32_s8($1) >> ($2))",
         to_f32 = "vcvtq_f32_s32(vreinterpretq_s32_s8($1))",
+        as_i32 = "vreinterpretq_s32_s8($1)",
     },
     i8 = {
         type = "int8x16_t",
@@ -114,6 +119,8 @@ return {
         limit = 127,
         dot_registers = 2,
         load = "vld1q_s8((const int8_t *)($1))",
+        lower = "vsubq_s8($1, vdupq_n_s8($2))",
+        top = "vreinterpretq_s8_u8(vshrq_n_u8(vreinterpretq_u8_s8($1), 8 - $2))",
         splat4 = { signature = "int8x16_t @(const void *from)", body = [[
     int32_t four;
     memcpy(&four, from, sizeof four);

@@ -1,8 +1,9 @@
+---Volatile keeps these in the order written. Else gcc moves a tile's loads up, and spills its sums.
 ---@param lane integer
 ---@return table<string, string>
 local function dot_lane(lane)
     return { signature = "int32x4_t @(int32x4_t sum, int8x16_t a, int8x16_t b)", body = [[
-    __asm__("sdot %0.4s, %1.16b, %2.4b[]] .. lane .. [[]" : "+w"(sum) : "w"(a), "w"(b));
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[]] .. lane .. [[]" : "+w"(sum) : "w"(a), "w"(b));
     return sum;]] }
 end
 

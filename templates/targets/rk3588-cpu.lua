@@ -6,6 +6,21 @@ return {
     -- The GPU's shapes, so that dispatch can weigh one against the other.
     shapes = require("targets").get("mali-g610").shapes,
 
+    -- The defaults use all eight cores. These keep to the four big ones, whose vector pipes limit
+    -- prompts alike in any tile that fits the registers, so the tiles differ in what they load.
+    starts = {
+        qgemv = {
+            { params = { cores = "0xf0" } },
+            { template = "tiles", params = { cores = "0xf0", tile_vectors = 2, tile_batch = 5 } },
+            { template = "tiles", params = { cores = "0xf0", tile_vectors = 4, tile_batch = 2 } },
+            -- Short tasks, so that no big core waits long for a little one.
+            { template = "tiles", params = { tile_vectors = 1, tile_batch = 8, chunk_size = 64 } },
+            { template = "panels", params = { chunk_size = 128 } },
+            { template = "panels", params = { cores = "0xf0", unroll = 1, prefetch = 512 } },
+            { template = "panels", params = { cores = "0xf0", prefetch = 0 } },
+        },
+    },
+
     -- LLVM's nearest model of the Cortex-A76: the one by that name is an older core's.
     inspector = { tool = "llvm-mca", cpu = "neoverse-n1", products_per_cycle = 2 },
 

@@ -185,6 +185,22 @@ local PLAIN_F32 = { mul = infix("*"), sub = infix("-"), splat = tostring }
 local PLAIN_BITS = { mask = infix("&"), merge = infix("|"), left = infix("<<"),
     right = infix(">>"), to_f32 = function(word) return "(float)(int)" .. word end }
 
+---One of group g's numbers as it is stored: a signed byte in the top of a word, or else unsigned.
+---@param block Decoder
+---@param number table one of a format's `numbers`
+---@return string
+function formats.stored_number(block, number)
+    local bits = block.bits or PLAIN_BITS
+    if number.fields.signed then
+        local pair = bits.left(block.word((block.word_group or "g") .. " / 2"), "16 - g % 2 * 16")
+        return bits.mask(number.run == 0 and bits.left(pair, 8) or pair, "0xff000000u")
+    end
+    local low, high = number.parts[1], number.parts[2]
+    local top = high and bits.left(bits.right(block.word(high.word), "4 * g"), 4 - high.shift)
+    local whole = bits.mask(bits.right(block.word(low.word), "4 * g"), 15)
+    return top and bits.merge(whole, bits.mask(top, 48)) or whole
+end
+
 ---The factors of group g: for each run its scale, then any minimum.
 ---@param format Format
 ---@param block Decoder
@@ -198,15 +214,10 @@ function formats.factors(format, block)
     -- A signed byte moved to the top of its word reads as 2^24 times itself.
     local function with_byte(number)
         local unit = f32.mul(half(number), f32.splat("(1.0f / 16777216)"))
-        local pair = bits.left(block.word((block.word_group or "g") .. " / 2"), "16 - g % 2 * 16")
-        local top = bits.mask(number.run == 0 and bits.left(pair, 8) or pair, "0xff000000u")
-        return f32.mul(unit, bits.to_f32(top))
+        return f32.mul(unit, bits.to_f32(formats.stored_number(block, number)))
     end
     local function with_nibbles(number)
-        local low, high, zero = number.parts[1], number.parts[2], number.fields.zero
-        local top = high and bits.left(bits.right(block.word(high.word), "4 * g"), 4 - high.shift)
-        local whole = bits.mask(bits.right(block.word(low.word), "4 * g"), 15)
-        local value = bits.to_f32(top and bits.merge(whole, bits.mask(top, 48)) or whole)
+        local value, zero = bits.to_f32(formats.stored_number(block, number)), number.fields.zero
         return f32.mul(half(number), zero > 0 and f32.sub(value, f32.splat(zero .. ".0f")) or value)
     end
     local scale = format.scale

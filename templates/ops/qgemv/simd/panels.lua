@@ -31,17 +31,23 @@ return {
     },
     default = function(setting)
         -- Only a dot product of one instruction makes chains long enough to need interleaving.
-        local isa = setting.isa
-        return { tile_vectors = isa.registers // 16, unroll = isa.i8.dot_registers > 0 and 1 or 2,
+        -- A block's converted halves leave no registers for that.
+        local isa, format = setting.isa, formats.get(setting.shape.format --[[@as string]])
+        local interleaves = isa.i8.dot_registers == 0 and not dots.keeps_halves(format, isa)
+        return { tile_vectors = isa.registers // 16, unroll = interleaves and 2 or 1,
             block_size = 64, chunk_size = 512, prefetch = 2048, threads = 0 }
     end,
-    starts = {
-        { unroll = 4 },
-        { unroll = 6 },
-        { tile_vectors = 4, prefetch = 1024, chunk_size = 2048 },
-        { tile_vectors = 3, prefetch = 1024 },
-        { prefetch = 4096, chunk_size = 2048 },
-        { prefetch = 0, chunk_size = 2048 },
-    },
+    starts = function(setting)
+        -- Picking lanes takes a register for each token, so larger tiles would spill.
+        local starts = setting.isa.i8.dot_lane0 and { { tile_vectors = 1, unroll = 4 } } or {
+            { unroll = 4 },
+            { unroll = 6 },
+            { tile_vectors = 4, prefetch = 1024, chunk_size = 2048 },
+            { tile_vectors = 3, prefetch = 1024 },
+        }
+        starts[#starts + 1] = { prefetch = 4096, chunk_size = 2048 }
+        starts[#starts + 1] = { prefetch = 0, chunk_size = 2048 }
+        return starts
+    end,
     layout = dots.layout,
 }

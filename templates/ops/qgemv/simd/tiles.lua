@@ -21,6 +21,9 @@ return {
     },
     constraints = {
         "tile_vectors * (2 * tile_batch + 1) < isa.registers",
+        -- Picking lanes takes a register for each token, and blocks of 32 take two for the bias.
+        "not isa.i8.dot_lane0 or tile_vectors * (2 * tile_batch + 1) + tile_batch"
+            .. " + (formats.get(shape.format).values == 32 and 2 or 0) <= isa.registers",
         "tile_vectors * tile_batch >= 4",
     },
     default = function(setting)
