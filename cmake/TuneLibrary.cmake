@@ -1,9 +1,10 @@
-# tune_add_library(NAME DB file [OPS op...] [TARGETS target...] [PREFIX name] [TEMPLATES dir...]
-#                  [SHARED])
+# tune_add_library(NAME [UNTUNED] [DB file] [OPS op...] [TARGETS target...] [ONLY field=value...]
+#                  [ISAS name...] [PARTS count] [PREFIX name] [TEMPLATES dir...] [SHARED])
 #
 # Adds the library NAME, which bakes tuned.h (or PREFIX.h) from a database or an export at build
 # time and compiles its implementation with the flags that were timed. Linking to it makes the
-# header available. When cross-compiling, set TUNE_EXECUTABLE to a `tune` for the build machine.
+# header available. With UNTUNED it needs no results, and takes those of DB once that file exists.
+# When cross-compiling, set TUNE_EXECUTABLE to a `tune` for the build machine.
 if(CMAKE_SCRIPT_MODE_FILE)
   # Run at build time, so that what `bake` warns of stands out as CMake's own warnings do.
   execute_process(COMMAND ${BAKE} RESULT_VARIABLE status ERROR_VARIABLE said)
@@ -18,11 +19,16 @@ if(CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 function(tune_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "DB;PREFIX" "OPS;TARGETS;TEMPLATES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;UNTUNED" "DB;PARTS;PREFIX"
+                        "ISAS;ONLY;OPS;TARGETS;TEMPLATES")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "tune_add_library(${name}): unknown arguments ${arg_UNPARSED_ARGUMENTS}")
-  elseif(NOT arg_DB)
-    message(FATAL_ERROR "tune_add_library(${name}): name the results with DB <file>")
+  elseif(NOT arg_DB AND NOT arg_UNTUNED)
+    message(FATAL_ERROR "tune_add_library(${name}): name the results with DB <file>, or say UNTUNED")
+  elseif(NOT DEFINED arg_PARTS)
+    set(arg_PARTS 1)
+  elseif(NOT arg_PARTS MATCHES "^[1-9][0-9]?$")
+    message(FATAL_ERROR "tune_add_library(${name}): PARTS must be from 1 to 99, not ${arg_PARTS}")
   endif()
   if(NOT arg_PREFIX)
     set(arg_PREFIX tuned)
@@ -36,18 +42,31 @@ function(tune_add_library name)
     set(program "${TUNE_EXECUTABLE}")
   endif()
 
-  get_filename_component(db "${arg_DB}" ABSOLUTE)
-  get_source_file_property(generated "${db}" GENERATED)
-  if(NOT EXISTS "${db}" AND NOT generated)
-    list(JOIN arg_OPS " " ops)
-    message(WARNING "tune_add_library(${name}): ${db} does not exist yet. Before building, make it "
-                    "with: tune --target cpu ${ops} --db ${db}")
+  set(inputs "")
+  set(options --prefix "${prefix}")
+  if(arg_DB)
+    get_filename_component(db "${arg_DB}" ABSOLUTE)
+    get_source_file_property(generated "${db}" GENERATED)
+    if(arg_UNTUNED AND NOT generated)
+      # The build configures again when the file comes or goes.
+      file(GLOB db CONFIGURE_DEPENDS "${db}")
+    elseif(NOT EXISTS "${db}" AND NOT generated)
+      list(JOIN arg_OPS " " ops)
+      message(WARNING "tune_add_library(${name}): ${db} does not exist yet. Before building, make "
+                      "it with: tune --target cpu ${ops} --db ${db}")
+    endif()
+    if(db)
+      list(APPEND inputs "${db}")
+      list(APPEND options --db "${db}")
+    endif()
   endif()
-  set(inputs "${db}")
-  set(options --db "${db}" --prefix "${prefix}")
-  foreach(target IN LISTS arg_TARGETS)
-    list(APPEND options --target "${target}")
-  endforeach()
+  if(arg_UNTUNED)
+    list(APPEND options --untuned)
+  endif()
+  list(TRANSFORM arg_TARGETS PREPEND --target=)
+  list(TRANSFORM arg_ONLY PREPEND --only=)
+  list(TRANSFORM arg_ISAS PREPEND --isa=)
+  list(APPEND options ${arg_TARGETS} ${arg_ONLY} ${arg_ISAS})
   foreach(templates IN LISTS arg_TEMPLATES)
     get_filename_component(templates "${templates}" ABSOLUTE)
     file(GLOB_RECURSE files CONFIGURE_DEPENDS "${templates}/*")
@@ -57,9 +76,16 @@ function(tune_add_library name)
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}_baked")
   set(header "${folder}/${prefix}.h")
-  set(source "${folder}/${prefix}.c")
-  file(CONFIGURE OUTPUT "${source}" CONTENT
-       "#define ${macro_prefix}_IMPLEMENTATION\n#include \"${prefix}.h\"\n")
+  set(sources "")
+  foreach(number RANGE 1 ${arg_PARTS})
+    math(EXPR part "${number} - 1")
+    set(source "${folder}/${prefix}_${part}.c")
+    list(APPEND sources "${source}")
+    string(CONCAT text "#define ${macro_prefix}_PARTS ${arg_PARTS}\n"
+           "#define ${macro_prefix}_PART ${part}\n"
+           "#define ${macro_prefix}_IMPLEMENTATION\n#include \"${prefix}.h\"\n")
+    file(CONFIGURE OUTPUT "${source}" CONTENT "${text}")
+  endforeach()
   set(bake "${program}" bake -o "${header}" ${options} ${arg_OPS})
   list(JOIN bake "$<SEMICOLON>" bake)
   add_custom_command(
@@ -70,9 +96,9 @@ function(tune_add_library name)
     VERBATIM)
 
   if(arg_SHARED)
-    add_library(${name} SHARED "${source}" "${header}")
+    add_library(${name} SHARED ${sources} "${header}")
   else()
-    add_library(${name} STATIC "${source}" "${header}")
+    add_library(${name} STATIC ${sources} "${header}")
   endif()
   set_target_properties(${name} PROPERTIES
     C_STANDARD 11 C_EXTENSIONS OFF C_VISIBILITY_PRESET default POSITION_INDEPENDENT_CODE ON

@@ -2,6 +2,7 @@
 #include "db/sql.h"
 
 #define RANKED "coalesce(ranked_ms, time_ms)"
+#define LATEST_RUN "(SELECT id FROM run WHERE setup = s.id ORDER BY started DESC, id LIMIT 1)"
 
 static gboolean add_latest_run(sqlite3_stmt *row, void *setups, G_GNUC_UNUSED GError **error) {
     json_object_set_new(setups, (const char *)sqlite3_column_text(row, 0), sql_row(row));
@@ -12,11 +13,10 @@ static gboolean add_latest_run(sqlite3_stmt *row, void *setups, G_GNUC_UNUSED GE
 static json_t *with_facts(Store *store, json_t *rows, GError **error) {
     json_auto_t *setups = json_object(), *owned = rows;
     if (!rows ||
-        !sql_each(
-            store, error, add_latest_run, setups,
-            "SELECT CAST(s.id AS TEXT) AS setup, facts, profile FROM setup s CROSS JOIN run r"
-            " ON r.id = (SELECT id FROM run WHERE setup = s.id ORDER BY started DESC, id LIMIT 1)",
-            ""))
+        !sql_each(store, error, add_latest_run, setups,
+                  "SELECT CAST(s.id AS TEXT) AS setup, facts, profile FROM setup s CROSS JOIN run r"
+                  " ON r.id = " LATEST_RUN,
+                  ""))
         return NULL;
     size_t index;
     json_t *row;
@@ -52,21 +52,35 @@ static void winner_free(void *winner) {
     g_free(winner);
 }
 
+/* As the view `winners`, but processors that share a name, as those of virtual machines do, keep
+ * their own winners if their identities or features differ. */
+#define WINNERS_BY_KIND                                                                            \
+    "WITH kind AS MATERIALIZED (SELECT s.id, s.target, s.model, iif(s.backend = 'simd',"           \
+    "  json_extract(r.facts, '$.identity', '$.features'), '') AS kind FROM setup s CROSS JOIN"     \
+    "  run r ON r.id = " LATEST_RUN " WHERE s.backend IN ('simd', 'opencl')),"                     \
+    " placed AS (SELECT c.problem_id, c.variant_id, k.kind, row_number() OVER ("                   \
+    "  PARTITION BY k.target, k.model, k.kind, p.op, p.shape"                                      \
+    "  ORDER BY p.stale OR m.outdated, p.data IS NULL, c.stamp DESC, p.id) AS place"               \
+    "  FROM champions c CROSS JOIN problem p ON p.id = c.problem_id"                               \
+    "  CROSS JOIN kind k ON k.id = p.setup"                                                        \
+    "  CROSS JOIN measurement m ON m.problem = c.problem_id AND m.variant = c.variant_id)"
+
 GPtrArray *store_winners(Store *store, GError **error) {
     json_auto_t *rows = with_facts(
         store,
         sql_rows(
             store, error,
-            "SELECT w.target, w.backend, w.device, w.model, w.machine, w.driver, w.compiler,"
+            WINNERS_BY_KIND
+            " SELECT w.target, w.backend, w.device, w.model, w.machine, w.driver, w.compiler,"
             " w.flags, w.threads, CAST(p.setup AS TEXT) AS setup, w.op, p.signature, w.shape,"
             " w.data, w.cache, w.residence, w.weight, w.stale, w.variant, w.template, w.params,"
             " w.ranked_ms AS time_ms, w.time_ms AS measured_ms, w.prepare_ms, w.write_ms,"
             " w.kernel_ms, w.read_ms, w.problem_id, w.variant_id,"
             " (SELECT " RANKED " FROM label l JOIN measurement d USING (problem, variant)"
             "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms"
-            " FROM winners w CROSS JOIN problem p ON p.id = w.problem_id"
-            " WHERE w.backend IN ('simd', 'opencl') AND p.setup IN (SELECT setup FROM run)"
-            " ORDER BY w.target, w.model, w.op, w.shape",
+            " FROM placed CROSS JOIN results w USING (problem_id, variant_id)"
+            " CROSS JOIN problem p ON p.id = w.problem_id WHERE place = 1"
+            " ORDER BY w.target, w.model, w.op, kind, w.shape",
             ""),
         error);
     if (!rows)

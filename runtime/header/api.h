@@ -71,6 +71,7 @@ typedef struct tuned_options {
     tuned_thread_pool pool;
     struct _cl_command_queue *queue; /* an in-order queue for all OpenCL work; it is retained */
     const char *cache_folder;        /* where built OpenCL programs are kept for later processes */
+    const char *record; /* a workload file, to which the shapes of the calls are added */
 } tuned_options;
 
 /* `options` may be NULL. On failure *ctx is NULL, and tuned_reason(NULL) says why. */
@@ -91,6 +92,9 @@ TUNED_API const char *tuned_last_variant(const tuned_ctx *ctx);
 
 /* Where the latest op ran, which is where its tensors are best kept. */
 TUNED_API tuned_place tuned_last_place(const tuned_ctx *ctx);
+
+/* The most threads that the latest op used at once on the host, the caller's among them, or 0. */
+TUNED_API int tuned_last_threads(const tuned_ctx *ctx);
 
 /* How many blocks of host or device memory the context has asked for so far. */
 TUNED_API int64_t tuned_allocations(const tuned_ctx *ctx);

@@ -11,7 +11,7 @@ Mock mock;
 static tuned_op op;
 static tuned_target targets[CAPACITY];
 static tuned_variant variants[CAPACITY];
-static tuned_point points[CAPACITY];
+static tuned_region regions[CAPACITY];
 static tuned_timing timings[CAPACITY];
 static tuned_catalog catalog;
 static int timing_count;
@@ -137,7 +137,7 @@ void mock_begin(int which) {
         op.roles[TENSOR_W] = TUNED_ROLE_PREPARE;
         op.prepare_fields = 1 << FIELD_WEIGHTS;
     }
-    catalog = (tuned_catalog){&op, targets, layouts, variants, points, timings, 0, 0, 0};
+    catalog = (tuned_catalog){&op, targets, layouts, variants, regions, timings, 0, 0};
     timing_count = 0;
     mock = (Mock){0};
 }
@@ -181,45 +181,46 @@ tuned_variant *mock_variant(const char *label, int layout) {
                                .layout = op.prepare_fields ? layout : TUNED_NONE,
                                .target = target,
                                .place = place,
-                               .isa = "",
                                .features = "",
                                .probe = {3, 1}};
     return variant;
 }
 
 tuned_variant *mock_default(const char *isa, const char *features) {
+    tuned_target *target = mock_target(isa, TUNED_HOST);
+    target->is_isa = 1;
+    target->features = features;
     tuned_variant *variant = mock_variant(isa, 0);
-    variant->run = run_on_host;
-    variant->place = TUNED_HOST;
     variant->target = TUNED_NONE;
-    variant->is_default = 1;
     variant->is_verified = 0;
-    variant->isa = isa;
     variant->features = features;
+    mock_region(0, INT64_MAX)->is_default = 1;
+    mock_timing(isa, 1);
     return variant;
 }
 
-tuned_point *mock_point(int64_t n, int64_t weights) {
-    catalog.point_count++;
-    points[op.point_count] = (tuned_point){
-        .shape = {n, weights}, .target = catalog.target_count - 1, .first_timing = timing_count};
-    return &points[op.point_count++];
+tuned_region *mock_region(int64_t least, int64_t most) {
+    regions[op.region_count] = (tuned_region){.bounds = {{least, most}, {0, INT64_MAX}},
+                                              .measured = {{least, most}, {1, 1}},
+                                              .target = catalog.target_count - 1,
+                                              .first_timing = timing_count};
+    return &regions[op.region_count++];
 }
 
 tuned_timing *mock_timing(const char *label, double run_ms) {
     int variant = 0;
     while (strcmp(variants[variant].label, label) != 0)
         variant++;
-    points[op.point_count - 1].timing_count++;
+    regions[op.region_count - 1].timing_count++;
     timings[timing_count] = (tuned_timing){.variant = variant, .run_ms = run_ms};
     return &timings[timing_count++];
 }
 
-tuned_point *mock_winner(const char *label, int64_t n, double run_ms) {
-    mock_variant(label, targets[catalog.target_count - 1].place == TUNED_HOST ? 0 : 2);
-    tuned_point *point = mock_point(n, op.prepare_fields != 0);
-    mock_timing(label, run_ms);
-    return point;
+tuned_region *mock_winner(const char *label, int64_t least, int64_t most) {
+    mock_variant(label, 0);
+    tuned_region *region = mock_region(least, most);
+    mock_timing(label, 1);
+    return region;
 }
 
 int mock_open(tuned_ctx **ctx, const char *target) {

@@ -34,14 +34,16 @@ tuned_target *mock_target(const char *name, tuned_place place);
 
 /* Of the latest target. Layouts 0 and 1 are on the host, and 2 is on the device. */
 tuned_variant *mock_variant(const char *label, int layout);
+
+/* A target for an instruction set, whose one variant has its name and serves every size. */
 tuned_variant *mock_default(const char *isa, const char *features);
 
-/* A point of the latest target, then timings for it, of variants by label. */
-tuned_point *mock_point(int64_t n, int64_t weights);
+/* A span of n on the latest target, then timings for it, of variants by label. */
+tuned_region *mock_region(int64_t least, int64_t most);
 tuned_timing *mock_timing(const char *label, double run_ms);
 
-/* A variant, a point and its timing at once. */
-tuned_point *mock_winner(const char *label, int64_t n, double run_ms);
+/* A variant on the host, a region and its timing at once. */
+tuned_region *mock_winner(const char *label, int64_t least, int64_t most);
 
 int mock_open(tuned_ctx **ctx, const char *target);
 

@@ -62,7 +62,7 @@ static int accepts_mode_0(const int64_t *shape) {
     return shape[2] == 0;
 }
 
-Test(dispatch, the_nearest_shape_whose_variant_can_run_is_used_and_then_a_default) {
+Test(dispatch, a_call_gets_its_regions_variant_if_that_can_serve_it_and_else_a_default) {
     mock_begin(MOCK_ADD);
     mock_target("server", TUNED_HOST);
     const char *labels[] = {"small", "exotic", "large"};
@@ -70,15 +70,17 @@ Test(dispatch, the_nearest_shape_whose_variant_can_run_is_used_and_then_a_defaul
         tuned_variant *variant = mock_variant(labels[i], 0);
         variant->accepts = accepts_mode_0;
         variant->features = i == 1 ? "no_such_feature" : "";
-        mock_point(1 << 6 * i, 0);
+        mock_region(100 * i, 100 * i + 99);
         mock_timing(labels[i], 1);
     }
     mock_default("future", "no_such_feature");
     mock_default("scalar", "");
     reopen(NULL);
     expect_at(2, "small");
-    expect_at(64, "large");
-    expect_at(100000, "large");
+    expect_at(99, "small");
+    expect_at(100, "scalar");
+    expect_at(200, "large");
+    expect_at(300, "scalar");
     OK(call_at(2, TUNED_HOST, 1));
     RAN("scalar");
 
@@ -86,7 +88,7 @@ Test(dispatch, the_nearest_shape_whose_variant_can_run_is_used_and_then_a_defaul
     cr_assert_eq(mock_open(&ctx, "future"), TUNED_ERROR_NO_TARGET);
     g_setenv("TUNED_TARGET", "typo", TRUE);
     cr_assert_eq(mock_open(&ctx, NULL), TUNED_ERROR_NO_TARGET);
-    REASON_HAS("\"typo\"; this header has: cpu, server");
+    REASON_HAS("\"typo\"; this header has: cpu, server, future, scalar");
     reopen("server");
     expect_at(2, "small");
 }
@@ -94,8 +96,8 @@ Test(dispatch, the_nearest_shape_whose_variant_can_run_is_used_and_then_a_defaul
 Test(dispatch, many_shapes_keep_their_own_routes) {
     mock_begin(MOCK_ADD);
     mock_target("cpu", TUNED_HOST);
-    mock_winner("small", 10, 1);
-    mock_winner("large", 1000, 1);
+    mock_winner("small", 0, 100);
+    mock_winner("large", 101, INT64_MAX);
     reopen(NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(9);
     for (int call = 0; call < 600; call++) {
@@ -104,16 +106,45 @@ Test(dispatch, many_shapes_keep_their_own_routes) {
     }
 }
 
-Test(dispatch, this_processors_target_beats_a_nearer_shape_of_another) {
+static char *own_features(void) {
+    GString *names = g_string_new(NULL);
+    for (int index = 0; tuned_cpu_feature(index); index++)
+        if (tuned_cpu_features() >> index & 1)
+            g_string_append_printf(names, "%s ", tuned_cpu_feature(index));
+    return g_string_free(names, FALSE);
+}
+
+Test(dispatch, a_lesser_processors_winner_does_not_displace_the_default_of_better_instructions) {
+    g_autofree char *features = own_features();
+    if (!*features)
+        cr_skip_test("this processor has no features to lack");
+    mock_begin(MOCK_ADD);
+    tuned_target *other = mock_target("laptop", TUNED_HOST);
+    other->identity.name = "another";
+    mock_winner("laptop", 0, INT64_MAX);
+    mock_default("wide", features);
+    mock_default("scalar", "");
+    reopen(NULL);
+    expect_at(8, "wide");
+    reopen("scalar");
+    expect_at(8, "laptop");
+    other->features = features;
+    reopen(NULL);
+    expect_at(8, "laptop");
+}
+
+Test(dispatch, this_processors_target_beats_another_which_adds_the_regions_that_it_lacks) {
     mock_begin(MOCK_ADD);
     mock_target("board", TUNED_HOST)->is_native = 0;
-    mock_winner("board", 8, 1);
+    mock_winner("board", 0, 9000);
     mock_target("laptop", TUNED_HOST)->identity.name = "another";
-    mock_winner("laptop", 8, 1);
-    mock_target("server", TUNED_HOST);
-    mock_winner("server", 5000, 1);
+    mock_winner("laptop", 0, 9000);
+    g_autofree char *features = own_features();
+    mock_target("server", TUNED_HOST)->features = features;
+    mock_winner("server", 0, 100);
     reopen(NULL);
     expect_at(8, "server");
+    expect_at(200, "laptop");
     reopen("laptop");
     expect_at(8, "laptop");
     close_all();
@@ -203,10 +234,10 @@ Test(dispatch, hints_choose_the_layout_and_each_call_a_variant_that_reads_it) {
     mock_variant("plain one", 0);
     mock_variant("packed one", 1);
     mock_variant("packed many", 1);
-    mock_point(1, 1);
+    mock_region(0, 20);
     mock_timing("plain one", 1);
     mock_timing("packed one", 1.5)->prepare_ms = 100;
-    mock_point(500, 1);
+    mock_region(21, 1000);
     mock_timing("packed many", 10)->prepare_ms = 100;
     mock_timing("plain one", 30);
     reopen(NULL);
@@ -214,6 +245,7 @@ Test(dispatch, hints_choose_the_layout_and_each_call_a_variant_that_reads_it) {
     OK(prepare((tuned_hints){0}));
     expect_at(1, "packed one");
     expect_at(400, "packed many");
+    expect_at(2000, "packed many"); /* no region holds it */
     OK(prepare((tuned_hints){.shape = {2}}));
     expect_at(400, "plain one");
     OK(prepare((tuned_hints){.shape = {400}, .calls = 2}));
@@ -229,7 +261,9 @@ static tuned_target *begin_with_device(int op, double cpu_ms) {
     mock_begin(op);
     tuned_target *target = mock_target("gpu", TUNED_DEVICE);
     mock_variant("gpu", 2);
-    mock_point(10000, op == MOCK_SHIFT)->cpu_ms = cpu_ms;
+    tuned_region *region = mock_region(0, INT64_MAX);
+    region->measured[0] = (tuned_span){10000, 10000};
+    region->cpu_ms = cpu_ms;
     mock_timing("gpu", 1)->transfer_ms = 4;
     mock_default("scalar", "");
     return target;

@@ -198,7 +198,7 @@ static void open_with_device(int op) {
     tuned_variant *variant = mock_variant("gpu", 2);
     plain_run = variant->run;
     variant->run = run_after_stop;
-    mock_point(1, op == MOCK_SHIFT);
+    mock_region(0, INT64_MAX);
     mock_timing("gpu", 1);
     mock_default("scalar", "");
     cr_assert_eq(mock_open(&ctx, NULL), TUNED_OK);

@@ -76,7 +76,43 @@ void baked_clear(Baked *baked) {
     json_decref(baked->record);
 }
 
+/* ---- What a header would run ---- */
+
+typedef struct {
+    const char *op, *target;
+    json_t *facts, *held_out;
+} Question;
+
+static gboolean is_evidence(const StoreWinner *winner, const void *data) {
+    const Question *question = data;
+    json_t *facts = json_object_get(winner->row, "facts");
+    for (size_t i = 0; i < json_array_size(question->held_out); i++)
+        if (!g_strcmp0(winner->shape, json_string_value(json_array_get(question->held_out, i))))
+            return FALSE;
+    return g_str_equal(winner->op, question->op) && g_str_equal(winner->target, question->target) &&
+           !g_strcmp0(row_text(facts, "name"), row_text(question->facts, "name")) &&
+           !g_strcmp0(row_text(facts, "identity"), row_text(question->facts, "identity"));
+}
+
+json_t *bake_picks(Store *store, Generator *generator, const char *op, const char *target,
+                   json_t *device_facts, json_t *shapes, json_t *held_out, GError **error) {
+    const Question question = {op, target, device_facts, held_out};
+    g_auto(Stored) stored = {0};
+    if (!bake_gather(store, generator, is_evidence, &question, &stored, error))
+        return NULL;
+    return generator_call(
+        generator, "picks", "of",
+        json_pack("[sO{sssO}O]", op, stored.record, "name", target, "facts", device_facts, shapes),
+        error);
+}
+
 /* ---- Warnings ---- */
+
+static void append_sources(GString *command, const CliOptions *options) {
+    cli_append_option(command, "--db", options->db_is_given ? options->db : NULL);
+    for (char **folder = options->templates; folder && *folder; folder++)
+        cli_append_option(command, "--templates", *folder);
+}
 
 /* The command that tunes a winner's op as it was tuned before, but for its shapes. */
 static GString *command_for(const StoreWinner *winner, const CliOptions *options) {
@@ -87,9 +123,7 @@ static GString *command_for(const StoreWinner *winner, const CliOptions *options
         g_string_append_printf(command, " --threads %d", winner->threads);
     cli_append_option(command, "--cache", winner->cache);
     cli_append_option(command, "--residence", winner->residence);
-    cli_append_option(command, "--db", options->db_is_given ? options->db : NULL);
-    for (char **folder = options->templates; folder && *folder; folder++)
-        cli_append_option(command, "--templates", *folder);
+    append_sources(command, options);
     return command;
 }
 
@@ -145,4 +179,23 @@ void bake_warn(const Baked *baked, const CliOptions *options) {
         g_printerr("note: %d of the winners come from templates that have changed, and were not "
                    "timed again\n",
                    untimed);
+    const int missed = (int)row_integer(baked->record, "missed");
+    if (missed)
+        g_printerr(
+            "note: to keep the header small, %d of the shapes get a variant that is over 3%% "
+            "slower than their winner, or was not timed on them\n",
+            missed);
+}
+
+void bake_warn_of_ops(const Baked *baked, const CliOptions *options) {
+    size_t index;
+    json_t *op;
+    json_array_foreach (json_object_get(baked->record, "unverified_ops"), index, op) {
+        g_autoptr(GString) command = g_string_new("tune --target cpu ");
+        g_string_append(command, json_string_value(op));
+        append_sources(command, options);
+        g_printerr("warning: %s has no verified kernel, so at most its reference serves. This "
+                   "verifies one:\n  %s\n",
+                   json_string_value(op), command->str);
+    }
 }

@@ -44,4 +44,14 @@ gboolean bake_text(Generator *generator, const char *function, json_t *arguments
  * database and templates of `options`. */
 void bake_warn(const Baked *baked, const CliOptions *options);
 
+/* Says which ops have no kernel at all, as a user's own have until a run has verified one. */
+void bake_warn_of_ops(const Baked *baked, const CliOptions *options);
+
+/* For each of `shapes`, the variant that a header baked now would run on the device of `target`,
+ * were the winners of `held_out` not stored: {hash, template, params, is_default}, or false where
+ * none serves. Both are lists of shapes as text, the second in their canonical form. A handle is
+ * taken to have full hints. */
+json_t *bake_picks(Store *store, Generator *generator, const char *op, const char *target,
+                   json_t *device_facts, json_t *shapes, json_t *held_out, GError **error);
+
 #endif

@@ -9,8 +9,17 @@
 /* An empty list names everything. */
 typedef struct {
     char **targets;
-    char **ops;
+    char **ops; /* borrowed */
+    char **only, **isas;
+    gboolean is_untuned;
 } Selection;
+
+static void selection_clear(Selection *selection) {
+    g_strfreev(selection->targets);
+    g_strfreev(selection->only);
+    g_strfreev(selection->isas);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 
 static gboolean is_named(char **names, const char *name) {
     return !names || !*names || g_strv_contains((const char *const *)names, name);
@@ -18,7 +27,8 @@ static gboolean is_named(char **names, const char *name) {
 
 static gboolean is_selected(const StoreWinner *winner, const void *data) {
     const Selection *selection = data;
-    return is_named(selection->targets, winner->target) && is_named(selection->ops, winner->op);
+    return (selection->is_untuned || is_named(selection->targets, winner->target)) &&
+           is_named(selection->ops, winner->op);
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -40,9 +50,16 @@ static const char **names_of(const GPtrArray *winners, gboolean of_ops) {
 
 static json_t *json_names(const char *const *names) {
     json_t *list = json_array();
-    for (; *names; names++)
-        json_array_append_new(list, json_string(*names));
+    for (; names && *names; names++)
+        json_array_append_new(list, json_string_nocheck(*names));
     return list;
+}
+
+/* As generator/lua/bake/selection.lua has it. */
+static json_t *json_selection(const Selection *selection) {
+    return json_pack("{so so so*}", "only", json_names((const char **)selection->only), "isas",
+                     json_names((const char **)selection->isas), "untuned",
+                     selection->is_untuned ? json_names((const char **)selection->targets) : NULL);
 }
 
 static gboolean check_complete(const char *const *won_targets, const char *const *won_ops,
@@ -56,13 +73,14 @@ static gboolean check_complete(const char *const *won_targets, const char *const
                 *ops ? " of " : "", ops, *target, *target, ops);
     for (char **op = selection->ops; *op; op++)
         if (!g_strv_contains(won_ops, *op))
-            return cli_failure(error, "%s has no winner of %s\nTune it first: tune --target %s %s",
-                               db, *op, first, *op);
+            return cli_failure(error,
+                               "%s has no winner of %s\nTune it first: tune --target %s %s\n"
+                               "Or do without: tune bake --untuned %s",
+                               db, *op, first, *op, ops);
     return *won_ops || cli_failure(error, "%s has no winners\nTune first: tune --target cpu", db);
 }
 
-static gboolean report(const char *path, const char *const *targets, const char *const *ops,
-                       const Baked *baked, OutputFormat format, GError **error) {
+static gboolean report(const char *path, const Baked *baked, OutputFormat format, GError **error) {
     static const Column columns[] = {{"header", "header", CELL_PLAIN},
                                      {"targets", "targets", CELL_PLAIN},
                                      {"ops", "ops", CELL_PLAIN},
@@ -71,13 +89,25 @@ static gboolean report(const char *path, const char *const *targets, const char 
                                      {"bytes", "size", CELL_BYTES},
                                      {0}};
     json_auto_t *rows = json_pack(
-        "[{so so so sI sI sI}]", "header", json_string_nocheck(path), "targets",
-        json_names(targets), "ops", json_names(ops), "shapes", (json_int_t)baked->shapes,
-        "variants", (json_int_t)baked->variants, "bytes", (json_int_t)strlen(baked->text));
+        "[{so sO sO sI sI sI}]", "header", json_string_nocheck(path), "targets",
+        json_object_get(baked->record, "targets"), "ops", json_object_get(baked->record, "ops"),
+        "shapes", (json_int_t)baked->shapes, "variants", (json_int_t)baked->variants, "bytes",
+        (json_int_t)strlen(baked->text));
     return table_print(format, columns, rows, error);
 }
 
-static gboolean bake(const CliOptions *options, char **targets, const char *path,
+/* The ops of the header: with --untuned those that are named, else those that have winners. */
+static json_t *ops_to_bake(Generator *generator, const Stored *stored, const Selection *selection,
+                           const char *db, GError **error) {
+    if (selection->is_untuned)
+        return *selection->ops ? json_names((const char **)selection->ops)
+                               : generator_call(generator, "ops", "names", json_array(), error);
+    g_autofree const char **won_targets = names_of(stored->winners, FALSE);
+    g_autofree const char **won_ops = names_of(stored->winners, TRUE);
+    return check_complete(won_targets, won_ops, selection, db, error) ? json_names(won_ops) : NULL;
+}
+
+static gboolean bake(const CliOptions *options, const Selection *selection, const char *path,
                      const char *prefix, GError **error) {
     g_autoptr(Generator) generator = generator_new(options->templates, error);
     if (!generator)
@@ -85,17 +115,18 @@ static gboolean bake(const CliOptions *options, char **targets, const char *path
     for (char **op = options->arguments; *op; op++)
         if (!generator_op(generator, *op, error))
             return FALSE;
-    g_autoptr(Store) store = store_open(options->db, STORE_READ, error);
-    const Selection selection = {targets, options->arguments};
+    const gboolean is_built_in = selection->is_untuned && !options->db_is_given;
+    g_autoptr(Store) store =
+        is_built_in ? store_open_seeds(error) : store_open(options->db, STORE_READ, error);
     g_auto(Stored) stored = {0};
-    if (!store || !bake_gather(store, generator, is_selected, &selection, &stored, error))
+    if (!store || !bake_gather(store, generator, is_selected, selection, &stored, error))
         return FALSE;
-    g_autofree const char **won_targets = names_of(stored.winners, FALSE);
-    g_autofree const char **won_ops = names_of(stored.winners, TRUE);
+    json_t *ops = ops_to_bake(generator, &stored, selection, options->db, error);
     g_auto(Baked) baked = {0};
-    if (!check_complete(won_targets, won_ops, &selection, options->db, error) ||
+    if (!ops ||
         !bake_text(generator, "bake",
-                   json_pack("[oOs]", json_names(won_ops), stored.record, prefix), &baked, error))
+                   json_pack("[oOso]", ops, stored.record, prefix, json_selection(selection)),
+                   &baked, error))
         return FALSE;
 
     const gboolean to_stdout = g_str_equal(path, "-");
@@ -104,21 +135,29 @@ static gboolean bake(const CliOptions *options, char **targets, const char *path
         fputs(baked.text, stdout);
     if (!(to_stdout ? table_flush(error) : output_replace_all(&file, 1, error)))
         return FALSE;
-    bake_warn(&baked, options);
-    return to_stdout || report(path, won_targets, won_ops, &baked, options->format, error);
+    if (!is_built_in)
+        bake_warn(&baked, options);
+    bake_warn_of_ops(&baked, options);
+    return to_stdout || report(path, &baked, options->format, error);
 }
 
 static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *path = NULL, *prefix = NULL;
-    g_auto(GStrv) targets = NULL;
-    const GOptionEntry entries[] = {{"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
-                                     "The header to write (default: tuned.h; - is stdout)", "FILE"},
-                                    {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &targets,
-                                     "A target to include (default: all that have winners)",
-                                     "TARGET"},
-                                    {"prefix", 0, 0, G_OPTION_ARG_STRING, &prefix,
-                                     "Begin names with this in place of tuned", "NAME"},
-                                    {0}};
+    g_auto(Selection) selection = {0};
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
+         "The header to write (default: tuned.h; - is stdout)", "FILE"},
+        {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.targets,
+         "A target to include (default: all that have winners)", "TARGET"},
+        {"untuned", 0, 0, G_OPTION_ARG_NONE, &selection.is_untuned,
+         "Need no winners: take the built-in results, and defaults for the rest", NULL},
+        {"only", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.only,
+         "The choices to serve (default: all)", "F=V,..."},
+        {"isa", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.isas,
+         "The instruction sets to serve (default: all)", "NAME,..."},
+        {"prefix", 0, 0, G_OPTION_ARG_STRING, &prefix, "Begin names with this in place of tuned",
+         "NAME"},
+        {0}};
     g_auto(CliOptions) options = {0};
     if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES, &options,
                    error))
@@ -131,7 +170,8 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     const char *header = path ? path : "tuned.h";
     if (output_is_same_file(header, options.db))
         return cli_usage_error(error, "%s is the database; give -o another file", header);
-    return bake(&options, targets, header, prefix ? prefix : "tuned", error);
+    selection.ops = options.arguments;
+    return bake(&options, &selection, header, prefix ? prefix : "tuned", error);
 }
 
 const Command command_bake = {"bake", "[OP...]", "Write the winners as one C header", run};

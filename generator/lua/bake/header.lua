@@ -4,6 +4,7 @@ local host = require "host" --[[@as Host]]
 local interface = require "header.interface"
 local manual = require "header.manual"
 local plan = require "plan"
+local regions = require "regions"
 local text = require "header.text"
 local util = require "util"
 
@@ -30,6 +31,11 @@ extern "C" {
 #define TUNED_IMPLEMENTED
 
 %s
+#if TUNED_IS_IN_PART(0)
+
+%s
+#endif
+
 ]]
 
 local WITHOUT_OPENCL = "#ifndef TUNED_NO_OPENCL\n#define TUNED_NO_OPENCL\n#endif\n\n"
@@ -43,9 +49,10 @@ local function assemble(contents)
     local has_device = util.find(util.map(contents.targets, plan.is_device), true)
     local pieces = catalog.write(contents, false)
     table.insert(pieces, 1, OPENING:format(manual.write(contents), text.support({ "api.h" }),
-        declarations, (has_device and "" or WITHOUT_OPENCL) .. text.support(text.IMPLEMENTATION)))
-    util.append(pieces, "\n", definitions, "\n", text.support({ "os/epilogue.h" }),
-        "\n#endif /* TUNED_IMPLEMENTATION */\n")
+        declarations, (has_device and "" or WITHOUT_OPENCL) .. text.support(text.COMMON),
+        text.support(text.IMPLEMENTATION)))
+    util.append(pieces, "\n#if TUNED_IS_IN_PART(0)\n\n", definitions, "\n#endif\n\n",
+        text.support({ "os/epilogue.h" }), "\n#endif /* TUNED_IMPLEMENTATION */\n")
     return table.concat(pieces)
 end
 
@@ -61,9 +68,13 @@ end
 ---What the user is told of a plan.
 ---@class Baked
 ---@field text string
+---@field ops string[]
+---@field targets string[] by name, with "cpu" for the defaults of every processor
 ---@field shapes integer
 ---@field variants integer the winners among them
 ---@field untimed integer shapes whose winner has other text than was timed
+---@field missed integer shapes that get no variant near their winner
+---@field unverified_ops string[] those that have neither a winner nor a default that may ship
 ---@field stale Retuning[] the winners that were timed with another compiler or driver
 ---@field lapses table<string, Retuning[]> those that do not ship, by cause
 
@@ -83,13 +94,25 @@ end
 ---@param source string
 ---@return Baked
 local function outcome(contents, source)
-    local baked = { text = source, shapes = 0, variants = 0, untimed = 0, stale = {}, lapses = {} }
+    local baked = { text = source, shapes = 0, variants = 0, untimed = 0, missed = 0, stale = {},
+        lapses = {}, unverified_ops = {}, ops = {} }
+    local names = {}
+    for _, target in ipairs(contents.targets) do
+        names[target.isa and "cpu" or target.name] = true
+    end
+    baked.targets = util.keys(names)
     for _, planned in ipairs(contents.ops) do
+        table.insert(baked.ops, planned.op.name)
+        local has_kernel = false
         for _, entry in ipairs(planned.entries) do
             baked.variants = baked.variants + (entry.is_default and 0 or 1)
+            has_kernel = has_kernel or not entry.variant.is_reference
         end
+        baked.unverified_ops[#baked.unverified_ops + 1] = not has_kernel and #planned.lapses == 0
+            and #planned.points == 0 and planned.op.name or nil
         for _, point in ipairs(planned.points) do
-            local is_timed = point.timings[1].entry.is_timed
+            local is_timed = not point.region or point.region.options[1].entry.is_timed
+            baked.missed = baked.missed + (regions.is_missed(point) and 1 or 0)
             baked.shapes, baked.untimed = baked.shapes + 1, baked.untimed + (is_timed and 0 or 1)
             baked.stale[#baked.stale + 1] = is_timed and point.winner.stale
                 and retuning(planned.op, point.winner) or nil
@@ -105,9 +128,14 @@ end
 ---@param names string[] of the ops
 ---@param stored Stored
 ---@param prefix string in place of "tuned"
+---@param chosen Selection?
 ---@return Baked
-function header.bake(names, stored, prefix)
-    local contents = host.unwatched(plan.make, names, stored) --[[@as Plan]]
+function header.bake(names, stored, prefix, chosen)
+    local distinct = {}
+    for _, name in ipairs(names) do
+        distinct[name] = true
+    end
+    local contents = host.unwatched(plan.make, util.keys(distinct), stored, chosen or {})
     local source = host.unwatched(assemble, contents)
     if prefix ~= "tuned" then
         source = source:gsub("tuned_", prefix .. "_"):gsub("TUNED_", prefix:upper() .. "_")
@@ -121,12 +149,12 @@ end
 ---@param single SingleCall
 ---@return Baked|{unverified: Default} library or else a default of the user's to verify first
 function header.library(name, stored, single)
-    local contents = host.unwatched(plan.make, { name }, stored, single) --[[@as Plan]]
-    local unverified = host.unwatched(plan.unverified_default, contents, stored, single)
-    if unverified then
-        return { unverified = unverified }
+    local contents = host.unwatched(plan.make, { name }, stored, {}, single) --[[@as Plan]]
+    if contents.ops[1].unverified then
+        return { unverified = contents.ops[1].unverified }
     end
-    return outcome(contents, text.support({ "dispatch/execute.h", "dispatch/catalog.h" })
+    return outcome(contents,
+        text.support({ "os/parts.h", "dispatch/execute.h", "dispatch/catalog.h" })
         .. table.concat(catalog.write(contents, true))
         .. "\nconst tuned_catalog *const tuned_library = &tuned_baked;\n")
 end

@@ -1,11 +1,14 @@
--- Decides what a header holds: its targets, and for each op its variants and tuned shapes.
+-- Decides what a header holds: its targets, and for each op its variants and their regions.
+local boxes = require "boxes"
 local defaults = require "defaults"
 local devices = require "devices"
 local evidence = require "evidence"
 local ops = require "ops"
-local prune = require "prune"
+local regions = require "regions"
+local selection = require "selection"
 local shapes = require "shapes"
 local util = require "util"
+local vocabularies = require "vocabularies"
 local winners = require "winners"
 
 local plan = {}
@@ -17,12 +20,14 @@ local plan = {}
 ---@field findings Finding[]
 
 ---@class PlannedTarget
+---@field key string what tells it from the others
 ---@field index integer from 0
 ---@field name string
 ---@field facts table<string, any> as they were stored, only ever to be quoted
 ---@field device Device
 ---@field match table<string, string>[]
 ---@field row? Winner any of its winners
+---@field isa? Vocabulary if it stands for every processor that has these instructions
 
 ---A variant as one target uses it.
 ---@class Entry : Admitted
@@ -31,25 +36,22 @@ local plan = {}
 ---@field probe? integer[]
 ---@field label? string
 
----@class Point
----@field winner Winner
----@field target PlannedTarget
----@field timings {entry: Entry, time: Measured}[]
----@field cpu? {time_ms: number, prepare_ms: number?}
-
 ---@class PlannedOp
 ---@field op Op
----@field entries Entry[] the defaults last
+---@field wanted Shape[] one for each combination of the choices that it must serve
+---@field entries Entry[]
+---@field regions Region[]
 ---@field points Point[]
 ---@field lapses Lapse[]
+---@field unverified? Default one of the user's that a single call needs
 
 ---@class Plan
 ---@field targets PlannedTarget[]
 ---@field ops PlannedOp[]
 
----One call to make on this machine, which needs no defaults but its own.
+---A call on this machine, which needs no defaults but its own. Those may be yet to verify.
 ---@class SingleCall
----@field shape string
+---@field shape? string else it may have any choices
 ---@field processor Device
 ---@field target? {name: string, facts: Device}
 
@@ -98,234 +100,292 @@ end
 ---@param planned PlannedOp
 ---@param target PlannedTarget
 ---@param admission Admission
-local function add_winners(planned, target, admission)
-    local entries, generated = {}, {}
-    for hash, admitted in pairs(admission.admitted) do
-        generated[hash] = admitted.variant
-    end
-    for index, served in ipairs(prune.choose(planned.op, admission.winners, generated)) do
-        local winner = admission.winners[index]
-        local timings = util.map(served, function(time)
-            entries[time.variant] = entries[time.variant]
-                or add_entry(planned, admission.admitted[time.variant], target, winner.parsed)
-            return { entry = entries[time.variant], time = time }
-        end)
-        table.insert(planned.points, { winner = winner, target = target, timings = timings })
-    end
-    util.append(planned.lapses, table.unpack(admission.lapses))
-end
-
----@param planned PlannedOp
----@param wanted Shape[]
----@param counts fun(entry: Entry): boolean?
----@return Shape[] unserved those of `wanted` that no entry which counts serves
-local function unserved(planned, wanted, counts)
-    return util.map(wanted, function(shape)
-        for _, entry in ipairs(planned.entries) do
-            if entry.serves[shape.signature] and counts(entry) then
-                return nil
-            end
-        end
-        return shape
+---@param processor_time fun(winner: Winner): {time_ms: number, prepare_ms: number?}?
+local function add_winners(planned, target, admission, processor_time)
+    local entries = {}
+    local points = util.map(admission.winners, function(winner)
+        return regions.point(planned.op, winner, target,
+            plan.is_device(target) and processor_time(winner) or nil)
     end)
+    for _, region in ipairs(regions.fit(planned.op, points, admission.admitted)) do
+        for _, option in ipairs(region.options) do
+            entries[option.hash] = entries[option.hash]
+                or add_entry(planned, admission.admitted[option.hash], target, region.shape)
+            option.entry = entries[option.hash]
+        end
+        table.insert(planned.regions, region)
+    end
+    table.move(points, 1, #points, #planned.points + 1, planned.points)
+    table.move(admission.lapses, 1, #admission.lapses, #planned.lapses + 1, planned.lapses)
 end
 
+---The entry of a default, which from now on serves this shape's choices too.
 ---@param planned PlannedOp
----@param default Default
----@param target PlannedTarget?
+---@param variant Variant
+---@param target PlannedTarget
+---@param shape Shape
 ---@return Entry
-local function add_default(planned, default, target)
-    local serves = {}
-    for _, shape in ipairs(default.shapes) do
-        serves[shape.signature] = shape
+local function default_entry(planned, variant, target, shape)
+    local owner = plan.is_device(target) and target or nil
+    for _, entry in ipairs(planned.entries) do
+        if entry.is_default and entry.target == owner and entry.variant.hash == variant.hash then
+            entry.serves[shape.signature] = shape
+            return entry
+        end
     end
-    return add_entry(planned, { variant = default.variant, serves = serves, is_default = true,
-        is_verified = false, is_timed = true }, target, default.shapes[1])
+    return add_entry(planned, { variant = variant, serves = { [shape.signature] = shape },
+        is_default = true, is_verified = false, is_timed = true }, owner, shape)
 end
 
----Whether every processor that could run a default gets this entry in its place.
+---Whether every machine that gets the defaults of `target` prefers this entry and can run it. A
+---processor prefers a winner only if that was raced against the instructions that it has.
 ---@param entry Entry
----@param default Variant
+---@param target PlannedTarget
 ---@return boolean
-local function supersedes(entry, default)
-    for _, feature in ipairs(entry.variant.features) do
-        if not util.find(default.features, feature) then
-            return false
-        end
+local function supersedes(entry, target)
+    local isa = target.isa
+    if not isa or entry.is_default then
+        return entry.target == target and not entry.is_default
     end
-    return not entry.is_default and default.arch ~= nil and entry.variant.arch == default.arch
-end
-
----The points at which a default is slower than what serves them, but quicker to prepare.
----@param planned PlannedOp
----@param default Variant
----@return table<Point, Measured>
-local function quick_starts(planned, default)
-    local found = {}
-    for _, point in ipairs(planned.op.prepared and planned.points or {}) do
-        for _, time in ipairs(point.winner.times) do
-            local is_quicker = time.variant == default.hash and time.prepare_ms ~= nil
-            for _, timing in ipairs(is_quicker and point.timings or {}) do
-                local other = timing.time
-                is_quicker = is_quicker and default.layout_hash ~= timing.entry.variant.layout_hash
-                    and time.time_ms > other.time_ms
-                    and time.time_ms + time.prepare_ms < other.time_ms + (other.prepare_ms or 0)
-            end
-            found[point] = is_quicker and time or found[point]
-        end
-    end
-    return found
+    local needed = vocabularies.get(tostring(entry.variant.params.isa))
+    return isa.arch ~= nil and entry.variant.arch == isa.arch
+        and vocabularies.runs_on(isa, entry.target.device)
+        and vocabularies.runs_on(needed, target.device)
 end
 
 ---Defaults are most of a header's compile time, so those that no call can reach are left out.
 ---@param planned PlannedOp
+---@param default DefaultRegion
+---@param target PlannedTarget
+---@return boolean
+local function is_reached(planned, default, target)
+    return not boxes.is_covered(default.box, util.map(planned.regions, function(region)
+        local entry = region.options[1].entry --[[@as Entry]]
+        return entry.serves[default.shape.signature] and supersedes(entry, target) and region.box
+            or nil
+    end))
+end
+
+---Offers a default to the winners' regions where it was slower, but quicker to prepare.
+---@param planned PlannedOp
 ---@param default Default
-local function add_processor_default(planned, default)
-    local starts = quick_starts(planned, default.variant)
-    if next(starts) or #unserved(planned, default.shapes, function(entry)
-        return supersedes(entry, default.variant)
-    end) > 0 then
-        local entry = add_default(planned, default)
-        for point, time in pairs(starts) do
-            table.insert(point.timings, { entry = entry, time = time })
+---@param target PlannedTarget
+local function add_quick_starts(planned, default, target)
+    local variant = default.variant
+    for _, region in ipairs(planned.regions) do
+        local is_quicker = #region.points > 0
+        for _, point in ipairs(region.points) do
+            is_quicker = is_quicker and point.times[variant.hash] ~= nil
         end
+        local option = is_quicker and regions.option(region, variant.hash) or {}
+        for _, other in ipairs(region.options) do
+            is_quicker = is_quicker and option.prepare_ms ~= nil
+                and variant.layout_hash ~= other.entry.variant.layout_hash
+                and option.run_ms + option.prepare_ms < other.run_ms + (other.prepare_ms or 0)
+        end
+        for _, shape in ipairs(is_quicker and default.shapes or {}) do
+            if shape.signature == region.shape.signature then
+                option.entry = default_entry(planned, variant, target, shape)
+                table.insert(region.options, option)
+            end
+        end
+    end
+end
+
+---@param planned PlannedOp
+---@param found DefaultRegion[]
+---@param target PlannedTarget
+local function add_defaults(planned, found, target)
+    for _, default in ipairs(found) do
+        if is_reached(planned, default, target) then
+            table.insert(planned.regions, { target = target, shape = default.shape,
+                box = default.box, points = {}, options = util.map(default.options, function(option)
+                    return { hash = option.variant.hash, run_ms = option.slowdown,
+                        entry = default_entry(planned, option.variant, target, default.shape) }
+                end) })
+        end
+    end
+    for _, default in ipairs(planned.op.prepared and target.isa and defaults.variants_of(found)
+        or {}) do
+        add_quick_starts(planned, default, target)
     end
 end
 
 ---@param op Op
 ---@param known Evidence
 ---@param site Site
+---@param is_hopeful boolean whether a variant that could yet be verified will do
 ---@return Admits
-local function admits_at(op, known, site)
+local function admits_at(op, known, site, is_hopeful)
     return function(variant, shape)
-        return evidence.suffices(variant, evidence.standing(known, op, variant, shape, site))
+        local standing = evidence.standing(known, op, variant, shape, site)
+        return evidence.suffices(variant, standing) or is_hopeful and standing ~= "failed"
     end
 end
 
+---Notes the first of the target's defaults that is in the plan only on hope.
 ---@param planned PlannedOp
----@param wanted Shape[]
----@param known Evidence
----@param processor Device? the only one that will run them
-local function add_processor_defaults(planned, wanted, known, processor)
-    local op, admits = planned.op, admits_at(planned.op, known, {})
-    for _, default in ipairs(processor and defaults.of_device(op, wanted, processor, admits)
-        or defaults.of_processors(op, admits)) do
-        add_processor_default(planned, default)
-    end
-    local left = unserved(planned, wanted, function(entry)
-        return entry.is_default and (processor ~= nil or not entry.variant.arch)
-    end)
-    local reference = #left > 0 and defaults.reference(op)
-    if reference then
-        add_default(planned, { variant = reference, shapes = left })
+---@param target PlannedTarget?
+---@param admits Admits
+local function note_unverified(planned, target, admits)
+    for _, entry in ipairs(planned.entries) do
+        local wanting = util.map(planned.wanted, function(shape)
+            return entry.is_default and entry.target == target and entry.serves[shape.signature]
+                and not admits(entry.variant, shape) and shape or nil
+        end)
+        planned.unverified = planned.unverified
+            or #wanting > 0 and { variant = entry.variant, shapes = wanting } or nil
     end
 end
 
+---The op's reference function serves the choices for which an instruction set has no default, nor
+---does a lesser one.
 ---@param planned PlannedOp
----@param wanted Shape[]
----@param known Evidence
----@param target PlannedTarget
-local function add_device_defaults(planned, wanted, known, target)
-    local left = unserved(planned, wanted, function(entry)
-        return entry.target == target
-    end)
-    local site = { device = target.facts.name, model = target.row and target.row.model }
-    for _, default in ipairs(defaults.of_device(planned.op, left, target.device,
-        admits_at(planned.op, known, site))) do
-        add_default(planned, default, target)
-    end
-end
-
----@param op Op
----@param targets PlannedTarget[]
----@param rows table<PlannedTarget, Winner[]>
----@param known Evidence
----@param single SingleCall?
----@return PlannedOp
-local function plan_op(op, targets, rows, known, single)
-    local planned = { op = op, entries = {}, points = {}, lapses = {} }
-    local call = single and shapes.parse(op.name, single.shape)
-    for _, target in ipairs(targets) do
-        add_winners(planned, target,
-            winners.admit(op, rows[target] or {}, known, call and call.choices))
-    end
-    local wanted = shapes.choices(op.name, nil, call and shapes.deciding_choices(op, call.fields))
-    if not (single and single.target and single.target.facts.backend == "opencl") then
-        add_processor_defaults(planned, wanted, known, single and single.processor)
-    end
-    for _, target in ipairs(targets) do
-        if plan.is_device(target) then
-            add_device_defaults(planned, wanted, known, target)
+---@param processors PlannedTarget[]
+---@param found DefaultRegion[][] for each of them
+local function add_reference(planned, processors, found)
+    local reference
+    for index = #processors, 1, -1 do
+        local served = {}
+        for lesser, target in ipairs(processors) do
+            for _, default in ipairs(vocabularies.runs_on(target.isa, processors[index].device)
+                and found[lesser] or {}) do
+                served[default.shape] = true
+            end
+        end
+        for _, shape in ipairs(planned.wanted) do
+            reference = reference or not served[shape] and defaults.reference(planned.op)
+            if reference and not served[shape] then
+                table.insert(found[index], { shape = shape, box = boxes.ALL,
+                    options = { { variant = reference, slowdown = 1 } } })
+            end
         end
     end
-    return planned
 end
 
----@param row Winner?
+---@param planned PlannedOp
+---@param processors PlannedTarget[] one for each instruction set
+---@param known Evidence
+---@param single SingleCall?
+local function add_processor_defaults(planned, processors, known, single)
+    local isas = util.map(processors, function(target)
+        return target.isa
+    end)
+    local op = planned.op
+    local found = defaults.of_processors(op, planned.wanted, isas,
+        admits_at(op, known, {}, single ~= nil))
+    add_reference(planned, processors, found)
+    for index, target in ipairs(processors) do
+        add_defaults(planned, found[index], target)
+    end
+    note_unverified(planned, nil, admits_at(op, known, {}, false))
+end
+
+---@param planned PlannedOp
+---@param target PlannedTarget
+---@param known Evidence
+---@param is_hopeful boolean
+local function add_device_defaults(planned, target, known, is_hopeful)
+    local op, site = planned.op, { device = target.facts.name, model = (target.row or {}).model }
+    add_defaults(planned, defaults.of_device(op, planned.wanted, target.device,
+        admits_at(op, known, site, is_hopeful)), target)
+    note_unverified(planned, target, admits_at(op, known, site, false))
+end
+
+---@param profile {match: any}?
 ---@return table<string, string>[]
-local function patterns_of(row)
-    local match = row and row.profile and row.profile.match
-    return util.is_table_of(match, "table") and match or {}
+local function patterns_of(profile)
+    return profile and util.is_table_of(profile.match, "table") and profile.match or {}
+end
+
+---@param targets PlannedTarget[] gets it, unless it is there
+---@param name string
+---@param facts table<string, any>
+---@param members table<string, any> the others of a new one
+---@return PlannedTarget
+local function add_target(targets, name, facts, members)
+    local key = table.concat({ name, util.assignments(facts, { "backend", "name", "identity",
+        "platform", "version", "driver" }), table.unpack(facts.backend == "simd"
+        and devices.decode(facts).features or {}) }, "\n")
+    for _, target in ipairs(targets) do
+        if target.key == key then
+            return target
+        end
+    end
+    targets[#targets + 1] = util.merge({ key = key, index = #targets, name = name, facts = facts,
+        device = devices.decode(facts), match = {} }, members)
+    return targets[#targets]
+end
+
+---@param targets PlannedTarget[] gets those of the winners
+---@param stored Stored
+---@param chosen Selection
+---@return table<string, table<PlannedTarget, Winner[]>> rows by op
+local function sort_winners(targets, stored, chosen)
+    local rows, by_setup, name_for = {}, {}, selection.target_namer(chosen)
+    for _, winner in ipairs(stored.winners) do
+        winner.facts.backend = winner.backend
+        local name = name_for(winner, devices.decode(winner.facts))
+        if name then
+            -- Where there are stand-ins, every other model of device gets those.
+            local target = by_setup[winner.setup] or add_target(targets, name, winner.facts,
+                { row = winner, match = chosen.untuned and { { name = winner.facts.name } }
+                    or patterns_of(winner.profile) })
+            by_setup[winner.setup], rows[winner.op] = target, rows[winner.op] or {}
+            rows[winner.op][target] = rows[winner.op][target] or {}
+            table.insert(rows[winner.op][target], winner)
+        end
+    end
+    return rows
+end
+
+---@param processor Device
+---@return Vocabulary isa the best that it has
+local function best_isa(processor)
+    return util.map(vocabularies.all("simd"), function(isa)
+        return vocabularies.runs_on(isa, processor) and isa or nil
+    end)[1]
 end
 
 ---@param names string[] of the ops
 ---@param stored Stored
+---@param chosen Selection
 ---@param single SingleCall?
 ---@return Plan
-function plan.make(names, stored, single)
-    local targets, by_key, rows = {}, {}, {}
-    local function target_of(name, facts, row)
-        local key = name .. "\n" .. util.assignments(facts,
-            { "backend", "name", "identity", "platform", "version", "driver" })
-        if not by_key[key] then
-            by_key[key] = { index = #targets, name = name, facts = facts, row = row,
-                device = devices.decode(facts), match = patterns_of(row) }
-            targets[#targets + 1] = by_key[key]
-        end
-        return by_key[key]
+function plan.make(names, stored, chosen, single)
+    local list, targets = util.map(names, ops.get), {}
+    local wanted, isas = selection.choices(chosen, list), selection.isas(chosen)
+    local rows = sort_winners(targets, stored, chosen)
+    for _, device in ipairs(selection.stand_ins(chosen)) do
+        add_target(targets, device.name, device.facts, { match = device.profile.match or { {} } })
     end
-    for _, winner in ipairs(stored.winners) do
-        winner.facts.backend = winner.backend
-        local target = target_of(winner.target, winner.facts, winner)
-        rows[winner.op] = rows[winner.op] or {}
-        rows[winner.op][target] = rows[winner.op][target] or {}
-        table.insert(rows[winner.op][target], winner)
+    local called = single and single.target
+        and add_target(targets, single.target.name, single.target.facts, {})
+    if single then
+        wanted[1] = shapes.choices(names[1], nil, single.shape
+            and shapes.deciding_choices(list[1], shapes.parse(names[1], single.shape).fields))
+        isas = called and plan.is_device(called) and {} or { best_isa(single.processor) }
     end
-    if single and single.target then
-        target_of(single.target.name, single.target.facts)
-    end
+    local processors = util.map(isas, function(isa)
+        return add_target(targets, isa.name, defaults.processor_of(isa), { isa = isa })
+    end)
 
     local known, processor_time = evidence.index(stored.findings), processor_times(stored)
-    local planned_ops = util.map(names, function(name)
-        local planned = plan_op(ops.get(name), targets, rows[name] or {}, known, single)
-        for _, point in ipairs(planned.points) do
-            point.cpu = plan.is_device(point.target) and processor_time(point.winner) or nil
+    return { targets = targets, ops = util.map(list, function(op, index)
+        local planned = { op = op, wanted = wanted[index], entries = {}, regions = {}, points = {},
+            lapses = {} }
+        for _, target in ipairs(targets) do
+            add_winners(planned, target, winners.admit(op, (rows[op.name] or {})[target] or {},
+                known, planned.wanted), processor_time)
+        end
+        add_processor_defaults(planned, processors, known, single)
+        for _, target in ipairs(targets) do
+            if plan.is_device(target) then
+                add_device_defaults(planned, target, known, target == called)
+            end
         end
         return planned
-    end)
-    return { targets = targets, ops = planned_ops }
-end
-
----The default that would serve one call in place of a lesser one, were it verified.
----@param contents Plan
----@param stored Stored
----@param single SingleCall
----@return Default?
-function plan.unverified_default(contents, stored, single)
-    local planned, known = contents.ops[1], evidence.index(stored.findings)
-    local op, device = planned.op, single.target and single.target.facts or single.processor
-    local call, site = shapes.parse(op.name, single.shape), { device = device.name }
-    local wanted = unserved(planned, shapes.choices(op.name, nil,
-        shapes.deciding_choices(op, call.fields)), function(entry)
-        return not entry.is_default and entry.variant.backend == device.backend
-            and (not entry.variant.arch or entry.variant.arch == device.arch)
-    end)
-    local default = defaults.of_device(op, wanted, device, function(variant, shape)
-        return evidence.standing(known, op, variant, shape, site) ~= "failed"
-    end)[1]
-    if default and not admits_at(op, known, site)(default.variant, wanted[1]) then
-        return { variant = default.variant, shapes = wanted }
-    end
+    end) }
 end
 
 ---How a call names the variant that it ran.

@@ -120,23 +120,46 @@ local function with_shapes(op, rows, lapses)
     end)
 end
 
+---@param admitted Admitted
+---@param signatures table<string, boolean>
+---@return boolean
+local function serves_any(admitted, signatures)
+    for signature in pairs(signatures) do
+        if admitted.serves[signature] then
+            return true
+        end
+    end
+    return false
+end
+
+---A winner of other choices ships only if it serves wanted ones that have none of their own.
 ---@param op Op
 ---@param rows Winner[] of that op on one target
 ---@param known Evidence
----@param choices string? the only ones that are wanted, if some winner has them
+---@param wanted Shape[] one for each combination of choices
 ---@return Admission
-function winners.admit(op, rows, known, choices)
-    local lapses, outcomes, admitted, renamed = {}, {}, {}, {}
+function winners.admit(op, rows, known, wanted)
+    local lapses, outcomes, admitted, renamed, is_wanted = {}, {}, {}, {}, {}
     rows = with_shapes(op, rows, lapses)
-    local wanted = util.map(rows, function(row)
-        return row.parsed.choices == choices and row or nil
-    end)
-    local shipped = util.map(#wanted > 0 and wanted or rows, function(row)
+    for _, shape in ipairs(wanted) do
+        is_wanted[shape.signature] = true
+    end
+    local untuned = util.merge(is_wanted)
+    for _, row in ipairs(rows) do
+        untuned[row.parsed.signature] = nil
+    end
+    local shipped = util.map(rows, function(row)
+        local is_own = is_wanted[row.parsed.signature]
+        if not is_own and not next(untuned) then
+            return nil
+        end
         local key = table.concat({ row.variant, row.setup, row.parsed.signature }, " ")
         outcomes[key] = outcomes[key] or admit(op, row, known)
         local outcome = outcomes[key]
         if type(outcome) == "string" then
-            lapses[#lapses + 1] = { winner = row, cause = outcome }
+            lapses[#lapses + 1] = is_own and { winner = row, cause = outcome } or nil
+            return nil
+        elseif not is_own and not serves_any(outcome, untuned) then
             return nil
         end
         local hash = outcome.variant.hash

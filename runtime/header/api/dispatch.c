@@ -1,6 +1,7 @@
 /* Public calls: checking arguments, routing them to a variant, and falling back. */
 #include "runtime/header/api/dispatch.h"
 
+#include "runtime/header/api/record.h"
 #include "runtime/header/threads/pool.h"
 
 static tuned_request tuned_request_of(const tuned_call *call, const tuned_op *op, int layout) {
@@ -77,12 +78,16 @@ tuned_place tuned_last_place(const tuned_ctx *ctx) {
     return ctx ? __atomic_load_n(&ctx->last_place, __ATOMIC_RELAXED) : TUNED_HOST;
 }
 
+int tuned_last_threads(const tuned_ctx *ctx) {
+    return ctx ? __atomic_load_n(&ctx->last_threads, __ATOMIC_RELAXED) : 0;
+}
+
 TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int index) {
     tuned_ctx *ctx = call->ctx;
     const tuned_variant *variant = &ctx->router->catalog->variants[index];
     tuned_note_variant(ctx, variant->label, variant->place);
     ctx->ignores_cores =
-        variant->target != TUNED_NONE && ctx->router->ranks[variant->target] != TUNED_RANK_EXACT;
+        variant->target != TUNED_NONE && !ctx->router->is_this_model[variant->target];
     tuned_role roles[TUNED_MAX_TENSORS];
     memcpy(roles, op->roles, sizeof roles);
     for (int tensor = 0; ctx->cl->queue && tensor < TUNED_MAX_TENSORS; tensor++)
@@ -148,6 +153,8 @@ static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_o
     int status = tuned_check_arguments(call, op, TUNED_STAGE_RUN, &on_device);
     if (status)
         return status;
+    if (ctx->record)
+        tuned_record_call(ctx, op, call->shape);
     tuned_route *route = tuned_find_route(call, op, layout, on_device);
     if (handle && handle->place == TUNED_DEVICE && !ctx->cl->queue && !ctx->router->is_forced) {
         tuned_explain(ctx, "%s fell back to the CPU: " TUNED_DRIVER_LOST, op->name);
@@ -159,7 +166,7 @@ static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_o
     if (variant->place == TUNED_DEVICE)
         return tuned_try_device(call, op, handle, route);
     status = tuned_run_variant(call, op, route->variant);
-    if (!status && !on_device)
+    if (!status && !on_device && !ctx->record)
         tuned_remember_call(shortcut, call, op, layout, variant);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "runtime/header/api/lifetime.h"
 
+#include "runtime/header/api/record.h"
 #include "runtime/header/dispatch/router.h"
 #include "runtime/header/threads/pool.h"
 
@@ -15,6 +16,7 @@ static void tuned_inherit(tuned_ctx *ctx) {
     if (tuned_is_inherited(&ctx->turns)) {
         tuned_forget_threads(ctx);
         tuned_cl_abandon(ctx);
+        tuned_forget_calls(ctx);
         if (ctx->router)
             tuned_reroute(ctx);
         tuned_start_turns(&ctx->turns);
@@ -80,9 +82,13 @@ int tuned_create(tuned_ctx **result, const tuned_options *options) {
 
 int tuned_open_catalog(tuned_ctx **ctx, const tuned_options *options,
                        const tuned_catalog *catalog) {
-    const int status = tuned_create(ctx, options);
-    return status ? status
-                  : tuned_go_on_opening(ctx, tuned_add_router(*ctx, catalog, options->target));
+    int status = tuned_create(ctx, options);
+    if (status)
+        return status;
+    status = tuned_add_router(*ctx, catalog, options->target);
+    if (!status && options->record)
+        status = tuned_start_record(*ctx, options->record);
+    return tuned_go_on_opening(ctx, status);
 }
 
 int tuned_open_baked(tuned_ctx **ctx, const tuned_options *options, const tuned_catalog *catalog) {
@@ -115,6 +121,7 @@ void tuned_let_go(tuned_ctx *ctx) {
     if (__atomic_sub_fetch(&ctx->references, 1, __ATOMIC_ACQ_REL))
         return;
     tuned_inherit(ctx);
+    tuned_stop_record(ctx);
     tuned_cl_detach(ctx);
     tuned_stop_pool(ctx);
     tuned_drop_scratch(ctx);

@@ -1,4 +1,4 @@
-/* The tables that `bake` writes: what was tuned where, and how fast it ran. */
+/* The tables that `bake` writes: which variant serves which call, and how fast it ran. */
 #ifndef TUNED_CATALOG_H
 #define TUNED_CATALOG_H
 
@@ -27,6 +27,7 @@ typedef struct tuned_target {
     const char *name;
     tuned_place place;
     int is_native;           /* whether its code is in this build */
+    int is_isa;              /* it has the defaults of every processor with its features */
     const char *features;    /* of a processor, separated by spaces */
     tuned_identity identity; /* of a processor only `name`, from tuned_cpu_identity */
     const tuned_identity *patterns;
@@ -46,10 +47,9 @@ typedef struct tuned_variant {
     int layout;
     int target; /* TUNED_NONE for a default that serves any processor with its features */
     tuned_place place;
-    int is_default;
     int is_verified; /* by a tuning run on its target; else a device checks it before its first use
                       */
-    const char *isa, *features;
+    const char *features;
     int64_t probe[TUNED_MAX_FIELDS]; /* the shape that an OpenCL variant checks itself on */
 } tuned_variant;
 
@@ -58,18 +58,28 @@ typedef struct tuned_timing {
     double run_ms, transfer_ms, prepare_ms;
 } tuned_timing;
 
-/* A tuned shape, with one timing for each layout that is worth having. */
-typedef struct tuned_point {
-    int64_t shape[TUNED_MAX_FIELDS];
+typedef struct tuned_span {
+    int64_t least, most;
+} tuned_span;
+
+/* A leaf of the rule for one combination of choices, with a timing for each layout worth having.
+ * The times are means over the shapes that were tuned in it, scaled to the quickest of them. A
+ * default's are guesses, which only order its layouts. */
+typedef struct tuned_region {
+    tuned_span bounds[TUNED_MAX_FIELDS];
+    tuned_span measured[TUNED_MAX_FIELDS]; /* where those shapes lie */
     int target;
+    int is_default;
     int first_timing, timing_count;
     double cpu_ms, cpu_prepare_ms; /* of the processor beside this device; 0 when not measured */
-} tuned_point;
+} tuned_region;
 
 typedef struct tuned_op {
     const char *name;
     tuned_role roles[TUNED_MAX_TENSORS];
     const char *tensor_names[TUNED_MAX_TENSORS];
+    const char *field_names[TUNED_MAX_FIELDS];
+    const char *choice_names[TUNED_MAX_FIELDS]; /* separated by spaces; NULL for numbers */
     /* For an in-out tensor, 1 + the scalar whose being 0 makes it a plain output; else 0. */
     unsigned char read_if[TUNED_MAX_TENSORS];
     unsigned size_fields, choice_fields, prepare_fields, argument_fields; /* bit i is field i */
@@ -77,8 +87,8 @@ typedef struct tuned_op {
     tuned_bind_fn *bind;
     tuned_fill_fn *fill; /* this and `check` are NULL when the op has no OpenCL variant */
     tuned_check_fn *check;
-    int first_variant, variant_count; /* its defaults come last, the best first */
-    int first_point, point_count;
+    int first_variant, variant_count;
+    int first_region, region_count;
 } tuned_op;
 
 typedef struct tuned_catalog {
@@ -86,9 +96,9 @@ typedef struct tuned_catalog {
     const tuned_target *targets;
     const tuned_layout *layouts;
     const tuned_variant *variants;
-    const tuned_point *points;
+    const tuned_region *regions;
     const tuned_timing *timings;
-    int target_count, variant_count, point_count;
+    int target_count, variant_count;
 } tuned_catalog;
 
 #endif

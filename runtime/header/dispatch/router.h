@@ -11,8 +11,9 @@ enum {
     TUNED_RANK_FOREIGN, /* its kernels may run, but its times say nothing */
     TUNED_RANK_FAMILY,
     TUNED_RANK_PROFILE,
+    TUNED_RANK_PLATFORM, /* a profile's device, under the same kind of driver */
     TUNED_RANK_MODEL,
-    TUNED_RANK_EXACT = 100
+    TUNED_RANK_EXACT = 200
 };
 
 enum { TUNED_UNUSABLE, TUNED_UNCHECKED, TUNED_TRUSTED, TUNED_FAILED };
@@ -30,11 +31,11 @@ typedef struct tuned_router {
     const tuned_catalog *catalog;
     int is_forced;
     tuned_place forced_place;
-    const char *forced_name;                /* one target's, or NULL for any in that place */
-    int has_searched;                       /* for a device; until then each one's rank is a hope */
-    float (*coordinates)[TUNED_MAX_FIELDS]; /* by point */
-    unsigned char *ranks;                   /* by target */
-    unsigned char *states;                  /* by variant */
+    const char *forced_name;      /* one target's, or NULL for any in that place */
+    int has_searched;             /* for a device; until then each one's rank is a hope */
+    unsigned char *ranks;         /* by target */
+    unsigned char *is_this_model; /* by target: whether its core sets mean anything here */
+    unsigned char *states;        /* by variant */
     tuned_route routes[1 << TUNED_ROUTE_BITS];
     tuned_shortcut shortcuts[1 << TUNED_SHORTCUT_BITS];
 } tuned_router;
@@ -60,11 +61,6 @@ TUNED_PRIVATE int tuned_require_device(tuned_ctx *ctx);
 
 /* Makes the router fit for a forked child. */
 TUNED_PRIVATE void tuned_reroute(tuned_ctx *ctx);
-
-/* Grows slower than a logarithm: 1 and 8 are further apart, to a kernel, than 1024 and 8192. */
-TUNED_HELPER float tuned_coordinate(int64_t size) {
-    return sqrtf(log2f((float)tuned_max(size, 0) + 1));
-}
 
 /* The variant for a request, wherever it runs best or on the processor, or TUNED_NONE. */
 TUNED_PRIVATE int tuned_choose(tuned_ctx *ctx, const tuned_request *request);

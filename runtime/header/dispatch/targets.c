@@ -20,17 +20,30 @@ static uint64_t tuned_feature_bits(const char *list) {
 }
 
 static int tuned_is_allowed(const tuned_router *router, const tuned_target *target) {
-    if (!router->is_forced)
+    if (!router->is_forced || target->is_isa)
         return target->is_native;
     return target->is_native && target->place == router->forced_place &&
            (!router->forced_name || !strcmp(router->forced_name, target->name));
 }
 
+/* Another processor's winners go before the defaults of the instructions that it had, and after
+ * those of better ones, which they never raced. */
+static int tuned_rank_features(const tuned_router *router, const tuned_target *target,
+                               uint64_t present, int is_this_model) {
+    const uint64_t features = tuned_feature_bits(target->features);
+    const int rank = TUNED_RANK_MODEL + 2 * __builtin_popcountll(features & present);
+    if (target->is_isa)
+        return features & ~present ? TUNED_RANK_ABSENT : rank;
+    if (is_this_model && !(present & ~features))
+        return TUNED_RANK_EXACT;
+    return router->forced_name ? TUNED_RANK_EXACT - 1 : rank + 1;
+}
+
 /* Forcing an instruction set leaves the variants that a processor with just that set would get. */
-static void tuned_rank_processor(tuned_router *router, const tuned_variant *only_isa) {
+static void tuned_rank_processor(tuned_router *router, const tuned_target *only_isa) {
     const tuned_catalog *catalog = router->catalog;
     uint64_t present = tuned_cpu_features();
-    if (only_isa && (!only_isa->run || tuned_feature_bits(only_isa->features) & ~present))
+    if (only_isa && (!only_isa->is_native || tuned_feature_bits(only_isa->features) & ~present))
         return;
     if (only_isa)
         present = tuned_feature_bits(only_isa->features);
@@ -41,11 +54,10 @@ static void tuned_rank_processor(tuned_router *router, const tuned_variant *only
         const tuned_target *target = &catalog->targets[index];
         if (target->place != TUNED_HOST || !tuned_is_allowed(router, target))
             continue;
-        const int shared = __builtin_popcountll(tuned_feature_bits(target->features) & present);
+        const int is_this_model = identity[0] && !strcmp(identity, target->identity.name);
+        router->is_this_model[index] = (unsigned char)is_this_model;
         router->ranks[index] =
-            (unsigned char)(identity[0] && !strcmp(identity, target->identity.name)
-                                ? TUNED_RANK_EXACT
-                                : TUNED_RANK_MODEL + shared);
+            (unsigned char)tuned_rank_features(router, target, present, is_this_model);
     }
     for (int index = 0; index < catalog->variant_count; index++) {
         const tuned_variant *variant = &catalog->variants[index];
@@ -97,7 +109,7 @@ static int tuned_rank_identity(const tuned_target *target, const tuned_identity 
             tuned_contains(device->vendor, pattern->vendor) &&
             tuned_contains(device->version, pattern->version) &&
             tuned_contains(device->driver, pattern->driver))
-            return TUNED_RANK_PROFILE;
+            return same_platform ? TUNED_RANK_PLATFORM : TUNED_RANK_PROFILE;
     }
     return !target->pattern_count && same_platform && tuned_is_same(device->vendor, tuned->vendor)
                ? TUNED_RANK_FAMILY
@@ -197,21 +209,16 @@ void tuned_reroute(tuned_ctx *ctx) {
 /* ---- Opening ---- */
 
 static int tuned_new_router(tuned_ctx *ctx, const tuned_catalog *catalog) {
-    const size_t bytes = sizeof(tuned_router) +
-                         (size_t)catalog->point_count * sizeof *ctx->router->coordinates +
-                         (size_t)catalog->target_count + (size_t)catalog->variant_count;
+    const size_t bytes =
+        sizeof(tuned_router) + 2 * (size_t)catalog->target_count + (size_t)catalog->variant_count;
     tuned_router *router = (tuned_router *)tuned_alloc(ctx, bytes);
     if (!router)
         return TUNED_FAIL(ctx, TUNED_ERROR_MEMORY, "no memory for a context");
     memset(router, 0, bytes);
     router->catalog = catalog;
-    router->coordinates = (float(*)[TUNED_MAX_FIELDS])(router + 1);
-    router->ranks = (unsigned char *)(router->coordinates + catalog->point_count);
-    router->states = router->ranks + catalog->target_count;
-    for (int point = 0; point < catalog->point_count; point++)
-        for (int field = 0; field < TUNED_MAX_FIELDS; field++)
-            router->coordinates[point][field] =
-                tuned_coordinate(catalog->points[point].shape[field]);
+    router->ranks = (unsigned char *)(router + 1);
+    router->is_this_model = router->ranks + catalog->target_count;
+    router->states = router->is_this_model + catalog->target_count;
     ctx->router = router;
     return TUNED_OK;
 }
@@ -219,14 +226,17 @@ static int tuned_new_router(tuned_ctx *ctx, const tuned_catalog *catalog) {
 static int tuned_unknown_target(tuned_ctx *ctx, const char *name) {
     const tuned_catalog *catalog = ctx->router->catalog;
     tuned_explain(ctx, "no target is called \"%.100s\"; this header has: cpu", name);
-    for (int index = 0; index < catalog->target_count; index++)
-        if (strcmp(catalog->targets[index].name, "cpu") != 0)
-            tuned_explain(ctx, "%s, %s", ctx->reason, catalog->targets[index].name);
+    for (int index = 0; index < catalog->target_count; index++) {
+        const char *own = catalog->targets[index].name;
+        if (strcmp(own, "cpu") != 0 &&
+            (!index || strcmp(own, catalog->targets[index - 1].name) != 0))
+            tuned_explain(ctx, "%s, %s", ctx->reason, own);
+    }
     return TUNED_ERROR_NO_TARGET;
 }
 
 /* Returns whether the name is known. */
-static int tuned_force(tuned_router *router, const char *name, const tuned_variant **only_isa) {
+static int tuned_force(tuned_router *router, const char *name, const tuned_target **only_isa) {
     const tuned_catalog *catalog = router->catalog;
     router->is_forced = 1;
     if (!strcmp(name, "cpu"))
@@ -236,15 +246,12 @@ static int tuned_force(tuned_router *router, const char *name, const tuned_varia
         const int any_device = target->place == TUNED_DEVICE && !strcmp(name, "opencl");
         if (any_device || !strcmp(name, target->name)) {
             router->forced_place = target->place;
-            router->forced_name = any_device ? NULL : target->name;
+            router->forced_name = any_device || target->is_isa ? NULL : target->name;
+            *only_isa = target->is_isa ? target : NULL;
             return 1;
         }
     }
-    for (int index = 0; index < catalog->variant_count; index++)
-        if (catalog->variants[index].place == TUNED_HOST &&
-            !strcmp(name, catalog->variants[index].isa))
-            *only_isa = &catalog->variants[index];
-    return *only_isa != NULL;
+    return 0;
 }
 
 /* Whether a variant of what was forced can run here. */
@@ -261,7 +268,7 @@ static int tuned_has_forced(const tuned_router *router) {
 
 static int tuned_find_targets(tuned_ctx *ctx, const char *forced) {
     tuned_router *router = ctx->router;
-    const tuned_variant *only_isa = NULL;
+    const tuned_target *only_isa = NULL;
     if (forced && !tuned_force(router, forced, &only_isa))
         return tuned_unknown_target(ctx, forced);
     tuned_rank_processor(router, only_isa);

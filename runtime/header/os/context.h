@@ -30,6 +30,8 @@ struct tuned_ctx {
     struct tuned_cl *cl;
     char *cache_folder;          /* or NULL */
     struct tuned_router *router; /* one block, or NULL without a catalog */
+    struct tuned_record *record; /* NULL unless it records its calls */
+    int last_threads;
     const char *last_variant;
     tuned_place last_place;
     tuned_cpu_set allowed_cpus, callers_cpus;

@@ -274,6 +274,8 @@ void tuned_parallel(tuned_ctx *ctx, int threads, int64_t count, tuned_task_fn *t
             task(job, index, 0);
         return;
     }
+    if (threads > ctx->last_threads)
+        __atomic_store_n(&ctx->last_threads, threads, __ATOMIC_RELAXED);
     tuned_tasks tasks = {task, job, count, 0};
     if (ctx->callers_pool.run) {
         ctx->callers_pool.run(ctx->callers_pool.user, threads, tuned_run_tasks, &tasks);

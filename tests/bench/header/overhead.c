@@ -63,7 +63,8 @@ static double call_cost(tuned_ctx *ctx, int index, int forget) {
     tuned_call arguments = {.ctx = ctx};
     tuned_handle *handle = NULL;
     int status = TUNED_OK, prepared = 0;
-    memcpy(arguments.shape, tuned_baked.points[op->first_point].shape, sizeof arguments.shape);
+    for (int field = 0; field < TUNED_MAX_FIELDS; field++)
+        arguments.shape[field] = tuned_baked.regions[op->first_region].measured[field].least;
     for (int tensor = 0; tensor < TUNED_MAX_TENSORS && op->roles[tensor]; tensor++) {
         op->describe(arguments.shape, tensor, &tensors[tensor]);
         tensors[tensor].data = (void *)((uintptr_t)(tensor + 1) << 40);

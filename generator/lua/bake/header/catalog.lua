@@ -12,8 +12,10 @@ local quote = fragments.quote
 local ARCHITECTURES = { x86_64 = "__x86_64__", aarch64 = "__aarch64__" }
 local IDENTITY = { "name", "platform", "vendor", "version", "driver" }
 
----Each member is a list of C text.
----@alias Tables table<string, string[]>
+---Each member but one is a list of C text.
+---@class Tables
+---@field turns table<string, integer> how many units each architecture has so far
+---@field [string] string[]
 
 ---@param items any[]
 ---@return string
@@ -48,56 +50,83 @@ local function section(arch, macro, prefix)
         prefix), ("#undef %s\n%s"):format(macro, name and "#endif\n" or "")
 end
 
----The variants that read one layout, or all those of an op without prepare.
----@class LayoutGroup
----@field arch string? where all of them have one
+---What one translation unit must hold together: a layout with its variants, or a variant alone.
+---@class Unit
+---@field arch string? where all of its variants have one
 ---@field variants Variant[]
 
 ---@param planned PlannedOp
----@return LayoutGroup[]
-local function group_by_layout(planned)
-    local groups, by_layout, seen = {}, {}, {}
+---@return Unit[]
+local function units_of(planned)
+    local units, by_key, seen = {}, {}, {}
     for _, entry in ipairs(planned.entries) do
-        local variant, key = entry.variant, entry.variant.layout_hash or ""
-        if not by_layout[key] then
-            by_layout[key] = { arch = variant.arch, variants = {} }
-            groups[#groups + 1] = by_layout[key]
+        local variant, key = entry.variant, entry.variant.layout_hash or entry.variant.hash
+        if not by_key[key] then
+            by_key[key] = { arch = variant.arch, variants = {} }
+            units[#units + 1] = by_key[key]
         end
         if not seen[variant.hash] then
             seen[variant.hash] = true
-            table.insert(by_layout[key].variants, variant)
-            by_layout[key].arch = by_layout[key].arch == variant.arch and variant.arch or nil
+            table.insert(by_key[key].variants, variant)
+            by_key[key].arch = by_key[key].arch == variant.arch and variant.arch or nil
         end
     end
-    return groups
+    return units
+end
+
+---Lets the tables reach a function of a unit, which may be compiled in another part.
+---@param tables Tables
+---@param name string
+---@param kind "RUN"|"RELEASE"
+---@return string entry its name in the tables
+local function share(tables, name, kind)
+    util.append(tables.code, ("TUNED_SHARE_%s(%s)\n"):format(kind, name))
+    util.append(tables.shared, ("TUNED_SHARED_%s(%s);\n"):format(kind, name))
+    return name .. "_entry"
+end
+
+---@param tables Tables
+---@param unit Unit
+---@param prefix string
+---@param is_located boolean
+---@return integer layout its index, or -1
+local function write_layout(tables, unit, prefix, is_located)
+    local first = unit.variants[1]
+    if not first.layout_text then
+        return -1
+    end
+    util.append(tables.code, is_located and first.located_layout or first.layout_text)
+    return add_row(tables.layouts, {
+        on(unit.arch, share(tables, prefix .. "prepare", "RUN")),
+        on(unit.arch, share(tables, prefix .. "release", "RELEASE")),
+        first.recovers and on(unit.arch, share(tables, prefix .. "recover", "RUN")) or "0",
+    })
 end
 
 ---@param tables Tables
 ---@param planned PlannedOp
 ---@param is_located boolean
----@return table<string, {prefix: string, layout: integer}> symbols by hash
+---@return table<string, {run: string, layout: integer}> symbols by hash
 local function write_variants(tables, planned, is_located)
     local symbols, count = {}, 0
-    for number, group in ipairs(group_by_layout(planned)) do
+    for number, unit in ipairs(units_of(planned)) do
         local prefix = ("tuned_%s_layout%d_"):format(planned.op.name, number)
-        local first = group.variants[1]
-        local layout = first.layout_text and add_row(tables.layouts, {
-            on(group.arch, prefix .. "prepare"), on(group.arch, prefix .. "release"),
-            first.recovers and on(group.arch, prefix .. "recover") or "0",
-        }) or -1
-        local opening, closing = section(group.arch, "TUNED_L", prefix)
-        util.append(tables.code, opening,
-            is_located and first.located_layout or first.layout_text or "")
-        for _, variant in ipairs(group.variants) do
+        local opening, closing = section(unit.arch, "TUNED_L", prefix)
+        -- Each architecture's units go round the parts, so that no part gets only absent ones.
+        local turn = (tables.turns[unit.arch or ""] or 0) + 1
+        tables.turns[unit.arch or ""] = turn
+        util.append(tables.code, ("#if TUNED_IS_IN_PART(%d)\n"):format(turn), opening)
+        local layout = write_layout(tables, unit, prefix, is_located)
+        for _, variant in ipairs(unit.variants) do
             count = count + 1
             local own = ("tuned_%s_variant%d_"):format(planned.op.name, count)
-            local before, after = section(variant.arch ~= group.arch and variant.arch or nil,
+            local before, after = section(variant.arch ~= unit.arch and variant.arch or nil,
                 "TUNED_V", own)
-            symbols[variant.hash] = { prefix = own, layout = layout }
-            util.append(tables.code, "\n", before, is_located and variant.located or variant.text,
-                after)
+            util.append(tables.code, "\n", before, is_located and variant.located or variant.text)
+            symbols[variant.hash] = { run = share(tables, own .. "run", "RUN"), layout = layout }
+            util.append(tables.code, after)
         end
-        util.append(tables.code, closing, "\n")
+        util.append(tables.code, closing, "#endif\n\n")
     end
     return symbols
 end
@@ -137,7 +166,7 @@ local function serves_writer(tables, op)
         if not names[condition] then
             count = count + 1
             names[condition] = ("tuned_%s_serves%d"):format(op.name, count)
-            util.append(tables.code, SERVES:format(names[condition], condition))
+            util.append(tables.conditions, SERVES:format(names[condition], condition))
         end
         return names[condition]
     end
@@ -149,37 +178,31 @@ local function number(milliseconds)
     return ("%.6g"):format(math.max(0, math.min(milliseconds or 0, 1e30)))
 end
 
----A time with the tensors on the device, and what moving them from and to the host adds.
----@param point Point
----@param time Measured
----@return number run_ms
----@return number transfer_ms
-local function split(point, time)
-    if not plan.is_device(point.target) then
-        return time.time_ms, 0
-    end
-    local transfer = (time.write_ms or point.winner.write_ms or 0)
-        + (time.read_ms or point.winner.read_ms or 0)
-    if point.winner.residence == "device" then
-        return time.time_ms, transfer
-    end
-    local run = math.min(time.kernel_ms or math.max(time.time_ms - transfer, time.time_ms / 10),
-        time.time_ms)
-    return run, time.time_ms - run
+---@param op Op
+---@param box Box
+---@param shape Shape with the choices
+---@return string
+local function spans(op, box, shape)
+    return braces(util.map(op.fields, function(field, index)
+        local choice = field.choices and shape.values[index]
+        return braces({ choice or box.low[field.name] or 0,
+            choice or box.high[field.name] or "INT64_MAX" })
+    end))
 end
 
 ---@param tables Tables
 ---@param planned PlannedOp
 ---@param indexes table<Entry, integer>
-local function write_points(tables, planned, indexes)
-    for _, point in ipairs(planned.points) do
-        local cpu = point.cpu or {}
-        add_row(tables.points, { braces(point.winner.parsed.values), point.target.index,
-            #tables.timings, #point.timings, number(cpu.time_ms), number(cpu.prepare_ms) })
-        for _, timing in ipairs(point.timings) do
-            local run, transfer = split(point, timing.time)
-            add_row(tables.timings, { indexes[timing.entry], number(run), number(transfer),
-                number(timing.time.prepare_ms) })
+local function write_regions(tables, planned, indexes)
+    for _, region in ipairs(planned.regions) do
+        local cpu = region.cpu or {}
+        add_row(tables.regions, { spans(planned.op, region.box, region.shape),
+            region.hull and spans(planned.op, region.hull, region.shape) or "{{0, 0}}",
+            region.target.index, region.hull and 0 or 1, #tables.timings, #region.options,
+            number(cpu.time_ms), number(cpu.prepare_ms) })
+        for _, option in ipairs(region.options) do
+            add_row(tables.timings, { indexes[option.entry], number(option.run_ms),
+                number(option.transfer_ms), number(option.prepare_ms) })
         end
     end
 end
@@ -206,6 +229,10 @@ local function describe_op(op, prefix, checks_itself)
             return "TUNED_ROLE_" .. tensor.role:upper()
         end)),
         braces(util.map(util.names(op.tensors), quote)),
+        braces(util.map(util.names(op.fields), quote)),
+        braces(util.map(op.fields, function(field)
+            return fragments.is_named(field) and quote(table.concat(field.choices, " ")) or "NULL"
+        end)),
         braces(util.map(op.tensors, function(tensor)
             return tensor.role == "inout" and util.find(util.names(op.scalars), tensor.read_if) or 0
         end)),
@@ -221,7 +248,7 @@ local function describe_op(op, prefix, checks_itself)
 end
 
 ---Dispatch tells ops apart by their first rows, so one that nothing serves still has one.
-local NO_VARIANT = { '"none"', 0, 0, -1, -1, "TUNED_HOST", 1, 0, '""', '""', "{0}" }
+local NO_VARIANT = { '"none"', 0, 0, -1, -1, "TUNED_HOST", 0, '""', "{0}" }
 
 ---@param tables Tables
 ---@param planned PlannedOp
@@ -235,29 +262,29 @@ local function write_op(tables, planned, is_located)
     end
     util.append(tables.code, ("/* ==== %s ==== */\n\n#define TUNED_OP(name) %s##name\n"):format(
         op.name, prefix), described.contract)
-    util.append(tables.code, checks_itself and "\n" .. described.reference or "", "\n")
+    util.append(tables.code, checks_itself
+        and ("\n#if TUNED_IS_IN_PART(0)\n%s#endif\n"):format(described.reference) or "", "\n")
     local symbols = write_variants(tables, planned, is_located)
     util.append(tables.code, "#undef TUNED_OP\n\n")
 
     local row = describe_op(op, prefix, checks_itself)
-    util.append(row, #tables.variants, #planned.entries, #tables.points, #planned.points)
+    util.append(row, #tables.variants, #planned.entries, #tables.regions, #planned.regions)
     add_row(tables.ops, row)
 
     local indexes, serves = {}, serves_writer(tables, op)
     for _, entry in ipairs(planned.entries) do
         local variant, own = entry.variant, symbols[entry.variant.hash]
         indexes[entry] = add_row(tables.variants, {
-            quote(plan.label(entry)), on(variant.arch, own.prefix .. "run"), serves(entry),
+            quote(plan.label(entry)), on(variant.arch, own.run), serves(entry),
             own.layout, entry.target and entry.target.index or -1,
-            entry.probe and "TUNED_DEVICE" or "TUNED_HOST", entry.is_default and 1 or 0,
-            entry.is_verified and 1 or 0, quote(tostring(variant.params.isa)),
+            entry.probe and "TUNED_DEVICE" or "TUNED_HOST", entry.is_verified and 1 or 0,
             quote(table.concat(variant.features, " ")), braces(entry.probe or {}),
         })
     end
     if #planned.entries == 0 then
         add_row(tables.variants, NO_VARIANT)
     end
-    write_points(tables, planned, indexes)
+    write_regions(tables, planned, indexes)
 end
 
 ---@param facts table<string, any>
@@ -280,21 +307,31 @@ local function write_target(tables, target)
     end
     add_row(tables.targets, {
         quote(target.name), is_device and "TUNED_DEVICE" or "TUNED_HOST",
-        on(not is_device and target.device.arch or nil, "1"),
+        on(not is_device and target.device.arch or nil, "1"), target.isa and 1 or 0,
         quote(is_device and "" or table.concat(target.device.features or {}, " ")),
         identity(is_device and facts or { name = facts.identity }, '""'), first, #patterns,
     })
 end
 
+local TABLES_OPENING = [[
+/* ==== Which variant serves which call ==== */
+
+#if TUNED_IS_IN_PART(0)
+
+#if TUNED_PARTS > 1
+%s#endif
+
+%s]]
+
 local TABLES = { { "patterns", "identity" }, { "ops", "op" }, { "targets", "target" },
-    { "layouts", "layout" }, { "variants", "variant" }, { "points", "point" },
+    { "layouts", "layout" }, { "variants", "variant" }, { "regions", "region" },
     { "timings", "timing" } }
 
 ---@param contents Plan
 ---@param is_located boolean whether a compiler's errors should name the user's files
----@return string[] pieces of a text that may be many megabytes, and ends by defining `tuned_baked`
+---@return string[] pieces of a text that may be many megabytes, and defines `tuned_baked`
 function catalog.write(contents, is_located)
-    local tables = { code = {} }
+    local tables = { code = {}, shared = {}, conditions = {}, turns = {} }
     for _, kind in ipairs(TABLES) do
         tables[kind[1]] = {}
     end
@@ -306,15 +343,17 @@ function catalog.write(contents, is_located)
     end
 
     local parts, members = tables.code, {}
-    parts[#parts + 1] = "/* ==== What was tuned ==== */\n\n"
+    parts[#parts + 1] = TABLES_OPENING:format(table.concat(tables.shared),
+        table.concat(tables.conditions))
     for _, kind in ipairs(TABLES) do
         local rows, name = tables[kind[1]], "tuned_baked_" .. kind[1]
         members[#members + 1] = #rows > 0 and name or "NULL"
         parts[#parts + 1] = #rows > 0 and ("static const tuned_%s %s[] = {\n%s\n};\n\n"):format(
             kind[2], name, table.concat(rows, "\n")) or nil
     end
-    parts[#parts + 1] = ("static const tuned_catalog tuned_baked = {\n    %s,\n    %d, %d, %d};\n")
-        :format(table.concat(members, ", ", 2), #tables.targets, #tables.variants, #tables.points)
+    parts[#parts + 1] = ("static const tuned_catalog tuned_baked = {\n    %s,\n    %d, %d};\n")
+        :format(table.concat(members, ", ", 2), #tables.targets, #tables.variants)
+    parts[#parts + 1] = "\n#endif\n"
     return parts
 end
 

@@ -5,6 +5,8 @@ local util = require "util"
 
 local manual = {}
 
+local MAX_ROWS = 30
+
 local USE = [[
 Kernels for %s, written by `tune bake`. Do not edit: tune and bake again.
 
@@ -12,6 +14,7 @@ USE
   Include this file wherever you need it. In one C or C++ file, first define
   TUNED_IMPLEMENTATION. Build that file with -O2 and without -ffast-math; it needs no -m flags.
   Link with -lm -pthread. An OpenCL library is loaded only when a device is wanted.
+  To build on N cores, compile that file N times, with -DTUNED_PARTS=N -DTUNED_PART=0 to N - 1.
 
       tuned_ctx *ctx;
       if (tuned_open(&ctx, NULL) != TUNED_OK)
@@ -27,8 +30,8 @@ USE
   Calls on one context and its handles take turns, from any thread. Other contexts run at once.
 
 DISPATCH
-  A call runs the variant of the nearest tuned shape that this machine can run, on whichever of
-  the processor and the device measured faster. Otherwise it gets an untuned default. A device
+  A rule over the sizes, fitted to the times below, gives a call its variant, on whichever of the
+  processor and the device measured faster. Calls of other kinds get an untuned default. A device
   that fails gives way to the processor, unless a target is forced with tuned_options.target or
   $TUNED_TARGET. tuned_last_variant(ctx) names what ran.
 
@@ -60,15 +63,19 @@ end
 local function rows_of(contents, target)
     local rows = { { "op", "shape", "time", "gain", "variant" } }
     for _, planned in ipairs(contents.ops) do
-        for _, point in ipairs(planned.points) do
-            local winner, timing = point.winner, point.timings[1]
-            local gain = winner.default_ms and winner.default_ms / timing.time.time_ms
-            rows[#rows + 1] = point.target == target and {
-                winner.op, winner.shape, time(timing.time.measured_ms),
+        local points = util.map(planned.points, function(point)
+            return point.target == target and point.region and point or nil
+        end)
+        for _, point in ipairs(table.move(points, 1, MAX_ROWS, 1, {})) do
+            local winner, option = point.winner, point.region.options[1]
+            local own = point.times[option.hash]
+            local gain = own and winner.default_ms and winner.default_ms / own.time_ms
+            rows[#rows + 1] = { winner.op, winner.shape, own and time(own.measured_ms) or "-",
                 gain and ("%.2fx"):format(gain) or "-",
-                plan.label(timing.entry):sub(#target.name + 2),
-            } or nil
+                plan.label(option.entry):sub(#target.name + 2) }
         end
+        rows[#rows + 1] = #points > MAX_ROWS
+            and { planned.op.name, ("and %d more"):format(#points - MAX_ROWS) } or nil
     end
     return rows
 end
@@ -97,9 +104,11 @@ function manual.write(contents)
     end)
     local lines = { USE:format(table.concat(names, ", ")) }
     for _, target in ipairs(contents.targets) do
-        introduce(lines, target)
-        tabulate(lines, rows_of(contents, target))
-        lines[#lines + 1] = ""
+        if target.row then
+            introduce(lines, target)
+            tabulate(lines, rows_of(contents, target))
+            lines[#lines + 1] = ""
+        end
     end
     lines[#lines + 1] = "  Gains are over the default. Defaults, which serve every other case, are "
         .. "marked (untuned).\n  A winner whose template has changed since its time was taken is "

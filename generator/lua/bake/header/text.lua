@@ -6,9 +6,10 @@ local text = {}
 
 local WIDTH = 100
 
----The files of runtime/header/ that make an implementation, each after those that it uses.
+---The files of runtime/header/ that make an implementation, each after those that it uses: those
+---of every part, and those of the first alone.
+text.COMMON = { "os/prologue.h", "os/parts.h", "fragment.h" }
 text.IMPLEMENTATION = {
-    "os/prologue.h", "fragment.h",
     "os/system.h", "os/system.c", "os/process.h", "os/process.c", "os/turns.h", "os/turns.c",
     "os/context.h", "os/context.c",
     "tensor/tensor.h", "tensor/tensor.c",
@@ -17,6 +18,7 @@ text.IMPLEMENTATION = {
     "opencl/binaries.c", "opencl/kernels.c", "opencl/launch.c", "opencl/transfer.c",
     "dispatch/execute.h", "dispatch/execute.c", "dispatch/catalog.h", "dispatch/shortcut.h",
     "dispatch/router.h", "dispatch/targets.c", "dispatch/choose.c", "dispatch/self_check.c",
+    "api/record.h", "api/record.c",
     "api/lifetime.h", "api/lifetime.c", "api/storage.h", "api/storage.c", "api/handle.h",
     "api/handle.c", "api/dispatch.h", "api/dispatch.c",
 }
@@ -44,8 +46,8 @@ local taken
 function text.is_taken(name)
     if not taken then
         taken = {}
-        for word in (text.support({ "api.h" }) .. text.support(text.IMPLEMENTATION))
-            :gmatch("tuned_[%w_]+") do
+        for word in (text.support({ "api.h" }) .. text.support(text.COMMON)
+            .. text.support(text.IMPLEMENTATION)):gmatch("tuned_[%w_]+") do
             taken[word] = true
         end
     end
