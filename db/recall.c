@@ -18,10 +18,10 @@ static void row_free(void *data) {
 
 static gboolean append_row(sqlite3_stmt *stored, void *rows, G_GNUC_UNUSED GError **error) {
     StoreRow *row = g_new(StoreRow, 1);
-    sql_scan(stored, "iissjssdddnnnn", &row->problem, &row->variant, &row->hash,
+    sql_scan(stored, "iissjssdddnnnnd", &row->problem, &row->variant, &row->hash,
              &row->template_name, &row->params, &row->status, &row->reference, &row->time_ms,
              &row->spread, &row->ranked_ms, &row->final, &row->verified, &row->stale,
-             &row->champion);
+             &row->champion, &row->gpu_mhz);
     g_ptr_array_add(rows, row);
     return TRUE;
 }
@@ -29,7 +29,7 @@ static gboolean append_row(sqlite3_stmt *stored, void *rows, G_GNUC_UNUSED GErro
 #define SELECT_ROWS                                                                                \
     "SELECT problem, m.variant, hash, template, params, status, reference, time_ms, spread,"       \
     " coalesce(ranked_ms, time_ms) AS ranked_ms, final, verified, outdated,"                       \
-    " m.variant IS (SELECT variant_id FROM champions WHERE problem_id = ?1) AS champion"           \
+    " m.variant IS (SELECT variant_id FROM champions WHERE problem_id = ?1) AS champion, gpu_mhz"  \
     " FROM measurement m JOIN variant v ON v.id = m.variant"
 
 static GPtrArray *select_rows(Store *store, const char *sql, StoreId problem, GError **error) {

@@ -158,7 +158,7 @@ typedef struct {
     json_t *params;
     char *status;
     char *reference; /* or NULL */
-    double time_ms, ranked_ms, spread;
+    double time_ms, ranked_ms, spread, gpu_mhz;
     gboolean final, verified;
     gboolean stale;    /* its template and params no longer generate its text */
     gboolean champion; /* at most one row is */

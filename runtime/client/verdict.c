@@ -66,10 +66,10 @@ static char *probe_key(const WorkerProblem *probe) {
 
 static gboolean add_effort(Worker *worker, json_t *body, const WorkerEffort *effort,
                            GError **error) {
-    json_object_update_new(body,
-                           json_pack("{so so si sb}", "slow_ms", reading_to_json(effort->slow_ms),
-                                     "budget_ms", reading_to_json(effort->budget_ms), "min_samples",
-                                     effort->min_samples, "retime", effort->retime));
+    json_object_update_new(
+        body, json_pack("{so sf so si sb}", "slow_ms", reading_to_json(effort->slow_ms), "slow_mhz",
+                        effort->slow_mhz, "budget_ms", reading_to_json(effort->budget_ms),
+                        "min_samples", effort->min_samples, "retime", effort->retime));
     if (!effort->probe || effort->retime)
         return TRUE;
     g_autofree char *key = probe_key(effort->probe);
@@ -217,6 +217,7 @@ static void read_result(const RunnerReply *reply, WorkerResult *result) {
                              .failed = reply->failed,
                              .time_ms = median(reply->samples),
                              .sample_count = reply->samples.count,
+                             .clock_mhz = reply->samples.clock_mhz,
                              .prepare_ms = reply->prepare_ms,
                              .write_ms = median(reply->write),
                              .kernel_ms = median(reply->kernel),

@@ -118,6 +118,7 @@ typedef struct {
     double spread_ms; /* their median absolute deviation, scaled to a standard deviation */
     double samples[WORKER_MAX_SAMPLES]; /* each the mean of enough calls to outlast the clock */
     int sample_count;
+    double clock_mhz; /* the GPU's during every sample, or 0 where the machine shows none */
     double prepare_ms;
     double write_ms, kernel_ms, read_ms; /* OpenCL only */
     double compile_ms;                   /* its share of the batch, and OpenCL builds */
@@ -149,6 +150,7 @@ gboolean worker_prebuild(Worker *worker, const WorkerProblem *problem, const Wor
 typedef struct {
     const WorkerProblem *probe; /* a small first try, to drop a hopeless variant safely */
     double slow_ms;             /* a variant that is clearly slower than this is dropped at once */
+    double slow_mhz;            /* but only if its clock_mhz is this */
     double budget_ms; /* how long to sample, or until samples agree unless `retime`; default 20 */
     int min_samples;  /* by default 3 */
     /* For interleaved rounds of variants that have passed: no verification, and no write, kernel

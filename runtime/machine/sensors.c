@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* Rockchip caps the GPU from 85 C until it is back at 80 C. A cap on a cool one is its owner's. */
+enum { COOL_CELSIUS = 70 };
+
 static gboolean type_has(const char *folder, const char *file, const char *const *words) {
     g_autofree char *type = system_text(folder, file);
     for (; *words; words++)
@@ -67,13 +70,40 @@ static double highest_clock(const char *pattern, const char *file, double per_mh
     return highest / per_mhz;
 }
 
+double sensors_gpu_mhz(void) {
+    return highest_clock(SYSTEM_GPU_CLOCKS, "cur_freq", 1e6);
+}
+
+double sensors_gpu_allowed_mhz(void) {
+    return highest_clock(SYSTEM_GPU_CLOCKS, "max_freq", 1e6);
+}
+
+double sensors_gpu_top_mhz(void) {
+    double top = NAN;
+    g_auto(GStrv) folders = system_glob(SYSTEM_GPU_CLOCKS);
+    for (char **folder = folders; *folder; folder++) {
+        g_autofree char *text = system_text(*folder, "available_frequencies");
+        g_auto(GStrv) clocks = g_strsplit(text, " ", -1);
+        for (char **clock = clocks; *clock; clock++)
+            top = fmax(top, g_ascii_strtod(*clock, NULL));
+    }
+    return top / 1e6;
+}
+
+gboolean clocks_agree(double mhz, double other_mhz) {
+    return fabs(mhz - other_mhz) <= 0.02 * fmax(mhz, other_mhz);
+}
+
 Sensors sensors_read(gboolean gpu) {
     Sensors sensors;
     /* Clocks first: they fall as soon as the work ends. */
     sensors.cpu_mhz = highest_clock(SYSTEM_CPU_CLOCKS, "scaling_cur_freq", 1e3);
-    sensors.gpu_mhz = highest_clock(SYSTEM_GPU_CLOCKS, "cur_freq", 1e6);
+    sensors.gpu_mhz = sensors_gpu_mhz();
     sensors.memory_mhz = highest_clock(SYSTEM_MEMORY_CLOCKS, "cur_freq", 1e6);
     sensors.throttled = clock_is_capped(gpu);
     sensors.temperature = read_temperature(gpu, &sensors.throttled);
+    /* Rockchip's cap goes through no cooling device. */
+    sensors.throttled |= gpu && !(sensors.temperature < COOL_CELSIUS) &&
+                         sensors_gpu_allowed_mhz() < sensors_gpu_top_mhz();
     return sensors;
 }

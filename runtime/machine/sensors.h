@@ -14,4 +14,12 @@ typedef struct {
 /* With the temperature and throttling of the GPU, or else of the processor. */
 Sensors sensors_read(gboolean gpu);
 
+/* The GPU's clock now, the most that it is allowed now, and the most that it has. */
+double sensors_gpu_mhz(void);
+double sensors_gpu_allowed_mhz(void);
+double sensors_gpu_top_mhz(void);
+
+/* Whether two readings are of one clock, which a driver may report a little off. */
+gboolean clocks_agree(double mhz, double other_mhz);
+
 #endif

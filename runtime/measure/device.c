@@ -1,6 +1,7 @@
 #include "runtime/measure/device.h"
 
 #include "runtime/emulation/emulation.h"
+#include "runtime/measure/clock.h"
 #include "runtime/measure/guard.h"
 #include "runtime/measure/listing.h"
 
@@ -128,12 +129,13 @@ static int launch(tuned_cl_queue queue, tuned_cl_kernel_id kernel, uint32_t rank
                   uint32_t wait_count, const tuned_cl_event *waits, tuned_cl_event *event) {
     if (device.skips_launches)
         return 0;
+    const double mhz = device.cautious ? clock_read() : 0;
     const double start = device.cautious ? now_ms() : 0;
     int code = device.real.EnqueueNDRangeKernel(queue, kernel, rank, offset, size, group_size,
                                                 wait_count, waits, event);
     if (code || !device.cautious || (code = device.real.Finish(queue)))
         return code;
-    device.long_launches += now_ms() - start > LONG_LAUNCH_MS;
+    device.long_launches += clock_best_case(now_ms() - start, mhz) > LONG_LAUNCH_MS;
     return is_hopeless() ? CL_OUT_OF_RESOURCES : 0;
 }
 

@@ -1,6 +1,7 @@
 /* Verifies a variant on one problem and times it. */
 #include "runtime/machine/processor.h"
 #include "runtime/measure/cache.h"
+#include "runtime/measure/clock.h"
 #include "runtime/measure/device.h"
 #include "runtime/measure/guard.h"
 #include "runtime/measure/operands.h"
@@ -169,10 +170,10 @@ static gboolean try_probe(Subject probe, RunnerReply *reply, GError **error) {
     double fastest = INFINITY;
     for (int tries = 0; tries < 2 && !(fastest < hopeless_ms); tries++) {
         enter_phase(PHASE_RUN, seconds);
-        const double start = now_ms();
+        const double mhz = clock_read(), start = now_ms();
         if (!repeat_call(&probe, 1, error))
             return FALSE;
-        fastest = fmin(fastest, now_ms() - start);
+        fastest = fmin(fastest, clock_best_case(now_ms() - start, mhz));
     }
     reply->probe_ms = fastest;
     return hopeless_ms <= 0 || fastest < hopeless_ms ||
@@ -197,7 +198,7 @@ static gboolean try_in_full(const Subject *subject, const Sampling *sampling, Sa
 static gboolean time_parts(const Subject *subject, const Sampling *whole, RunnerReply *reply,
                            GError **error) {
     Subject on_device = *subject;
-    const Sampling sampling = {whole->budget_ms / 8, 1, 0, whole->seconds, FALSE, TRUE};
+    const Sampling sampling = {whole->budget_ms / 8, 1, 0, whole->seconds, FALSE, TRUE, 0};
     Sampling queued = sampling;
     queued.queued = TRUE;
     if (whole->queued)
@@ -241,7 +242,8 @@ gboolean serve_measure(const VariantEntry *variant, RunnerReply *reply, GError *
                                request->slow_ms,
                                problem_seconds(subject.problem, request->slow_ms),
                                is_on_device(spec),
-                               !retime};
+                               !retime,
+                               request->slow_mhz};
     if (retime) {
         enter_phase(PHASE_RUN, sampling.seconds);
         problem_reset(subject.problem);

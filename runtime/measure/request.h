@@ -51,7 +51,7 @@ typedef struct {
     gboolean alone;
     double compile_ms;
     ProblemSpec probe; /* without tensors if there is none */
-    double hopeless_ms, slow_ms, budget_ms;
+    double hopeless_ms, slow_ms, slow_mhz, budget_ms;
     int min_samples;
     gboolean retime;
     /* To prebuild: */
@@ -67,6 +67,7 @@ typedef struct {
 typedef struct {
     double values[WORKER_MAX_SAMPLES];
     int count;
+    double clock_mhz; /* that they were all taken at */
 } Samples;
 
 /* Times are NAN where not measured. */

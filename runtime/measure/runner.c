@@ -30,7 +30,7 @@ void enter_phase(Phase phase, double seconds) {
 
 double now_ms(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_MONOTONIC_RAW, &now);
     /* Counting from the first call keeps nanoseconds exact in a double. */
     static time_t origin;
     if (!origin)

@@ -1,8 +1,11 @@
 #include "runtime/measure/timing.h"
 
+#include "runtime/measure/clock.h"
+
 #include <math.h>
 
 enum { SAMPLES_PER_BUDGET = 24, SETTLING_SAMPLES = 5, MAX_CALLS = 1 << 24, QUEUE_DEPTH = 32 };
+enum { MAX_RESTARTS = 2 }; /* of sampling, because the clock moved */
 
 /* Long enough to make reading the clock, or one wait for a queue, a small share of a sample. */
 static const double least_sample_ms = 0.05, least_queued_sample_ms = 2;
@@ -41,13 +44,18 @@ static gboolean has_settled(const Samples *samples) {
 
 gboolean reject_as_slow(const Sampling *sampling, double milliseconds, Samples *samples,
                         GError **error) {
-    *samples = (Samples){{milliseconds}, 1};
+    *samples = (Samples){{milliseconds}, 1, samples->clock_mhz};
     return reject(error, VERDICT_SLOW, "%.4g ms, against a limit of %.4g ms", milliseconds,
                   sampling->slow_ms);
 }
 
-gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, Samples *samples,
-                      GError **error) {
+/* Ends early, with *moved, after a sample in which the clock moved. That sample is left out unless
+ * it is the only one, and then counts as one at the lower clock. */
+static gboolean sample_at_one_clock(Repeat repeat, void *subject, const Sampling *sampling,
+                                    Samples *samples, gboolean *moved, GError **error) {
+    *samples = (Samples){.clock_mhz = clock_raise()};
+    const gboolean may_drop =
+        sampling->slow_ms > 0 && clocks_agree(samples->clock_mhz, sampling->slow_mhz);
     const double start = now_ms();
     const int wanted = CLAMP(sampling->min_samples, 1, WORKER_MAX_SAMPLES);
     double fastest = INFINITY, each;
@@ -55,6 +63,12 @@ gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, Sa
         if (!take(repeat, subject, sampling, calls, &each, error))
             return FALSE;
         fastest = fmin(fastest, each = fmax(each, 1e-7));
+        const double mhz = samples->clock_mhz ? clock_read() : 0;
+        if ((*moved = !clocks_agree(mhz, samples->clock_mhz))) {
+            if (!samples->count)
+                *samples = (Samples){{each}, 1, fmin(mhz, samples->clock_mhz)};
+            return TRUE;
+        }
         /* A sample that was much too short only finds out how long the next should be. */
         const int enough = calls_per_sample(sampling, each);
         if (!samples->count && enough > 2 * calls) {
@@ -63,12 +77,23 @@ gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, Sa
         }
         samples->values[samples->count++] = each;
         const gboolean convinced = taken > 1 || (each > convincing_ms && !runner.device->is_gpu);
-        if (sampling->slow_ms > 0 && fastest > sampling->slow_ms && convinced)
+        if (may_drop && fastest > sampling->slow_ms && convinced)
             return reject_as_slow(sampling, fastest, samples, error);
         const int count = samples->count;
         const gboolean spent = now_ms() - start + each * calls / 2 >= sampling->budget_ms;
         if (count == WORKER_MAX_SAMPLES ||
             (count >= wanted && (spent || (sampling->may_settle && has_settled(samples)))))
+            return TRUE;
+    }
+}
+
+gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, Samples *samples,
+                      GError **error) {
+    for (int restarts = 0;; restarts++) {
+        gboolean moved;
+        if (!sample_at_one_clock(repeat, subject, sampling, samples, &moved, error))
+            return FALSE;
+        if (!moved || restarts == MAX_RESTARTS || samples->count >= MAX(sampling->min_samples, 2))
             return TRUE;
     }
 }

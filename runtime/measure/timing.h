@@ -14,14 +14,15 @@ typedef struct {
     double seconds;      /* the deadline of one sample */
     gboolean queued;     /* calls are cheaper in a row, with one wait after them */
     gboolean may_settle; /* samples that agree end it before the budget does */
+    double slow_mhz;     /* the one clock at which slow_ms holds */
 } Sampling;
 
 /* Leaves that time as the one sample, and returns FALSE. */
 gboolean reject_as_slow(const Sampling *sampling, double milliseconds, Samples *samples,
                         GError **error);
 
-/* Fills `samples`, which start out empty. Rejects a subject that is clearly slow, leaving
- * its one best sample. */
+/* Fills `samples`, which start out empty, at one clock: the highest that it can get. Rejects a
+ * subject that is clearly slow, leaving its one best sample. */
 gboolean sample_calls(Repeat repeat, void *subject, const Sampling *sampling, Samples *samples,
                       GError **error);
 

@@ -152,6 +152,7 @@ RunnerRequest *request_from_json(const json_t *json) {
                              .probe = problem_from_json(json_object_get(json, "probe")),
                              .hopeless_ms = member_number(json, "hopeless_ms"),
                              .slow_ms = member_number(json, "slow_ms"),
+                             .slow_mhz = member_number(json, "slow_mhz"),
                              .budget_ms = member_number(json, "budget_ms"),
                              .min_samples = (int)member_integer(json, "min_samples"),
                              .retime = member_flag(json, "retime"),
@@ -192,31 +193,32 @@ static json_t *samples_to_json(const Samples *samples) {
 }
 
 RunnerReply *reply_from_json(const json_t *json) {
-    const RunnerReply reply = {.verdict = (Verdict)member_integer(json, "verdict"),
-                               .log = g_strdup(json_string_value(json_object_get(json, "log"))),
-                               .failed = (int)member_integer(json, "failed"),
-                               .doubtful = member_flag(json, "doubtful"),
-                               .samples = member_samples(json, "samples"),
-                               .write = member_samples(json, "write"),
-                               .kernel = member_samples(json, "kernel"),
-                               .read = member_samples(json, "read"),
-                               .probe_ms = member_reading(json, "probe_ms"),
-                               .prepare_ms = member_reading(json, "prepare_ms"),
-                               .compile_ms = member_reading(json, "compile_ms"),
-                               .sensors = sensors_from_json(json_object_get(json, "sensors"))};
+    RunnerReply reply = {.verdict = (Verdict)member_integer(json, "verdict"),
+                         .log = g_strdup(json_string_value(json_object_get(json, "log"))),
+                         .failed = (int)member_integer(json, "failed"),
+                         .doubtful = member_flag(json, "doubtful"),
+                         .samples = member_samples(json, "samples"),
+                         .write = member_samples(json, "write"),
+                         .kernel = member_samples(json, "kernel"),
+                         .read = member_samples(json, "read"),
+                         .probe_ms = member_reading(json, "probe_ms"),
+                         .prepare_ms = member_reading(json, "prepare_ms"),
+                         .compile_ms = member_reading(json, "compile_ms"),
+                         .sensors = sensors_from_json(json_object_get(json, "sensors"))};
+    reply.samples.clock_mhz = member_number(json, "clock_mhz");
     return g_memdup2(&reply, sizeof reply);
 }
 
 /* json_real gives NULL for NAN, so what was not measured is left out. */
 json_t *reply_to_json(const RunnerReply *reply) {
-    return json_pack("{si so* si sb so* so* so* so* so* so* so* so}", "verdict", reply->verdict,
-                     "log", reply->log ? text_to_json(reply->log) : NULL, "failed", reply->failed,
-                     "doubtful", reply->doubtful, "samples", samples_to_json(&reply->samples),
-                     "write", samples_to_json(&reply->write), "kernel",
-                     samples_to_json(&reply->kernel), "read", samples_to_json(&reply->read),
-                     "probe_ms", json_real(reply->probe_ms), "prepare_ms",
-                     json_real(reply->prepare_ms), "compile_ms", json_real(reply->compile_ms),
-                     "sensors", sensors_to_json(reply->sensors));
+    return json_pack(
+        "{si so* si sb so* so* so* so* so* so* so* so sf}", "verdict", reply->verdict, "log",
+        reply->log ? text_to_json(reply->log) : NULL, "failed", reply->failed, "doubtful",
+        reply->doubtful, "samples", samples_to_json(&reply->samples), "write",
+        samples_to_json(&reply->write), "kernel", samples_to_json(&reply->kernel), "read",
+        samples_to_json(&reply->read), "probe_ms", json_real(reply->probe_ms), "prepare_ms",
+        json_real(reply->prepare_ms), "compile_ms", json_real(reply->compile_ms), "sensors",
+        sensors_to_json(reply->sensors), "clock_mhz", reply->samples.clock_mhz);
 }
 
 void reply_free(RunnerReply *reply) {

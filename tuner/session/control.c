@@ -14,7 +14,7 @@ enum { SAMPLES = 32, ENOUGH_SAMPLES = 8 };
 struct Control {
     const Task *task;
     Record *record;
-    const Candidate *winner; /* whose times these are */
+    const Candidate *winner; /* whose times these are, all on the record's scale */
     double winner_ms;
     double samples[SAMPLES];
     int count; /* of all that were taken */
@@ -33,6 +33,10 @@ void control_free(Control *control) {
 
 static double now(const Control *control) {
     return budget_now(control->task->site->shared.budget);
+}
+
+static double on_scale(const Control *control, const WorkerResult *result) {
+    return record_on_scale(control->record, result->time_ms, result->clock_mhz);
 }
 
 /* The winner's time of late, when nothing disturbs it. */
@@ -64,10 +68,11 @@ static gboolean run_control(Control *control, gboolean *disturbed, GError **erro
     control->next_run = time + MAX(1, 20 * task_round_seconds(control->winner_ms));
     if (result.verdict != VERDICT_OK)
         return TRUE;
-    *disturbed = result.time_ms > DISTURBED * calm_ms(control);
+    record_calibrate(control->record, &result);
+    *disturbed = on_scale(control, &result) > DISTURBED * calm_ms(control);
     if (*disturbed)
         control->noisy_until = time + 10;
-    control->samples[control->count++ % SAMPLES] = result.time_ms;
+    control->samples[control->count++ % SAMPLES] = on_scale(control, &result);
     report_drift(control);
     if (time < control->next_record)
         return TRUE;
@@ -103,10 +108,12 @@ static gboolean wait_out_load(Control *control, double time_ms, double seconds, 
 
 static void follow_winner(Control *control) {
     const Candidate *winner = record_winner(control->record);
-    if (winner != control->winner || (winner && winner->time_ms != control->winner_ms))
+    const double winner_ms =
+        winner ? record_on_scale(control->record, winner->time_ms, winner->clock_mhz) : 0;
+    if (winner != control->winner || winner_ms != control->winner_ms)
         control->count = 0;
     control->winner = winner;
-    control->winner_ms = winner ? winner->time_ms : 0;
+    control->winner_ms = winner_ms;
 }
 
 gboolean control_measure(Control *control, const Variant *variant, double seconds,
@@ -120,15 +127,14 @@ gboolean control_measure(Control *control, const Variant *variant, double second
     gboolean again = FALSE;
     if (!record_attempt(control->record, variant, effort, result, error) ||
         (control->winner && result->time_ms > 0 &&
-         !wait_out_load(control, result->time_ms, seconds, &again, error)))
+         !wait_out_load(control, on_scale(control, result), seconds, &again, error)))
         return FALSE;
     if (!again)
         return TRUE;
     g_auto(WorkerResult) second = {0};
-    if (!site_measure(control->task->site, &control->task->problem, variant, &effort, &second,
-                      error))
+    if (!record_measure(control->record, variant, effort, &second, error))
         return FALSE;
-    if (!(second.time_ms >= result->time_ms)) {
+    if (!(on_scale(control, &second) >= on_scale(control, result))) {
         const WorkerResult first = *result;
         *result = second;
         second = first;

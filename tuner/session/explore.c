@@ -86,7 +86,7 @@ static gboolean time_labelled(Explorer *explorer, const char *label, Variant *va
     const gboolean counts = task_allows(explorer->task, variant);
     explorer->evaluations += counts;
     if (!counts && result.verdict == VERDICT_OK)
-        record_unstored(record, variant, result.time_ms);
+        record_unstored(record, variant, record_on_scale(record, result.time_ms, result.clock_mhz));
     return (counts ? record_result(record, variant, &result, 0, FALSE, error)
                    : record_withdraw(record, error)) &&
            record_label(record, label, variant, error);

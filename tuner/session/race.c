@@ -177,7 +177,8 @@ static gboolean time_visitor(Races *races, Variant *visitor, GPtrArray *rivals, 
         task_generate(races->task, visitor->template_name, visitor->params, NULL);
     if (own && !g_str_equal(own->hash, visitor->hash))
         return TRUE;
-    const WorkerEffort effort = {.slow_ms = HOPELESS * winner->time_ms};
+    const WorkerEffort effort = {
+        .slow_ms = HOPELESS * record_on_scale(record, winner->time_ms, winner->clock_mhz)};
     g_auto(WorkerResult) result = {0};
     if (!record_attempt(record, visitor, effort, &result, error) ||
         !record_result(record, visitor, &result, 0, FALSE, error))

@@ -1,5 +1,6 @@
 #include "tuner/session/record.h"
 
+#include "tuner/session/scale.h"
 #include "tuner/session/stale.h"
 #include "tuner/terminal/table.h"
 #include "tuner/workload/requests.h"
@@ -25,6 +26,8 @@ struct Record {
     GArray *retries;
     Tally tally;
     double record_ms;
+    Scale scale;
+    double latest_mhz; /* the clock of the latest time */
     RecordListener *listener;
     void *listener_data;
 };
@@ -81,7 +84,8 @@ Candidate *record_candidate(const Record *record, const char *hash) {
     return NULL;
 }
 
-static Candidate *set_times(Record *record, Variant *variant, double time_ms, double ranked_ms) {
+static Candidate *set_times(Record *record, Variant *variant, double time_ms, double clock_mhz,
+                            double ranked_ms) {
     Candidate *candidate = record_candidate(record, variant->hash);
     if (!candidate) {
         candidate = g_new0(Candidate, 1);
@@ -90,6 +94,7 @@ static Candidate *set_times(Record *record, Variant *variant, double time_ms, do
         g_ptr_array_add(record->candidates, candidate);
     }
     candidate->time_ms = time_ms;
+    candidate->clock_mhz = clock_mhz;
     candidate->ranked_ms = candidate->promise_ms = ranked_ms;
     return candidate;
 }
@@ -174,7 +179,50 @@ GPtrArray *record_rivals(Record *record, double below_ms, guint most, gboolean o
     return rivals;
 }
 
+/* ---- Clocks ---- */
+
+double record_on_scale(const Record *record, double time_ms, double clock_mhz) {
+    return time_ms * scale_factor(&record->scale, clock_mhz);
+}
+
+void record_calibrate(Record *record, const WorkerResult *winners_result) {
+    const Candidate *winner = record_winner(record);
+    if (winner && winners_result->verdict == VERDICT_OK)
+        scale_learn(&record->scale, winners_result->clock_mhz,
+                    winner->ranked_ms / winners_result->time_ms);
+}
+
+/* A time at a new clock ranks by the winner's time at that clock. */
+static gboolean meet_clock(Record *record, double clock_mhz, GError **error) {
+    const Candidate *winner = record_winner(record);
+    record->latest_mhz = clock_mhz;
+    if (!winner)
+        scale_learn(&record->scale, clock_mhz, scale_factor(&record->scale, clock_mhz));
+    if (!winner || scale_knows(&record->scale, clock_mhz))
+        return TRUE;
+    g_auto(WorkerResult) result = {0};
+    if (!task_time_round(record->task, winner->variant, winner->time_ms, &result, error))
+        return FALSE;
+    record_calibrate(record, &result);
+    return TRUE;
+}
+
 /* ---- Earlier runs ---- */
+
+/* A processor's rows have the idle GPU's clock. */
+static double clock_of(const Record *record, const StoreRow *row) {
+    return record->task->site->target->device.is_gpu && row->gpu_mhz > 0 ? row->gpu_mhz : 0;
+}
+
+/* A first time has its clock's exact factor, and a raced one only nearly. */
+static void recall_scale(Record *record, const GPtrArray *rows) {
+    for (gboolean raced = FALSE; raced <= TRUE; raced++)
+        for (guint i = 0; i < rows->len; i++) {
+            const StoreRow *row = rows->pdata[i];
+            if (!row->stale && row->final == raced && row->time_ms > 0 && row->ranked_ms > 0)
+                scale_learn(&record->scale, clock_of(record, row), row->ranked_ms / row->time_ms);
+        }
+}
 
 static gboolean has_present_reference(const Record *record, const StoreRow *row) {
     return g_strcmp0(row->reference, record->task->shape->op->reference_hash) == 0;
@@ -184,13 +232,15 @@ static void take_up(const StoreRow *row, Variant *variant, void *data) {
     Record *record = data;
     if (!g_str_equal(row->status, "ok"))
         return;
-    Candidate *candidate = set_times(record, variant, row->time_ms, row->ranked_ms);
+    Candidate *candidate =
+        set_times(record, variant, row->time_ms, clock_of(record, row), row->ranked_ms);
     candidate->spread = row->spread;
     candidate->raced = row->final;
     candidate->verified = row->verified && has_present_reference(record, row) &&
                           verifier_has_passed(record->verifier, record->task->shape, row->hash);
     if (row->champion) {
         record->winner = candidate;
+        record->latest_mhz = candidate->clock_mhz;
         record->is_settled = candidate->eligible = TRUE;
     }
     prune(record);
@@ -244,6 +294,7 @@ Record *record_open(const Task *task, Verifier *verifier, double seconds, GError
         else
             remember(record, row->hash, row->status, row->ranked_ms);
     }
+    recall_scale(record, rows);
     if (rows->len == 0)
         return g_steal_pointer(&record);
     if (task->kind == TASK_SEARCH && record_winner(record) && record->winner->verified)
@@ -289,13 +340,23 @@ static gboolean begin_attempt(const Record *record, const Variant *variant, GErr
     return store_attempt(site->store, site->run, record->problem, &stored, error);
 }
 
-gboolean record_attempt(Record *record, const Variant *variant, WorkerEffort effort,
+gboolean record_measure(Record *record, const Variant *variant, WorkerEffort effort,
                         WorkerResult *result, GError **error) {
     const Task *task = record->task;
+    effort.slow_mhz = record->latest_mhz;
+    effort.slow_ms = scale_knows(&record->scale, effort.slow_mhz)
+                         ? effort.slow_ms / scale_factor(&record->scale, effort.slow_mhz)
+                         : 0;
+    return site_measure(task->site, &task->problem, variant, &effort, result, error) &&
+           (!(result->time_ms > 0) || meet_clock(record, result->clock_mhz, error));
+}
+
+gboolean record_attempt(Record *record, const Variant *variant, WorkerEffort effort,
+                        WorkerResult *result, GError **error) {
     if (!record_candidate(record, variant->hash))
-        effort.probe = &task->probe;
+        effort.probe = &record->task->probe;
     return begin_attempt(record, variant, error) &&
-           site_measure(task->site, &task->problem, variant, &effort, result, error);
+           record_measure(record, variant, effort, result, error);
 }
 
 gboolean record_withdraw(Record *record, GError **error) {
@@ -327,9 +388,11 @@ static double or_zero(double value) {
     return isfinite(value) ? value : 0;
 }
 
-static StoreSensors stored_sensors(const Sensors *sensors) {
+static StoreSensors stored_sensors(const WorkerResult *result) {
+    const Sensors *sensors = &result->sensors;
     return (StoreSensors){or_zero(sensors->temperature), or_zero(sensors->cpu_mhz),
-                          or_zero(sensors->gpu_mhz), or_zero(sensors->memory_mhz)};
+                          result->clock_mhz ? result->clock_mhz : or_zero(sensors->gpu_mhz),
+                          or_zero(sensors->memory_mhz)};
 }
 
 gboolean record_result(Record *record, Variant *variant, const WorkerResult *result,
@@ -338,12 +401,13 @@ gboolean record_result(Record *record, Variant *variant, const WorkerResult *res
     if (result->verdict == VERDICT_DECLINED)
         return record_withdraw(record, error);
     const gboolean ok = result->verdict == VERDICT_OK;
+    const double factor = scale_factor(&record->scale, result->clock_mhz);
     const Candidate *before = record_candidate(record, variant->hash);
     const StoreVariant stored = request_store_variant(variant);
     const StoreResult row = {.status = verdict_name(result->verdict),
                              .log = result->log,
                              .time_ms = or_zero(result->time_ms),
-                             .ranked_ms = ranked_ms ? ranked_ms : or_zero(result->time_ms),
+                             .ranked_ms = ranked_ms ? ranked_ms : or_zero(factor * result->time_ms),
                              .reference = record->task->shape->op->reference_hash,
                              .spread = or_zero(result->spread_ms / result->time_ms),
                              .samples = result->sample_count,
@@ -354,7 +418,7 @@ gboolean record_result(Record *record, Variant *variant, const WorkerResult *res
                              .kernel_ms = or_zero(result->kernel_ms),
                              .read_ms = or_zero(result->read_ms),
                              .compile_ms = or_zero(result->compile_ms),
-                             .sensors = stored_sensors(&result->sensors)};
+                             .sensors = stored_sensors(result)};
     if (!store_record(site->store, site->run, record->problem, &stored, &row, error))
         return FALSE;
     record->tally.verdicts[result->verdict] += isnan(record_time(record, variant->hash)) != 0;
@@ -366,17 +430,18 @@ gboolean record_result(Record *record, Variant *variant, const WorkerResult *res
         note_failure(record, variant, result);
         return TRUE;
     }
-    Candidate *candidate = set_times(record, variant, row.time_ms, row.ranked_ms);
+    Candidate *candidate =
+        set_times(record, variant, row.time_ms, result->clock_mhz, row.ranked_ms);
     candidate->spread = row.spread;
     candidate->raced = raced;
     candidate->unstored = FALSE;
     for (int i = 0; !ranked_ms && i < result->sample_count; i++)
-        candidate->promise_ms = MIN(candidate->promise_ms, result->samples[i]);
+        candidate->promise_ms = MIN(candidate->promise_ms, factor * result->samples[i]);
     return TRUE;
 }
 
-void record_unstored(Record *record, Variant *variant, double time_ms) {
-    Candidate *candidate = set_times(record, variant, time_ms, time_ms);
+void record_unstored(Record *record, Variant *variant, double ranked_ms) {
+    Candidate *candidate = set_times(record, variant, ranked_ms, 0, ranked_ms);
     candidate->eligible = FALSE;
     candidate->unstored = isnan(record_time(record, variant->hash));
 }
@@ -433,7 +498,7 @@ gboolean record_label(Record *record, const char *label, Variant *variant, GErro
 
 gboolean record_control(Record *record, const WorkerResult *result, GError **error) {
     const Site *site = record->task->site;
-    const StoreSensors sensors = stored_sensors(&result->sensors);
+    const StoreSensors sensors = stored_sensors(result);
     return store_control(site->store, site->run, record->problem, record->winner->variant->hash,
                          result->time_ms, &sensors, error);
 }

@@ -9,7 +9,8 @@
 typedef struct {
     Variant *variant;
     double time_ms;    /* as it was last measured */
-    double spread;     /* as a fraction of that */
+    double clock_mhz;  /* that it was measured at */
+    double spread;     /* as a fraction of the time */
     double ranked_ms;  /* on one scale with the others; see standings.h */
     double promise_ms; /* its fastest sample, which load cannot spoil; after a race, ranked_ms */
     gboolean raced;    /* its time comes from interleaved rounds */
@@ -29,17 +30,22 @@ void record_free(Record *record);
 /* ---- Writing ---- */
 
 /* Verifies and times a variant on the task's shape, as an attempt that a kill would leave open. The
- * caller ends it with record_result or record_withdraw. */
+ * caller ends it with record_result or record_withdraw. The effort's slow_ms is on the scale of
+ * ranked times. */
 gboolean record_attempt(Record *record, const Variant *variant, WorkerEffort effort,
+                        WorkerResult *result, GError **error);
+
+/* The same once more, within that attempt. */
+gboolean record_measure(Record *record, const Variant *variant, WorkerEffort effort,
                         WorkerResult *result, GError **error);
 gboolean record_withdraw(Record *record, GError **error);
 
-/* Stores a result. `ranked_ms` is 0 for a first time, which is its own rank. */
+/* Stores a result. `ranked_ms` is 0 for a first time, which ranks as record_on_scale says. */
 gboolean record_result(Record *record, Variant *variant, const WorkerResult *result,
                        double ranked_ms, gboolean raced, GError **error);
 
 /* Makes a candidate of a variant that cannot win, without storing it. */
-void record_unstored(Record *record, Variant *variant, double time_ms);
+void record_unstored(Record *record, Variant *variant, double ranked_ms);
 
 /* Verifies a candidate unless it has been. If it fails, that becomes its result. */
 gboolean record_verify(Record *record, Candidate *candidate, GError **error);
@@ -52,6 +58,9 @@ gboolean record_crown(Record *record, Candidate *candidate, char *const *ties, g
 
 /* Names a variant "default", or after a landmark. */
 gboolean record_label(Record *record, const char *label, Variant *variant, GError **error);
+
+/* Learns the factor of a new GPU clock from a time of the winner. */
+void record_calibrate(Record *record, const WorkerResult *winners_result);
 
 /* Logs a time of the winner, to show drift. */
 gboolean record_control(Record *record, const WorkerResult *result, GError **error);
@@ -66,6 +75,9 @@ gboolean record_replay(Record *record, RecordListener *listener, void *data, GEr
 
 /* A variant's ranked time, which is SEARCH_FAILED if it failed, or NAN if it has no result. */
 double record_time(const Record *record, const char *hash);
+
+/* A time at this clock, on the scale of ranked times; see scale.h. */
+double record_on_scale(const Record *record, double time_ms, double clock_mhz);
 
 Candidate *record_candidate(const Record *record, const char *hash);
 gboolean record_can_win(const Record *record, const Candidate *candidate);

@@ -6,6 +6,7 @@
 #include <math.h>
 
 enum { FINALISTS = 4, NO_HEATS = 6, MIN_HEAT_ROUNDS = 2, MAX_HEAT_ROUNDS = 16 };
+enum { SPARE_ROUNDS = 8 }; /* in place of those that a moving clock spoils */
 
 static Candidate *candidate_of(const Runner *runner) {
     return runner->entrant;
@@ -56,23 +57,44 @@ static gboolean line_up(const Race *race, GPtrArray *field, gboolean alone, GErr
     return TRUE;
 }
 
-static gboolean run_round(const Race *race, GPtrArray *field, guint turn, GError **error) {
+/* Rounds at another clock cannot be set beside those before, so they start the count again. */
+static void count_round(const Race *race, Runner *runner, double time_ms, double clock_mhz) {
+    WorkerResult *result = &runner->result;
+    if (!clocks_agree(result->clock_mhz, clock_mhz))
+        result->sample_count = 0;
+    result->clock_mhz = clock_mhz;
+    standings_add_round(runner, time_ms);
+    /* No round times the parts, but without transfers the kernel is the whole call. */
+    if (race->task->problem.on_device && !isnan(result->kernel_ms))
+        result->kernel_ms = result->time_ms;
+}
+
+/* A round counts only if the GPU's clock was the same for all. */
+static gboolean run_round(const Race *race, GPtrArray *field, guint turn, gboolean *counts,
+                          GError **error) {
+    g_autofree double *times = g_new0(double, field->len);
+    double least_mhz = INFINITY, most_mhz = 0;
     /* Each round starts with another runner, so none always follows the same pause. */
     for (guint i = 0; i < field->len; i++) {
-        Runner *runner = field->pdata[(i + turn) % field->len];
+        const guint place = (i + turn) % field->len;
+        Runner *runner = field->pdata[place];
         g_auto(WorkerResult) round = {0};
         if (!task_time_round(race->task, candidate_of(runner)->variant, runner->earlier_ms, &round,
                              error))
             return FALSE;
         runner->result.sensors = round.sensors;
-        if (round.verdict == VERDICT_OK)
-            standings_add_round(runner, round.time_ms);
-        else if (!disqualify(race, runner, &round, error))
+        if (round.verdict == VERDICT_OK) {
+            times[place] = round.time_ms;
+            least_mhz = MIN(least_mhz, round.clock_mhz);
+            most_mhz = MAX(most_mhz, round.clock_mhz);
+        } else if (!disqualify(race, runner, &round, error)) {
             return FALSE;
-        /* No round times the parts, but without transfers the kernel is the whole call. */
-        if (race->task->problem.on_device && !isnan(runner->result.kernel_ms))
-            runner->result.kernel_ms = runner->result.time_ms;
+        }
     }
+    *counts = clocks_agree(least_mhz, most_mhz);
+    for (guint i = 0; *counts && i < field->len; i++)
+        if (times[i] > 0)
+            count_round(race, field->pdata[i], times[i], most_mhz);
     drop_failed(field);
     return TRUE;
 }
@@ -90,13 +112,18 @@ static gboolean run_rounds(const Race *race, GPtrArray *field, guint least, guin
                            double until, GError **error) {
     const double deadline = budget_deadline(race->task->site->shared.budget);
     gboolean goes_on = field->len > 0;
-    for (guint rounds = 1; goes_on; rounds++) {
+    for (guint turn = 0, rounds = 0; goes_on; turn++) {
         const double start = now(race);
-        if (!run_round(race, field, rounds - 1, error))
+        gboolean counts;
+        if (!run_round(race, field, turn, &counts, error))
             return FALSE;
+        if (field->len == 0)
+            break;
+        rounds = MIN(rounds + counts, (guint)((Runner *)field->pdata[0])->result.sample_count);
         const double length = now(race) - start, next_end = now(race) + length;
         const gboolean affordable = next_end + MIN(race->entry_seconds, 10 * length) < deadline;
-        goes_on = field->len > 0 && rounds < most && !is_decided(race, field, rounds, least) &&
+        goes_on = rounds < most && turn < most + SPARE_ROUNDS &&
+                  !(counts && is_decided(race, field, rounds, least)) &&
                   (next_end <= until || (rounds < least && affordable));
     }
     standings_sort(field);
@@ -149,13 +176,26 @@ static gboolean pick_winner(const Race *race, GPtrArray *field, Runner **winner,
     return TRUE;
 }
 
+/* Ranks at the clock of the last rounds, and puts the ranks back on the record's scale. */
+static void rank(const Race *race, const GPtrArray *runners, const Runner *winner) {
+    const Runner *holder = standings_holder(runners);
+    if (holder)
+        record_calibrate(race->record, &holder->result);
+    const double factor = record_on_scale(race->record, 1, winner ? winner->result.clock_mhz : 0);
+    for (guint i = 0; i < runners->len; i++)
+        ((Runner *)runners->pdata[i])->earlier_ms /= factor;
+    standings_rank(runners, winner);
+    for (guint i = 0; i < runners->len; i++)
+        ((Runner *)runners->pdata[i])->ranked_ms *= factor;
+}
+
 /* Too few rounds change no result but that of a new winner, which is now verified. */
 static gboolean record_race(const Race *race, const GPtrArray *runners, const Runner *winner,
                             GError **error) {
     const gboolean trusted = !winner || standings_are_trusted(winner);
     const gboolean is_settled = race->is_finals || record_is_settled(race->record);
     g_autoptr(GStrvBuilder) ties = g_strv_builder_new();
-    standings_rank(runners, winner);
+    rank(race, runners, winner);
     for (guint i = 0; i < runners->len; i++) {
         const Runner *runner = runners->pdata[i];
         Candidate *candidate = candidate_of(runner);
