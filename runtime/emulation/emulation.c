@@ -106,6 +106,7 @@ void emulation_install(tuned_cl_api *api, const char *const *features) {
     emulation.programs =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     emulation.kernels = g_hash_table_new(NULL, NULL);
+    const gboolean has_images = g_strv_contains(features, "cl_khr_image2d_from_buffer");
     for (; *features; features++)
         if (emulation_text(*features))
             g_string_append(strstr(*features, "subgroup") ? emulation.subgroup_prelude
@@ -116,4 +117,6 @@ void emulation_install(tuned_cl_api *api, const char *const *features) {
     api->CreateKernel = create_kernel;
     api->GetKernelWorkGroupInfo = describe_kernel;
     api->EnqueueNDRangeKernel = launch;
+    if (has_images)
+        emulation_install_images(api);
 }

@@ -13,6 +13,11 @@ enum { EMULATED_SUBGROUP_SIZE = 16, EMULATED_MAX_GROUP = 1024 };
  * worker_emulates does not know are passed over. Launches may have up to two dimensions. */
 void emulation_install(tuned_cl_api *api, const char *const *features);
 
+/* ---- images.c ---- */
+
+/* The part of emulation_install that makes images over buffers. */
+void emulation_install_images(tuned_cl_api *api);
+
 /* ---- text.c ---- */
 
 /* The text of NAME.cl in this folder, or NULL if there is none. */

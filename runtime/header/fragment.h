@@ -237,6 +237,11 @@ TUNED_PRIVATE int tuned_cl_run(tuned_ctx *ctx, const tuned_cl_launch *launch,
 TUNED_PRIVATE int tuned_cl_alloc(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer);
 TUNED_PRIVATE void tuned_cl_dealloc(tuned_ctx *ctx, struct _cl_mem *buffer);
 
+/* A 2D image over the start of a buffer, in pixels of four uints, for kernels to read. NULL where
+ * the device cannot make it. Give it to tuned_cl_dealloc, at the earliest after its last launch. */
+TUNED_PRIVATE struct _cl_mem *tuned_cl_image(tuned_ctx *ctx, struct _cl_mem *buffer, int64_t width,
+                                             int64_t height);
+
 /* The context's one working buffer, like tuned_scratch. */
 TUNED_PRIVATE int tuned_cl_scratch(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer);
 

@@ -1,7 +1,7 @@
 # An OpenCL driver for tests alone; mali.c says how to use it.
 set(emulation ${PROJECT_SOURCE_DIR}/runtime/emulation)
 add_library(mali-test MODULE mali.c faults.c binaries.c clock.c
-            ${emulation}/emulation.c ${emulation}/rewrite.c)
+            ${emulation}/emulation.c ${emulation}/images.c ${emulation}/rewrite.c)
 set_target_properties(mali-test PROPERTIES C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(mali-test PRIVATE ${PROJECT_SOURCE_DIR} ${TUNE_DEPS_INCLUDE_DIRS})

@@ -53,6 +53,13 @@ enum {
     TUNED_CL_MAP_WRITE_INVALIDATE_REGION = 4
 };
 
+typedef struct tuned_cl_image_desc {
+    uint32_t type;
+    size_t width, height, depth, array_size, row_pitch, slice_pitch;
+    uint32_t mip_levels, samples;
+    tuned_cl_mem buffer;
+} tuned_cl_image_desc;
+
 #define TUNED_CL_INFO uint32_t, size_t, void *, size_t *
 #define TUNED_CL_EVENTS uint32_t, const tuned_cl_event *, tuned_cl_event *
 
@@ -74,6 +81,10 @@ enum {
     X(int, Flush, tuned_cl_queue)                                                                  \
     X(int, Finish, tuned_cl_queue)                                                                 \
     X(tuned_cl_mem, CreateBuffer, tuned_cl_context, uint64_t, size_t, void *, int *)               \
+    X(tuned_cl_mem, CreateImage, tuned_cl_context, uint64_t, const uint32_t *,                     \
+      const tuned_cl_image_desc *, void *, int *)                                                  \
+    X(int, EnqueueCopyBufferToImage, tuned_cl_queue, tuned_cl_mem, tuned_cl_mem, size_t,           \
+      const size_t *, const size_t *, TUNED_CL_EVENTS)                                             \
     X(int, GetMemObjectInfo, tuned_cl_mem, TUNED_CL_INFO)                                          \
     X(int, ReleaseMemObject, tuned_cl_mem)                                                         \
     X(int, EnqueueReadBuffer, tuned_cl_queue, tuned_cl_mem, uint32_t, size_t, size_t, void *,      \

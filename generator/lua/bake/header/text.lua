@@ -14,7 +14,7 @@ text.IMPLEMENTATION = {
     "os/context.h", "os/context.c",
     "tensor/tensor.h", "tensor/tensor.c",
     "threads/pool.h", "threads/pool.c",
-    "opencl/opencl.h", "opencl/device.h", "opencl/device.c",
+    "opencl/opencl.h", "opencl/device.h", "opencl/device.c", "opencl/image.c",
     "opencl/binaries.c", "opencl/kernels.c", "opencl/launch.c", "opencl/transfer.c",
     "dispatch/execute.h", "dispatch/execute.c", "dispatch/catalog.h", "dispatch/shortcut.h",
     "dispatch/router.h", "dispatch/targets.c", "dispatch/choose.c", "dispatch/self_check.c",

@@ -1,0 +1,1 @@
+/* Only a way to make an image, which images.c supplies. */
