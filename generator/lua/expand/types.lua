@@ -88,6 +88,7 @@
 ---@field traffic? number the share of the op's bytes that it must move, if it reads a smaller copy
 ---@field specialise? string[]|true the choice fields that its text depends on, or all
 ---@field suits? fun(setting: Setting): boolean
+---@field leads? fun(shape: Values, device: Device): boolean ahead of the op's `defaults`
 ---@field params? table<string, Value[]>|fun(setting: Setting): table<string, Value[]>
 ---@field constraints? string[] Lua over the parameters, the setting and the helpers
 ---@field default? Values|fun(setting: Setting): Values moved to the nearest valid point

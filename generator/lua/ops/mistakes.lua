@@ -27,7 +27,7 @@ local MEMBER_KINDS = { choices = "table", min = "number", max = "number", from =
     in_place = "table", range = "table" }
 local TEMPLATE_KINDS = { params = COMPUTED, default = COMPUTED, starts = COMPUTED,
     landmarks = "table", helpers = "table", needs = "table", uses = "table", suits = "function",
-    source = "string", specialise = "table or boolean" }
+    source = "string", specialise = "table or boolean", leads = "function" }
 
 ---Names that --params or a template's text has a meaning for already.
 local RESERVED = { "isa", "cores", "template", "point", "op", "device", "shape", "field", "fields",

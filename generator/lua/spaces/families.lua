@@ -9,8 +9,8 @@ local vocabularies = require "vocabularies"
 
 local families = {}
 
-local KEYS = [[arithmetic backend constraints default helpers landmarks layout needs params source
-    specialise starts suits title traffic uses]]
+local KEYS = [[arithmetic backend constraints default helpers landmarks layout leads needs params
+    source specialise starts suits title traffic uses]]
 
 ---@class Family
 ---@field template Template
@@ -106,6 +106,19 @@ function families.templates(op, backend)
     return util.map(names, function(name)
         return load_template(("%s/%s/%s.lua"):format(op.name, backend, name), op, backend, name)
     end)
+end
+
+---@param templates Template[] as `families.templates` gives them
+---@param shape Values
+---@param device Device
+---@return Template[] templates first those that lead for the shape
+function families.ranked(templates, shape, device)
+    local leading, others = {}, {}
+    for _, template in ipairs(templates) do
+        local leads = template.leads and host.watched(template.leads, shape, device)
+        table.insert(leads and leading or others, template)
+    end
+    return table.move(others, 1, #others, #leading + 1, leading)
 end
 
 ---In Lua 2^3 and 16 / 2 are 8.0, which C would not take as a size.
@@ -300,7 +313,7 @@ function families.select(op, shape, device, wanted)
                 table.concat(util.names(templates), ", "))
         end
     end
-    for _, template in ipairs(templates) do
+    for _, template in ipairs(families.ranked(templates, shape, device)) do
         if not names or util.spelled(names, template.name) then
             local found = families.of(template, shape, device)
             table.move(found, 1, #found, #all + 1, all)
