@@ -2,6 +2,7 @@
 -- is left. No atomics, so the bits are always the same.
 local files = require "files"
 local real = files.load("linalg/real.lua")
+local scheduling = files.load("scheduling.lua")
 
 return real.template({
     specialise = { "kind", "type" },
@@ -9,14 +10,14 @@ return real.template({
     helpers = files.load("reduce/operators.lua"),
     params = function(setting)
         local shuffles = setting.isa.capabilities.shuffle
-        return {
+        return scheduling.params(setting.device, {
             block_size = { 16, 32, 64, 128, 256, 512, 1024 },
             vector_width = { 1, 2, 4 },
             unroll = { 1, 2, 4, 8 },
             elements_per_item = { 16, 32, 64, 128, 256, 1024 },
             -- Whether a work-group merges its items' results, and through what.
             combine = { "launches", "local", shuffles and "shuffle" or nil },
-        }
+        })
     end,
     constraints = {
         "block_size <= device.max_group",
