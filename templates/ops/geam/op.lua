@@ -42,6 +42,7 @@ return {
         { m = 20, n = 34, pattern = COPY },
         { m = 4099, n = 9, pattern = COPY },
         { m = 7, n = 5003, pattern = COPY },
+        { m = 3, n = 1501, pattern = SCALED },
         { m = 21, n = 36, pattern = COPY_B },
         { pattern = SCALED },
         { m = 17, n = 31, pattern = ONLY_A },

@@ -17,6 +17,11 @@ return real.template({
         "tile_rows * tile_cols <= 32 * block_size",
         "(tile_rows + 1) * (tile_cols + 16) * bytes_of[shape.type] < device.local_memory",
     },
-    default = { tile_rows = 32, tile_cols = 128, block_size = 256, alignment = 32 },
+    default = function(setting)
+        if setting.shape.n <= 64 then
+            return { tile_rows = 64, tile_cols = 32, block_size = 256, alignment = 0 }
+        end
+        return { tile_rows = 32, tile_cols = 128, block_size = 256, alignment = 32 }
+    end,
     starts = { { tile_rows = 64, tile_cols = 64, alignment = 0 } },
 })
