@@ -10,6 +10,16 @@ local function driver(facts)
     return facts
 end
 
+-- By Mesa's counts, the first two keep the multiplier busy within 32 registers. Arm's own library
+-- reads b through an image, and its compiler may do better with longer trips.
+local PRODUCT_STARTS = {
+    { template = "tiles", params = { tile_rows = 4, unroll = 1, registers = 32 } },
+    { template = "tiles", params = { tile_rows = 4, unroll = 1, image = 1, group_batch = 4 } },
+    { template = "tiles", params = { tile_rows = 4, unroll = 4, image = 1 } },
+    { template = "tiles", params = { tile_rows = 8, unroll = 4, image = 1 } },
+    { template = "tiles", params = { tile_rows = 4, tile_cols = 8, block_cols = 4, fused = 0 } },
+}
+
 ---@type TargetProfile
 return {
     summary = "The GPU of an RK3588, under libmali or Mesa's Rusticl",
@@ -27,14 +37,37 @@ return {
             "n=100000,dim=128,queries=256,k=32,metric=l2",
             "n=100000,dim=384,queries=16,k=10,metric=cosine",
         },
-        gemm = { "m=1024,n=1024,k=1024", "m=2048,n=2048,k=2048", "m=64,n=64,k=64" },
-        geam = { "m=2048,n=2048,ta=1,tb=1", "m=2048,n=2048,ta=1", "m=2048,n=2048" },
-        reduce = { "n=2^24", "n=2^24,kind=stats", "n=2^16,kind=stats" },
+        -- Ragged ones too, as at round sizes a variant can win that is slow at all those near them.
+        gemm = {
+            "m=1024,n=1024,k=1024",
+            "m=2048,n=2048,k=2048",
+            "m=1111,n=1111,k=1111",
+            "m=64,n=64,k=64",
+            "m=5,n=1501,k=1501",
+            "m=2048,n=4,k=2048",
+        },
+        gemm_prepared = {
+            "m=1,n=2048,k=2048",
+            "m=16,n=2048,k=2048",
+            "m=256,n=2048,k=2048",
+            "m=77,n=1111,k=1111",
+        },
+        geam = {
+            "m=2048,n=2048,ta=1,tb=1",
+            "m=2048,n=2048,ta=1",
+            "m=2048,n=2048",
+            "m=2051,n=2051,ta=1,tb=1",
+        },
+        reduce = { "n=2^24", "n=2^24,kind=stats", "n=2^16,kind=stats", "n=1000003" },
     },
 
     -- Local memory is ordinary memory here, warps are 16 wide, and past 32 registers fewer run.
     -- These follow from Arm's guidance; none has been timed on the device.
     starts = {
+        gemm = PRODUCT_STARTS,
+        gemm_prepared = PRODUCT_STARTS,
+        geam = { { params = { block_size = 128, block_cols = 4, group_batch = 4 } } },
+        reduce = { { params = { block_size = 128, unroll = 4, elements_per_item = 128 } } },
         knn = {
             { template = "screen", params = { local_memory = 0, tile_queries = 4 } },
             { template = "screen", params = { local_memory = 0, block_size = 128, unroll = 2 } },
@@ -69,6 +102,7 @@ return {
                 "cl_arm_integer_dot_product_int8",
                 "cl_arm_integer_dot_product_accumulate_int8",
                 "cl_arm_scheduling_controls",
+                "cl_khr_image2d_from_buffer",
             },
         }),
         driver({
@@ -90,6 +124,7 @@ return {
                 "cl_arm_integer_dot_product_accumulate_int8",
                 "cl_khr_integer_dot_product",
                 "cl_arm_scheduling_controls",
+                "cl_khr_image2d_from_buffer",
             },
         }),
         driver({

@@ -40,13 +40,23 @@ Test(linalg, opencl_variants_are_right_under_a_malis_limits) {
     const char *const problems[] = {
         "reduce --shape n=9,kind=stats",
         "geam --shape m=9,n=9,ta=1",
-        "gemm --shape m=9,n=9,k=9,ta=1",
+        "gemm --shape m=9,n=9,k=9,ta=1 --params template=tiles,image=0",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(problems); i++) {
         g_autofree char *command = g_strconcat(
             "tune check --target mali-g610 --evals 1 --seed 1 2>&1 ", problems[i], NULL);
         shell_says(command, ", 0 skipped");
     }
+}
+
+/* The path without an image is made not to build, so that it cannot stand in unnoticed. */
+Test(linalg, a_prepared_b_is_read_through_an_image) {
+    skip_under_sanitizers();
+    shell_ok("mkdir -p ops/gemm/opencl && sed 's/-DNO_IMAGE/-Dkernel=broken/' "
+             "$TUNE_SOURCE/templates/ops/gemm/opencl/launch.c.in > ops/gemm/opencl/launch.c.in");
+    shell_says("tune check gemm_prepared --target mali-g610 --templates ops --evals 1 --seed 1 "
+               "--shape m=9,n=9,k=9,tb=1 --params image=1,strip_cols=64 2>&1",
+               ", 0 skipped");
 }
 
 Test(linalg, opencl_variants_with_local_memory_are_right) {

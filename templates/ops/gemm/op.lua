@@ -30,5 +30,4 @@ return files.load("gemm/product.lua").complete({
         "m=2048,n=64,k=2048,type=f64",
         "m=4,n=2048,k=2048,type=f64",
     },
-    defaults = { opencl = { "split", "tensor", "tiles" } },
 })

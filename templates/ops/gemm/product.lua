@@ -16,6 +16,7 @@ local function complete(own)
         bytes = function(shape)
             return real.bytes[shape.type] * ((shape.m + shape.n) * shape.k + shape.m * shape.n)
         end,
+        defaults = { opencl = { "split", "tensor", "tiles" } },
         residence = "device",
         probe = { m = 45, n = 83, k = 37 },
         edges = {

@@ -18,5 +18,4 @@ return files.load("gemm/product.lua").complete({
         { name = "c", role = "inout", type = "type", dims = { "m", "n" }, read_if = "beta" },
     },
     shapes = { "m=1,n=2048,k=2048", "m=16,n=2048,k=2048", "m=256,n=2048,k=2048" },
-    defaults = { opencl = "direct" },
 })

@@ -1,12 +1,15 @@
 -- Multiplies register tiles with 16-byte loads, from operands that were packed first or are staged.
-local real = require("files").load("linalg/real.lua")
+local files = require "files"
+local real = files.load("linalg/real.lua")
+local scheduling = files.load("scheduling.lua")
 local util = require "util"
 
 return real.template({
     source = "../gemm/opencl/tiles.c.in",
     params = function(setting)
-        local is_arm = util.find(setting.device.features, "cl_arm_scheduling_controls")
-        return {
+        local has_images = not real.is_discrete(setting.device)
+            and util.find(setting.device.features, "cl_khr_image2d_from_buffer")
+        return scheduling.params(setting.device, {
             tile_rows = { 4, 8, 16 },
             tile_cols = { 4, 8 },
             block_rows = { 4, 8, 16 },
@@ -19,9 +22,9 @@ return real.template({
             -- The fewest steps along k that a work-group takes.
             slice_depth = { 64, 128, 256 },
             fused = real.is_discrete(setting.device) and { 1 } or { 0, 1 },
-            -- 0 leaves it to the compiler.
-            registers = is_arm and { 0, 32, 64 } or { 0 },
-        }
+            -- Whether the packed b is read through an image, as a Mali's texture unit then helps.
+            image = has_images and { 0, 1 } or { 0 },
+        })
     end,
     constraints = {
         "block_rows * block_cols <= math.min(device.max_group, 256)",
@@ -29,23 +32,38 @@ return real.template({
         "registers == 0 or tile_rows * tile_cols < registers",
         "staged == 0 or unroll >= 4 and (tile_rows * block_rows + tile_cols * block_cols) * unroll"
             .. " * bytes_of[shape.type] <= device.local_memory / 2",
+        "image == 0 or packed == 1 and staged == 0"
+            .. " and tile_cols * block_cols * unroll * bytes_of[shape.type] <= image_row",
         "packed == 0 or slice_depth == 256",
         -- Every work-item then stages the same pattern of elements.
         "packed == 1 or staged == 1 and block_rows >= tile_cols and block_cols >= tile_rows"
             .. " and math.min(tile_rows * block_rows, tile_cols * block_cols) * unroll"
             .. " >= block_rows * block_cols",
     },
+    -- A tensor core's tile would be at least half empty.
+    leads = function(shape)
+        return shape.m > 8 and shape.m <= 16 and shape.n > 16 and shape.k >= 128
+            and shape.n * shape.k > 1 << 18
+    end,
     default = function(setting)
-        if real.is_discrete(setting.device) then
+        local m, n = setting.shape.m, setting.shape.n
+        if not real.is_discrete(setting.device) then
+            return { tile_rows = m <= 16 and 4 or 8, tile_cols = 4, block_rows = m <= 32 and 4 or 8,
+                block_cols = m <= 32 and 16 or 8, unroll = 2, staged = 0, packed = 1,
+                slice_depth = 256, fused = 1 }
+        elseif math.min(m, n) > 512 then
             return { tile_rows = 8, tile_cols = 8, block_rows = 8, block_cols = 16, unroll = 8,
-                staged = 1, packed = 1, slice_depth = 256, fused = 1, registers = 0 }
+                staged = 1, packed = 1, slice_depth = 256, fused = 1 }
         end
-        return { tile_rows = 8, tile_cols = 4, block_rows = 8, block_cols = 8, unroll = 2,
-            staged = 0, packed = 1, slice_depth = 256, fused = 1, registers = 0 }
+        return { tile_rows = m <= 16 and 4 or 8, tile_cols = 4, block_rows = m <= 32 and 4 or 8,
+            block_cols = m <= 32 and 32 or 16, unroll = 8, staged = 1, packed = 0, slice_depth = 64,
+            fused = 1 }
     end,
     starts = function(setting)
         local unpacked = { tile_rows = 8, tile_cols = 4, block_rows = 8, block_cols = 16,
             unroll = 16, staged = 1, packed = 0, slice_depth = 128 }
-        return real.is_discrete(setting.device) and { unpacked } or {}
+        local packed = { tile_rows = 8, tile_cols = 8, block_rows = 8, block_cols = 16, unroll = 8,
+            staged = 1, packed = 1, slice_depth = 256 }
+        return real.is_discrete(setting.device) and { unpacked, packed } or {}
     end,
 })

@@ -1,1 +1,1 @@
-return require("files").load("gemm_prepared/uploaded.lua").template("direct")
+return require("files").load("gemm_prepared/uploaded.lua").template("direct", "true")
