@@ -90,7 +90,7 @@ end
 ---@return Proposal?
 function Chooser:propose(fields, templates, guises, refused)
     for _, device in ipairs(guises) do
-        for _, template in ipairs(templates) do
+        for _, template in ipairs(families.ranked(templates, fields, device)) do
             for _, family in ipairs(families.of(template, fields, device)) do
                 local point = family:nearest()
                 local key = point and table.concat({ template.name, util.assignments(point),
