@@ -33,18 +33,26 @@ static gboolean copy_tables(Store *store, Store *other, GError **error) {
     return intake_finish(intake, ok, error);
 }
 
+/* A query for the rows that an intake would give another id, or refuse as infinite. */
+static char *edited_rows(Store *store, const Transfer *table) {
+    g_auto(GStrv) columns = g_strsplit(table->columns, " ", -1);
+    GString *sql = g_string_new(NULL);
+    g_string_printf(sql, "SELECT 1 FROM %s WHERE FALSE", table->name);
+    for (int i = 1; i <= table->key_columns; i++)
+        g_string_append_printf(sql, "%s%s%s", i == 1 ? " OR id <> key_id(" : ", ", columns[i],
+                               i == table->key_columns ? ")" : "");
+    for (char **column = columns; *column; column++)
+        if (column_is_real(store, table->name, *column))
+            g_string_append_printf(sql, " OR abs(%s) = 9e999", *column);
+    return g_string_free(sql, FALSE);
+}
+
 /* Whether taking in its rows would change none of them: nobody has edited it by hand. */
 static gboolean is_pristine(Store *other, json_t *schema) {
     json_auto_t *theirs = sql_rows(other, NULL, SCHEMA, "");
     gboolean pristine = json_equal(schema, theirs);
     for (int i = 0; pristine && i < TRANSFER_COUNT; i++) {
-        if (!transfers[i].key_columns)
-            continue;
-        g_auto(GStrv) columns = g_strsplit(transfers[i].columns, " ", transfers[i].key_columns + 2);
-        g_clear_pointer(&columns[transfers[i].key_columns + 1], g_free);
-        g_autofree char *key = g_strjoinv(", ", columns + 1);
-        g_autofree char *sql =
-            g_strdup_printf("SELECT 1 FROM %s WHERE id <> key_id(%s)", transfers[i].name, key);
+        g_autofree char *sql = edited_rows(other, &transfers[i]);
         gint64 edited;
         pristine = sql_integer(other, NULL, &edited, sql, "") && !edited;
     }

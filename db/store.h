@@ -270,6 +270,7 @@ typedef struct {
     const char *target, *backend, *device, *model, *machine;
     int threads;
     const char *op, *signature, *shape, *data, *cache, *residence;
+    const char *command; /* of the run that timed it */
     double weight;
     gboolean stale;
     const char *template_name;

@@ -1,5 +1,7 @@
 #include "db/tables.h"
 
+#include <math.h>
+
 #define SENSORS "temperature cpu_mhz gpu_mhz memory_mhz"
 /* Holds the index of a million variants, whose entries arrive in no order. All else keeps
  * SQLite's small default, which is faster for one pass and keeps a run's memory flat. */
@@ -68,13 +70,33 @@ static void moved(sqlite3_context *context, int count, sqlite3_value **values) {
     sqlite3_result_int64(context, found ? found[1] : pair[0]);
 }
 
-static char *values_of(const Transfer *table, char **columns) {
+/* finite(VALUE, COLUMN) is the value. A REAL column would take the text "1e999" as infinity. */
+static void finite_number(sqlite3_context *context, G_GNUC_UNUSED int count,
+                          sqlite3_value **values) {
+    sqlite3_result_value(context, values[0]);
+    if (isfinite(sqlite3_value_double(values[0])))
+        return;
+    g_autofree char *problem = g_strdup_printf("%s is infinite", sqlite3_value_text(values[1]));
+    sqlite3_result_error(context, problem, -1);
+    sqlite3_result_error_code(context, SQLITE_CONSTRAINT);
+}
+
+gboolean column_is_real(Store *store, const char *table, const char *column) {
+    const char *type = NULL;
+    sqlite3_table_column_metadata(store->db, NULL, table, column, &type, NULL, NULL, NULL, NULL);
+    return g_strcmp0(type, "REAL") == 0;
+}
+
+static char *values_of(Store *store, const Transfer *table, char **columns) {
     g_auto(GStrv) values = g_new0(char *, g_strv_length(columns) + 1);
     for (int i = 0; columns[i]; i++) {
         const int other = transfer_named(columns[i]);
-        values[i] = other >= 0 && transfers[other].key_columns
-                        ? g_strdup_printf("moved(%d, ?%d)", other, i + 1)
-                        : g_strdup_printf("?%d", i + 1);
+        if (other >= 0 && transfers[other].key_columns)
+            values[i] = g_strdup_printf("moved(%d, ?%d)", other, i + 1);
+        else if (column_is_real(store, table->name, columns[i]))
+            values[i] = g_strdup_printf("finite(?%d, '%s')", i + 1, columns[i]);
+        else
+            values[i] = g_strdup_printf("?%d", i + 1);
     }
     if (table->key_columns) {
         GString *id = g_string_new(NULL);
@@ -88,9 +110,9 @@ static char *values_of(const Transfer *table, char **columns) {
 }
 
 /* Of two rows the greater stays: by rank, then by their text. So order and repeats never count. */
-static char *insert_sql(const Transfer *table) {
+static char *insert_sql(Store *store, const Transfer *table) {
     g_auto(GStrv) columns = g_strsplit(table->columns, " ", -1);
-    g_autofree char *ours = g_strjoinv(", ", columns), *values = values_of(table, columns);
+    g_autofree char *ours = g_strjoinv(", ", columns), *values = values_of(store, table, columns);
     g_autofree char *theirs = g_strjoinv(", excluded.", columns);
     g_autofree char *preferred =
         table->rank ? g_strdup_printf(
@@ -116,8 +138,9 @@ Intake *intake_new(Store *store, GError **error) {
         intake->moved[i] = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     sqlite3_create_function(store->db, "moved", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, intake, moved,
                             NULL, NULL);
+    sqlite3_create_function(store->db, "finite", 2, SQLITE_UTF8, NULL, finite_number, NULL, NULL);
     for (int i = 0; i < TRANSFER_COUNT; i++) {
-        g_autofree char *sql = insert_sql(&transfers[i]);
+        g_autofree char *sql = insert_sql(store, &transfers[i]);
         if (sqlite3_prepare_v2(store->db, sql, -1, &intake->inserts[i], NULL) != SQLITE_OK) {
             intake_finish(intake, sql_fail(store, error), error);
             return NULL;

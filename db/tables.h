@@ -21,6 +21,7 @@ extern const Transfer transfers[TRANSFER_COUNT];
 int transfer_named(const char *name);
 
 gboolean column_is_id(const char *column);
+gboolean column_is_real(Store *store, const char *table, const char *column);
 
 /* Takes in the rows of one database or export. Ids are worked out afresh from keys, so rows that
  * someone has edited to name another device stay apart from the originals. */

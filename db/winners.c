@@ -41,6 +41,7 @@ StoreWinner store_read_winner(json_t *row) {
                          .data = row_text(row, "data"),
                          .cache = row_text(row, "cache"),
                          .residence = row_text(row, "residence"),
+                         .command = row_text(row, "command"),
                          .weight = row_number(row, "weight"),
                          .stale = row_flag(row, "stale"),
                          .template_name = row_text(row, "template"),
@@ -76,6 +77,7 @@ GPtrArray *store_winners(Store *store, GError **error) {
             " w.data, w.cache, w.residence, w.weight, w.stale, w.variant, w.template, w.params,"
             " w.ranked_ms AS time_ms, w.time_ms AS measured_ms, w.prepare_ms, w.write_ms,"
             " w.kernel_ms, w.read_ms, w.problem_id, w.variant_id,"
+            " (SELECT command FROM run WHERE number = w.run) AS command,"
             " (SELECT " RANKED " FROM label l JOIN measurement d USING (problem, variant)"
             "  WHERE l.problem = p.id AND l.name = 'default') AS default_ms"
             " FROM placed CROSS JOIN results w USING (problem_id, variant_id)"

@@ -105,6 +105,13 @@ Test(exchange, a_copy_has_only_results_and_refuses_rows_that_lost_their_variant)
     cr_expect_str_eq(shell_ok("echo *"), "a.db b.db");
 }
 
+Test(exchange, a_database_with_an_infinite_time_is_neither_copied_nor_merged) {
+    fill("a.db");
+    shell_ok("cp a.db b.db && sqlite3 b.db 'UPDATE measurement SET time_ms = 9e999'");
+    shell_fails(1, "time_ms is infinite", "tune merge b.db --db new.db");
+    shell_fails(1, "time_ms is infinite", "tune merge b.db --db a.db");
+}
+
 Test(exchange, a_backup_during_a_run_has_what_was_committed) {
     Sample run = sample_start("live.db", (StoreSetup){0});
     sample_win(&run, 1, 2);
@@ -213,6 +220,7 @@ Test(exchange, a_bad_export_is_refused_at_its_line_and_adds_nothing) {
         {"sed 2d", "bad:2: a row is not valid (it refers to one that is missing)"},
         {"sed 's/variant 8/variant 9/'", "changed after it was verified"},
         {"sed 's/\"wrong\"/\"great\"/'", "a known status"},
+        {"sed 's/\"time_ms\":[^,]*/\"time_ms\":\"1e999\"/'", "time_ms is infinite"},
         {"sed 's/\"time_ms\":0.1,/\"time_ms\":\"fast\",/'", "time_ms"},
         {"sed 's/\"params\":{[^}]*}/\"params\":7/'", "\"params\" has the wrong form"},
         {"sed 's/\"table\":\"label\"/\"table\":\"t; DROP TABLE run\"/'", "known table"},

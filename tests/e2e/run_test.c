@@ -51,6 +51,14 @@ Test(run, knn_takes_ordinary_files_with_no_database_and_names_what_is_wrong) {
     expect_file("ids.npy", tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2));
 }
 
+Test(run, a_file_of_one_vector_serves_for_one_axis_and_for_two) {
+    save("x.bvecs", tuned_vector((float[]){1, 2, 3}, TUNED_F32, 3));
+    shell_ok("tune new poly && tune run poly --templates poly --target cpu x.bvecs -o y.npy");
+    expect_file("y.npy", tuned_vector((float[]){1.5F, 4, 7.5F}, TUNED_F32, 3));
+    shell_says("tune --target cpu poly --templates poly --data x.bvecs --dry-run", "n=3");
+    shell_says("tune --target cpu knn --data x.bvecs --shape k=1 --dry-run", "n=1,dim=3");
+}
+
 Test(run, outputs_take_the_formats_named_and_appear_together_or_not_at_all) {
     save("db.bvecs", tuned_matrix((float[]){0, 0, 0, 1, 1, 0}, TUNED_F32, 3, 2));
     save("query.npz", tuned_vector((float[]){0.75F, 0.25F}, TUNED_F32, 2));
@@ -58,9 +66,9 @@ Test(run, outputs_take_the_formats_named_and_appear_together_or_not_at_all) {
     shell_ok(SEARCH "-o scores.fvecs -o ids.ivecs && " SEARCH "-o both.npz");
     const tuned_tensor ids = tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2);
     const tuned_tensor scores = tuned_matrix((float[]){0.125F, 0.625F}, TUNED_F32, 1, 2);
-    expect_file("ids.ivecs", ids);
+    expect_file("ids.ivecs", tuned_vector(ids.data, TUNED_I64, 2));
     expect_file("both.npz:ids", ids);
-    expect_file("scores.fvecs", scores);
+    expect_file("scores.fvecs", tuned_vector(scores.data, TUNED_F32, 2));
     expect_file("both.npz:scores", scores);
 
     const char *before = shell_ok("echo old >old.npy && ls -A && cat old.npy");

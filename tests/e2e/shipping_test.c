@@ -42,6 +42,17 @@ Test(shipping, an_edit_keeps_a_winner_back_until_the_named_command_restores_it) 
     }
 }
 
+Test(shipping, the_named_command_has_the_runs_data_and_its_programs_stand_apart) {
+    shell_ok("tune new poly && printf '\\3\\0\\0\\0abc' >x.bvecs && tune --templates poly --target "
+             "cpu poly --data x.bvecs --evals 1 --params isa=scalar --cc=gcc --worker tune");
+    shell_ok("sed -i s/1e-6/2e-6/ poly/op.lua && sqlite3 results/tune.db \"UPDATE run SET command ="
+             " command || ' --host board --data ' || char(27) || 'c'\"");
+    const char *said = shell_ok(BAKE);
+    expect_text(said, "--data x.bvecs --data '\\x1bc' --templates poly --shape n=3\n");
+    expect_text(said, "add what its run had: --cc gcc --worker tune --host board\n");
+    cr_expect_not(strchr(said, '\033'));
+}
+
 Test(shipping, a_run_starts_from_the_old_parameters_whatever_else_it_is_told) {
     shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/session/sound\" own");
     shell_ok(TWICE "--templates own --params passes=1,tag=3");

@@ -2,6 +2,7 @@
 
 #include "db/privacy.h"
 #include "db/row.h"
+#include "tuner/terminal/table.h"
 
 /* Trying the old parameters takes one evaluation, and the default that they are held against
  * another. */
@@ -123,26 +124,38 @@ static GString *command_for(const StoreWinner *winner, const CliOptions *options
         g_string_append_printf(command, " --threads %d", winner->threads);
     cli_append_option(command, "--cache", winner->cache);
     cli_append_option(command, "--residence", winner->residence);
+    if (winner->data)
+        cli_copy_options(command, winner->command, (const char *[]){"--data", NULL});
     append_sources(command, options);
     return command;
 }
 
-/* Prints as few commands as will tune the shapes of these winners. */
+/* Prints as few commands as will tune the shapes of these winners. A database may be anybody's, so
+ * the host and programs that it names go on a line of their own, for the user to look at. */
 static void print_commands(json_t *winners, const CliOptions *options) {
-    json_auto_t *commands = json_object();
+    json_auto_t *commands = json_object(); /* by those options, and then by all but the shapes */
     size_t index;
-    json_t *row, *line;
+    json_t *row, *lines, *line;
     json_array_foreach (winners, index, row) {
         const StoreWinner winner = store_read_winner(row);
-        g_autoptr(GString) start = command_for(&winner, options);
-        const char *so_far = row_text(commands, start->str);
+        g_autoptr(GString) start = command_for(&winner, options), reach = g_string_new(NULL);
+        cli_copy_options(reach, winner.command,
+                         (const char *[]){"--host", "--cc", "--worker", NULL});
+        if (!(lines = json_object_get(commands, reach->str)))
+            json_object_set_new_nocheck(commands, reach->str, lines = json_object());
+        const char *so_far = row_text(lines, start->str);
         g_autoptr(GString) longer = g_string_new(so_far ? so_far : start->str);
         cli_append_option(longer, "--shape", winner.shape);
-        json_object_set_new_nocheck(commands, start->str, json_string_nocheck(longer->str));
+        json_object_set_new_nocheck(lines, start->str, json_string_nocheck(longer->str));
     }
-    const char *start;
-    json_object_foreach (commands, start, line)
-        g_printerr("  %s\n", json_string_value(line));
+    const char *reach, *start;
+    json_object_foreach (commands, reach, lines)
+        json_object_foreach (lines, start, line) {
+            g_autofree char *command = table_cell(line, CELL_PLAIN), *more = table_text(reach);
+            g_printerr("  %s\n", command);
+            if (*more)
+                g_printerr("    and if you trust the database, add what its run had:%s\n", more);
+        }
 }
 
 static void warn_of(json_t *winners, const char *what, const char *advice,

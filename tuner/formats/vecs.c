@@ -45,6 +45,12 @@ gboolean vecs_parse(const guint8 *bytes, size_t size, tuned_dtype type, Elements
     if (size % row)
         return cli_failure(error, "it is truncated inside vector %zu", size / row);
     *elements = matrix_of(type, size / row, dim, LENGTH_SIZE);
+    /* One vector serves as a tensor of one axis, and so also as a matrix of one row. */
+    if (size == row) {
+        elements->rank = 1;
+        elements->dims[0] = elements->dims[1];
+        elements->strides[0] = elements->strides[1];
+    }
     return TRUE;
 }
 

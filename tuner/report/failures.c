@@ -17,17 +17,6 @@ static char *cause_of(const char *log) {
     return line;
 }
 
-/* Copies the `kept` options of a command line. */
-static void append_options(GString *command, const char *run_command, const char *const *kept) {
-    g_auto(GStrv) words = NULL;
-    g_shell_parse_argv(run_command, NULL, &words, NULL);
-    for (char **word = words; word && *word; word++) {
-        g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
-        if (parts[0] && g_strv_contains(kept, parts[0]))
-            cli_append_option(command, parts[0], parts[1] ? parts[1] : word[1]);
-    }
-}
-
 static char *check_command(const char *target, const char *op, const char *shape,
                            const char *params, const char *seed, const char *run_command,
                            const char *const *kept) {
@@ -37,7 +26,7 @@ static char *check_command(const char *target, const char *op, const char *shape
     cli_append_option(command, "--shape", shape);
     cli_append_option(command, "--params", params);
     cli_append_option(command, "--seed", seed);
-    append_options(command, run_command, kept);
+    cli_copy_options(command, run_command, kept);
     return g_string_free(command, FALSE);
 }
 

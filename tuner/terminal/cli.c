@@ -88,6 +88,16 @@ void cli_append_option(GString *line, const char *option, const char *value) {
     cli_append_word(line, value);
 }
 
+void cli_copy_options(GString *line, const char *other, const char *const *options) {
+    g_auto(GStrv) words = NULL;
+    g_shell_parse_argv(other ? other : "", NULL, &words, NULL);
+    for (char **word = words; word && *word; word++) {
+        g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
+        if (parts[0] && g_strv_contains(options, parts[0]))
+            cli_append_option(line, parts[0], parts[1] ? parts[1] : word[1]);
+    }
+}
+
 gboolean cli_count(const char *option, const char *text, int most, int *count, GError **error) {
     gint64 value = 0;
     if (text && !g_ascii_string_to_signed(text, 10, 1, most, &value, NULL))

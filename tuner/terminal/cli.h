@@ -52,6 +52,9 @@ char *cli_command_line(int argc, char **argv);
 void cli_append_word(GString *line, const char *word);
 void cli_append_option(GString *line, const char *option, const char *value);
 
+/* Adds those of `options` that another command line has, with their values. It may be NULL. */
+void cli_copy_options(GString *line, const char *other, const char *const *options);
+
 /* Set *error to wrong usage (exit 2) or to a failure (exit 1), and return FALSE. */
 gboolean cli_usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 gboolean cli_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -64,6 +64,8 @@ end
 ---@field threads? integer
 ---@field cache? string
 ---@field residence? string
+---@field data? string
+---@field command? string
 
 ---What the user is told of a plan.
 ---@class Baked
@@ -84,6 +86,7 @@ end
 local function retuning(op, winner)
     local is_processor = winner.backend == "simd"
     return { target = winner.target, op = op.name, shape = winner.shape,
+        data = winner.data, command = winner.command,
         threads = is_processor and winner.threads or nil,
         cache = winner.cache ~= (op.cache or "hot") and winner.cache or nil,
         residence = not is_processor and winner.residence ~= (op.residence or "host")

@@ -33,6 +33,8 @@ local winners = {}
 ---@field profile? {match: table<string, string>[]?}
 ---@field op string
 ---@field shape string
+---@field data? string the hash of the user's files
+---@field command string of the run that timed it
 ---@field cache string
 ---@field residence string
 ---@field stale boolean
