@@ -52,47 +52,35 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
     " roofline, gain, stale, prepare_ms, write_ms, kernel_ms, read_ms, data, threads, driver,"     \
     " machine, backend, label, flops, bytes, variant, problem_id, variant_id, ranked_ms"
 
-static gboolean lists(json_t *list, json_t *value) {
-    size_t index;
-    json_t *element;
-    json_array_foreach (list, index, element)
-        if (json_equal(element, value))
-            return TRUE;
-    return FALSE;
-}
-
 static gboolean add_runners_up(Store *store, json_t *winner, int count, json_t *best,
                                GError **error) {
-    json_auto_t *rows =
-        sql_rows(store, error,
-                 "SELECT " BEST_COLUMNS " FROM results WHERE problem_id = ?1 AND variant_id IN ("
-                 " SELECT variant FROM measurement INDEXED BY measurement_ranked"
-                 "  WHERE problem = ?1 AND ranked_ms IS NOT NULL AND (NOT outdated OR ?3)"
-                 " UNION ALL SELECT * FROM (SELECT variant FROM measurement WHERE problem = ?1"
-                 "  AND status = 'ok' AND ranked_ms IS NULL AND variant <> ?2"
-                 "  AND (NOT outdated OR ?3) ORDER BY time_ms LIMIT ?4))"
-                 " AND variant_id <> ?2 ORDER BY ranked_ms, variant LIMIT ?4",
-                 "iinn", row_integer(winner, "problem_id"), row_integer(winner, "variant_id"),
-                 row_flag(winner, "stale"), count);
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        const gboolean tie =
-            lists(json_object_get(winner, "ties"), json_object_get(row, "variant"));
-        json_object_set_new(row, "rank", json_integer((json_int_t)index + 2));
-        json_object_set_new(row, "tie", json_boolean(tie));
-        json_object_set_new(
-            row, "unconfirmed",
-            json_boolean(!tie && row_number(row, "ranked_ms") < row_number(winner, "ranked_ms")));
-        json_array_append(best, row);
-    }
-    return rows != NULL;
+    json_int_t problem = 0, variant = 0;
+    int stale = FALSE;
+    json_t *ties = NULL;
+    json_unpack(winner, "{sI sI sb so}", "problem_id", &problem, "variant_id", &variant, "stale",
+                &stale, "ties", &ties);
+    json_auto_t *rows = sql_rows(
+        store, error,
+        "SELECT *, 1 + row_number() OVER (ORDER BY ranked_ms, variant) AS rank, NOT tie AND "
+        "ranked_ms"
+        " < (SELECT ranked_ms FROM results WHERE problem_id = ?1 AND variant_id = ?2) AS "
+        "unconfirmed"
+        " FROM (SELECT " BEST_COLUMNS ", variant IN (SELECT value FROM json_each(?5)) AS tie"
+        " FROM results WHERE problem_id = ?1 AND variant_id IN ("
+        " SELECT variant FROM measurement INDEXED BY measurement_ranked"
+        "  WHERE problem = ?1 AND ranked_ms IS NOT NULL AND (NOT outdated OR ?3)"
+        " UNION ALL SELECT * FROM (SELECT variant FROM measurement WHERE problem = ?1"
+        "  AND status = 'ok' AND ranked_ms IS NULL AND variant <> ?2"
+        "  AND (NOT outdated OR ?3) ORDER BY time_ms LIMIT ?4))"
+        " AND variant_id <> ?2 ORDER BY ranked_ms, variant LIMIT ?4) ORDER BY rank",
+        "iinnj", (gint64)problem, (gint64)variant, stale, count, ties);
+    return json_array_extend(best, rows) == 0;
 }
 
 json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **error) {
     json_auto_t *winners =
         sql_rows(store, error,
-                 "SELECT " BEST_COLUMNS ", ties, 1 AS rank,"
+                 "SELECT " BEST_COLUMNS ", ties, ties <> '[]' AS tie, 1 AS rank,"
                  " (SELECT nullif(json_group_object(name,"
                  "  coalesce(m.ranked_ms, m.time_ms) / w.ranked_ms), '{}') FROM label"
                  "  JOIN measurement m USING (problem, variant)"
@@ -106,8 +94,6 @@ json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **er
     size_t index;
     json_t *winner;
     json_array_foreach (winners, index, winner) {
-        json_object_set_new(winner, "tie",
-                            json_boolean(json_array_size(json_object_get(winner, "ties"))));
         json_array_append(best, winner);
         if (top > 1 && !add_runners_up(store, winner, top - 1, best, error))
             return NULL;
@@ -131,21 +117,53 @@ gboolean query_failures(Store *store, const StoreFilter *filter, const char *sta
         FILTER_TYPES "sn", FILTER_VALUES(filter), status, stale);
 }
 
-json_t *query_runs(Store *store, const StoreFilter *filter, GError **error) {
-    return sql_rows(
+static void *read_run(json_t *row) {
+    const QueryRun run = {.row = row,
+                          .number = row_integer(row, "run"),
+                          .target = row_text(row, "target"),
+                          .device = row_text(row, "device"),
+                          .model = row_text(row, "model"),
+                          .machine = row_text(row, "machine"),
+                          .driver = row_text(row, "driver"),
+                          .compiler = row_text(row, "compiler"),
+                          .started = row_text(row, "started"),
+                          .tools = row_text(row, "tools")};
+    return g_memdup2(&run, sizeof run);
+}
+
+GPtrArray *query_runs(Store *store, const StoreFilter *filter, GError **error) {
+    json_t *rows = sql_rows(
         store, error,
         "SELECT r.number AS run, target, device, model, machine, driver, compiler, threads,"
         " json_array(device, driver, compiler, flags) AS tools,"
-        " strftime('%Y-%m-%d %H:%M', started / 1000000, 'unixepoch') AS started,"
-        " (stamp - started) / 1e6 AS seconds"
+        " strftime('%Y-%m-%d %H:%M', started / 1000000, 'unixepoch') AS started"
         " FROM run r JOIN setup s ON s.id = r.setup"
         " WHERE ?1 = '[]' OR target IN (SELECT value FROM json_each(?1)) ORDER BY 1",
         "v", filter->targets);
+    return sql_records(rows, read_run);
 }
 
-json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboolean then,
-                   GError **error) {
-    return sql_rows(
+static void *read_winner(json_t *row) {
+    const QueryWinner winner = {.row = row,
+                                .target = row_text(row, "target"),
+                                .model = row_text(row, "model"),
+                                .device = row_text(row, "device"),
+                                .op = row_text(row, "op"),
+                                .shape = row_text(row, "shape"),
+                                .data = row_text(row, "data"),
+                                .time_ms = row_number(row, "time_ms"),
+                                .spread = row_number(row, "spread"),
+                                .on_device = g_strcmp0(row_text(row, "residence"), "device") == 0,
+                                .is_default = row_flag(row, "is_default")};
+    return g_memdup2(&winner, sizeof winner);
+}
+
+GPtrArray *query_side(Store *store, const StoreFilter *filter, const GPtrArray *runs, gboolean then,
+                      GError **error) {
+    json_auto_t *numbers = json_array();
+    for (guint i = 0; i < runs->len; i++)
+        json_array_append_new(numbers, json_integer(((QueryRun *)runs->pdata[i])->number));
+    json_t *rows = sql_rows(
         store, error,
         "WITH chosen AS (SELECT id, setup FROM run"
         "  WHERE number IN (SELECT value FROM json_each(?4))),"
@@ -166,7 +184,8 @@ json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboole
         "  WHERE s.id IN (SELECT setup FROM chosen) AND " FILTER_SQL ")"
         " JOIN variant v ON v.id = variant WHERE place = 1"
         " ORDER BY op, flops, shape, target, model",
-        FILTER_TYPES "jn", FILTER_VALUES(filter), runs, then);
+        FILTER_TYPES "jn", FILTER_VALUES(filter), numbers, then);
+    return sql_records(rows, read_winner);
 }
 
 json_t *query_problems(Store *store, const StoreFilter *filter, GError **error) {

@@ -18,15 +18,28 @@ json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **er
 gboolean query_failures(Store *store, const StoreFilter *filter, const char *status, gboolean stale,
                         RowVisitor *visitor, void *data, GError **error);
 
-/* The runs that the filter's targets allow, oldest first. Rows add `tools`, which is
- * the same for runs whose results would not make each other's stale. */
-json_t *query_runs(Store *store, const StoreFilter *filter, GError **error);
+typedef struct {
+    json_t *row; /* also has the threads */
+    gint64 number;
+    const char *target, *device, *model, *machine, *driver, *compiler, *started;
+    const char *tools; /* the same for runs whose results would not make each other's stale */
+} QueryRun;
 
-/* What won each shape on the setups of `runs` (an array of their numbers); with `then`, what those
- * very runs last chose, at the time that they measured. Where nothing won, the default stands in
- * as `is_default`. */
-json_t *query_side(Store *store, const StoreFilter *filter, json_t *runs, gboolean then,
-                   GError **error);
+/* The runs (QueryRun *) that the filter's targets allow, oldest first. */
+GPtrArray *query_runs(Store *store, const StoreFilter *filter, GError **error);
+
+typedef struct {
+    json_t *row; /* also has the template, params and variant */
+    const char *target, *model, *device, *op, *shape, *data;
+    double time_ms, spread;
+    gboolean on_device;
+    gboolean is_default; /* nothing won, so the default stands in */
+} QueryWinner;
+
+/* What won (QueryWinner *) each shape on the setups of `runs` (QueryRun *); with `then`, what those
+ * very runs last chose, at the time that they measured. */
+GPtrArray *query_side(Store *store, const StoreFilter *filter, const GPtrArray *runs, gboolean then,
+                      GError **error);
 
 /* The problems with results that are not stale: [{problem_id}]. Of a
  * shape that was tuned in several ways, only the last. */

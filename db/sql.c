@@ -167,8 +167,9 @@ gboolean sql_holds_json(const char *column) {
 }
 
 json_t *sql_row(sqlite3_stmt *row) {
-    static const char *const flags[] = {"stale",    "is_fault", "is_own",     "final",
-                                        "verified", "outdated", "is_default", NULL};
+    static const char *const flags[] = {"stale",       "is_fault", "is_own",     "final",
+                                        "verified",    "outdated", "is_default", "tie",
+                                        "unconfirmed", NULL};
     json_t *object = json_object();
     for (int column = 0; column < sqlite3_column_count(row); column++) {
         const char *name = sqlite3_column_name(row, column);
@@ -218,6 +219,19 @@ json_t *sql_rows(Store *store, GError **error, const char *sql, const char *type
     const gboolean ok = step_all(store, error, append_row, rows, sql, types, values);
     va_end(values);
     return ok ? json_incref(rows) : NULL;
+}
+
+static void record_free(void *record) {
+    json_decref(*(json_t **)record);
+    g_free(record);
+}
+
+GPtrArray *sql_records(json_t *rows, SqlReader *read) {
+    GPtrArray *records = rows ? g_ptr_array_new_with_free_func(record_free) : NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        g_ptr_array_add(records, read(json_incref(json_array_get(rows, i))));
+    json_decref(rows);
+    return records;
 }
 
 void sql_scan(sqlite3_stmt *row, const char *types, ...) {

@@ -58,6 +58,11 @@ gboolean sql_run(Store *store, GError **error, const char *sql, const char *type
 /* The rows as objects. Columns that the schema fills with JSON or flags come back as such. */
 json_t *sql_rows(Store *store, GError **error, const char *sql, const char *types, ...);
 
+/* Makes a record of each row, and takes over `rows`, which may be NULL. `read` returns one that
+ * begins with the row, from which it borrows. */
+typedef void *SqlReader(json_t *row);
+GPtrArray *sql_records(json_t *rows, SqlReader *read);
+
 /* The first value of a query with one row, or 0 when it has none. */
 gboolean sql_integer(Store *store, GError **error, gint64 *value, const char *sql,
                      const char *types, ...);

@@ -86,9 +86,14 @@ typedef struct {
     gsize size;
     GError *failure;
     const char *unit;
-    json_t *runs;     /* by device */
-    json_t *problems; /* by device, op and shape: {run, id, op} */
+    GHashTable *runs;     /* StoreId *, by device */
+    GHashTable *problems; /* Problem *, by device, op and shape */
 } Reader;
+
+typedef struct {
+    StoreId run, id;
+    const char *op; /* borrowed from the file */
+} Problem;
 
 static size_t read_some(void *buffer, size_t size, void *data) {
     Reader *reader = data;
@@ -168,16 +173,18 @@ static const char *first_of(const char *a, const char *b, const char *c) {
     return a ? a : b ? b : c;
 }
 
-static json_t *problem_of(Reader *reader, json_t *origin, GError **error) {
+static const Problem *problem_of(Reader *reader, json_t *origin, GError **error) {
     const char *device = first_of(reader->device, row_text(origin, "device"), reader->stem);
     const char *op = first_of(reader->op, row_text(origin, "op"), reader->stem);
     const char *shape = first_of(row_text(origin, "shape"), "", NULL);
     g_autofree char *key = g_strjoin("\n", device, op, shape, NULL);
-    if (json_object_get(reader->problems, key))
-        return json_object_get(reader->problems, key);
+    Problem *known = g_hash_table_lookup(reader->problems, key);
+    if (known)
+        return known;
 
     const char *file_hash = g_checksum_get_string(reader->checksum);
-    StoreId run = row_integer(reader->runs, device);
+    const StoreId *earlier = g_hash_table_lookup(reader->runs, device);
+    StoreId run = earlier ? *earlier : 0;
     if (!run)
         run =
             store_add_run(reader->store,
@@ -193,10 +200,10 @@ static json_t *problem_of(Reader *reader, json_t *origin, GError **error) {
     const StoreId id = run ? store_add_problem(reader->store, run, &problem, error) : 0;
     if (!id)
         return NULL;
-    json_t *state = json_pack("{sI sI ss}", "run", (json_int_t)run, "id", (json_int_t)id, "op", op);
-    json_object_set_new_nocheck(reader->runs, device, json_integer(run));
-    json_object_set_new_nocheck(reader->problems, key, state);
-    return state;
+    known = g_memdup2(&(Problem){run, id, op}, sizeof(Problem));
+    g_hash_table_insert(reader->runs, (char *)device, &known->run);
+    g_hash_table_insert(reader->problems, g_steal_pointer(&key), known);
+    return known;
 }
 
 /* Stamps come from the file, so that reading it again gives the very same rows. */
@@ -220,7 +227,7 @@ static gboolean read_result(Reader *reader, json_t *entry, size_t index, GError 
                           "compile, runtime, correctness, timeout or constraints",
                           index + 1);
     set_clock(reader->store, row_text(entry, "timestamp"));
-    json_t *problem = problem_of(reader, json_object_get(entry, "tune"), error);
+    const Problem *problem = problem_of(reader, json_object_get(entry, "tune"), error);
     if (!problem || !read_times(reader, entry, &result, error))
         return FALSE;
 
@@ -230,12 +237,9 @@ static gboolean read_result(Reader *reader, json_t *entry, size_t index, GError 
         g_strdup(first_of(row_text(params, "template"), "kernel", NULL));
     if (row_text(params, "template"))
         json_object_del(params, "template");
-    const StoreVariant variant = {.op = row_text(problem, "op"),
-                                  .template_name = template_name,
-                                  .params = params,
-                                  .hash = hash};
-    return store_record(reader->store, row_integer(problem, "run"), row_integer(problem, "id"),
-                        &variant, &result, error);
+    const StoreVariant variant = {
+        .op = problem->op, .template_name = template_name, .params = params, .hash = hash};
+    return store_record(reader->store, problem->run, problem->id, &variant, &result, error);
 }
 
 static gboolean crown_fastest(Store *store, GError **error) {
@@ -280,7 +284,8 @@ gboolean t4_read(Store *store, GInputStream *stream, const char *name, const cha
     g_auto(GStrv) stem =
         g_regex_split_simple("(?<=.)([_.-]T4)?(\\.json)?(\\.gz)?$", base, G_REGEX_CASELESS, 0);
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    json_auto_t *runs = json_object(), *problems = json_object();
+    g_autoptr(GHashTable) runs = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     Reader reader = {.store = scratch,
                      .op = op,
                      .device = device,

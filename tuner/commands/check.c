@@ -11,7 +11,12 @@ enum { DEFAULT_SAMPLE = 2, BATCH = 16 };
 
 /* How a variant runs here, and then whether it failed. */
 typedef enum { NATIVE, EMULATED, SKIPPED, FAILED, COUNTS } Count;
-static const char *const COUNT_NAMES[] = {"native", "emulated", "skipped", "failed"};
+
+/* The counts of a kind of variant. Its names are interned. */
+typedef struct {
+    const char *target, *op, *template_name, *isa;
+    int counts[COUNTS];
+} Tally;
 
 typedef struct {
     Generator *generator;
@@ -24,7 +29,7 @@ typedef struct {
     guint64 seed;
     GRand *random;
     GHashTable *seen; /* this target's variants, and its spaces with their latest subject */
-    json_t *rows;
+    GArray *tallies;
     int totals[COUNTS];
 
     const char *target;
@@ -33,27 +38,19 @@ typedef struct {
     double done;   /* the fraction of the subject's shapes */
 } Check;
 
-/* The row that counts a kind of variant. */
-static json_t *find_row(Check *check, const Variant *variant) {
-    json_auto_t *key =
-        json_pack("{sssssssO}", "target", check->target, "op", variant->op, "template",
-                  variant->template_name, "isa", json_object_get(variant->params, "isa"));
-    size_t index;
-    json_t *row;
-    json_array_foreach (check->rows, index, row)
-        if (json_equal(json_object_get(row, "key"), key))
-            return row;
-    row = json_pack("{sOsisisisi}", "key", key, "native", 0, "emulated", 0, "skipped", 0, "failed",
-                    0);
-    json_object_update(row, key);
-    json_array_append_new(check->rows, row);
-    return row;
-}
-
 static void count(Check *check, const Variant *variant, Count kind) {
+    const Tally fresh = {.target = g_intern_string(check->target),
+                         .op = g_intern_string(variant->op),
+                         .template_name = g_intern_string(variant->template_name),
+                         .isa = g_intern_string(member_text(variant->params, "isa"))};
+    guint at = 0;
+    while (at < check->tallies->len &&
+           memcmp(&g_array_index(check->tallies, Tally, at), &fresh, offsetof(Tally, counts)) != 0)
+        at++;
+    if (at == check->tallies->len)
+        g_array_append_val(check->tallies, fresh);
+    g_array_index(check->tallies, Tally, at).counts[kind]++;
     check->totals[kind]++;
-    json_t *cell = json_object_get(find_row(check, variant), COUNT_NAMES[kind]);
-    json_integer_set(cell, json_integer_value(cell) + 1);
 }
 
 static Count how_it_runs(const Check *check, const Variant *variant) {
@@ -72,8 +69,13 @@ static void report_failure(Check *check, const Shape *shape, const Variant *vari
                            const WorkerResult *result) {
     g_autofree char *params = request_params_text(variant->template_name, variant->params);
     g_autofree char *seed = g_strdup_printf("%" G_GUINT64_FORMAT, check->seed);
-    g_autofree char *command =
-        failure_command(check->target, variant->op, shape->text, params, seed, check->command);
+    g_autofree char *command = failure_command(&(Failure){.target = check->target,
+                                                          .op = variant->op,
+                                                          .shape = shape->text,
+                                                          .template_name = variant->template_name,
+                                                          .params = variant->params,
+                                                          .seed = seed,
+                                                          .run_command = check->command});
     progress_say(check->progress, "%s: %s %s: %s", verdict_name(result->verdict), variant->op,
                  params, result->log ? result->log : "");
     progress_say(check->progress, "  to reproduce: %s", command);
@@ -281,11 +283,21 @@ static gboolean conclude(Check *check, GError **error) {
                                      {"skipped", "skipped", CELL_PLAIN},
                                      {"failed", "failed", CELL_PLAIN},
                                      {0}};
+    json_auto_t *rows = json_array();
+    for (guint i = 0; i < check->tallies->len; i++) {
+        const Tally *tally = &g_array_index(check->tallies, Tally, i);
+        const int *counts = tally->counts;
+        json_array_append_new(rows, json_pack("{ss ss ss ss si si si si}", "target", tally->target,
+                                              "op", tally->op, "template", tally->template_name,
+                                              "isa", tally->isa, "native", counts[NATIVE],
+                                              "emulated", counts[EMULATED], "skipped",
+                                              counts[SKIPPED], "failed", counts[FAILED]));
+    }
     const int *totals = check->totals;
     progress_say(check->progress,
                  "%d variants run natively, %d emulated, %d skipped; no times were taken",
                  totals[NATIVE], totals[EMULATED], totals[SKIPPED]);
-    return table_print(check->options->format, columns, check->rows, error) &&
+    return table_print(check->options->format, columns, rows, error) &&
            (!totals[FAILED] || cli_failure(error, "%d of the variants failed", totals[FAILED]));
 }
 
@@ -336,7 +348,7 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     g_autoptr(GRand) random = check.random = g_rand_new_with_seed((guint32)check.seed);
     g_autoptr(GHashTable) seen = check.seen =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    json_auto_t *rows = check.rows = json_array();
+    g_autoptr(GArray) tallies = check.tallies = g_array_new(FALSE, FALSE, sizeof(Tally));
     check.narrow = narrow ? narrow[0] : NULL;
     for (char **target = targets; *target; target++) {
         check.target = *target;

@@ -28,28 +28,29 @@ static void print_line(const char *lead, const char *text) {
 }
 
 static void print_failure(json_t *row, guint max_lines) {
-    g_autofree char *title =
-        g_strdup_printf("%s: %s %s on %s", row_text(row, "status"), row_text(row, "op"),
-                        row_text(row, "shape"), row_text(row, "target"));
+    const Failure failure = failure_explain(row);
+    g_autofree char *title = g_strdup_printf("%s: %s %s on %s", failure.status, failure.op,
+                                             failure.shape, failure.target);
     print_line("\n", title);
-    g_autofree char *log = g_strdup(row_text(row, "log") ? row_text(row, "log") : "");
+    g_autofree char *log = g_strdup(failure.log);
     g_auto(GStrv) lines = g_strsplit(g_strchomp(g_strdelimit(log, "\t\r", ' ')), "\n", -1);
     const guint count = g_strv_length(lines);
     for (guint i = 0; i < MIN(count, max_lines); i++)
         print_line("  | ", lines[i]);
     if (count > max_lines)
         printf("  | (%u more lines)\n", count - max_lines);
-    if (row_text(row, "reproduce"))
-        print_line("  $ ", row_text(row, "reproduce"));
+    if (failure.reproduce)
+        print_line("  $ ", failure.reproduce);
 }
 
 /* With no table, as text. */
 static void list_failure(json_t *row, void *table) {
-    failure_explain(row);
-    if (table)
+    if (table) {
+        failure_explain(row);
         table_add(table, row);
-    else
+    } else {
         print_failure(row, G_MAXUINT);
+    }
 }
 
 static gboolean list_all(Question *question, const char *status, gboolean stale, GError **error) {
@@ -62,10 +63,12 @@ static gboolean list_all(Question *question, const char *status, gboolean stale,
 
 static gboolean summarise(Question *question, const char *status, gboolean stale, GError **error) {
     json_auto_t *groups = failure_groups(question->store, &question->filter, status, stale, error);
-    if (!groups || !table_print(FORMAT_TABLE, SUMMARY, groups, error))
-        return FALSE;
     size_t index;
     json_t *group;
+    json_array_foreach (groups, index, group)
+        failure_explain(group);
+    if (!groups || !table_print(FORMAT_TABLE, SUMMARY, groups, error))
+        return FALSE;
     json_array_foreach (groups, index, group)
         print_failure(group, EXAMPLE_LOG_LINES);
     if (!table_flush(error))

@@ -2,48 +2,49 @@
 
 #include "db/row.h"
 
-static void add_note(json_t *row) {
-    const gboolean own_data = row_text(row, "data") && !g_str_equal(row_text(row, "backend"), "t4");
-    g_autoptr(GString) note = g_string_new(NULL);
-    g_string_append(note, g_strcmp0(row_text(row, "label"), "default") == 0 ? ", default" : "");
-    g_string_append(note, row_flag(row, "tie") ? ", tie" : "");
-    g_string_append(note, row_flag(row, "unconfirmed") ? ", unconfirmed" : "");
-    g_string_append(note, row_flag(row, "stale") ? ", stale" : "");
-    g_string_append(note, own_data ? ", own data" : "");
-    const char *label;
-    json_t *gain;
-    json_object_foreach (json_object_get(row, "landmarks"), label, gain)
-        g_string_append_printf(note, ", %.2fx %s", json_number_value(gain), label);
-    if (note->len)
-        json_object_set_new(row, "note", json_string(note->str + 2));
+Best best_read(const json_t *row) {
+    return (Best){.problem = row_integer(row, "problem_id"),
+                  .target = row_text(row, "target"),
+                  .device = row_text(row, "device"),
+                  .rank = row_integer(row, "rank"),
+                  .is_default = g_strcmp0(row_text(row, "label"), "default") == 0,
+                  .tie = row_flag(row, "tie"),
+                  .unconfirmed = row_flag(row, "unconfirmed"),
+                  .stale = row_flag(row, "stale"),
+                  .own_data = row_text(row, "data") && !g_str_equal(row_text(row, "backend"), "t4"),
+                  .has_work = row_number(row, "gflops") && row_number(row, "bytes"),
+                  .roofline = row_number(row, "roofline"),
+                  .landmarks = json_object_get(row, "landmarks")};
 }
 
-/* Whether some target stands for more than one device. Rows come by target. */
-static gboolean devices_differ(json_t *rows) {
-    for (size_t i = 1; i < json_array_size(rows); i++) {
-        json_t *a = json_array_get(rows, i - 1), *b = json_array_get(rows, i);
-        if (rows_agree(a, b, "target") && !rows_agree(a, b, "device"))
-            return TRUE;
-    }
-    return FALSE;
+static json_t *note_on(const Best *best) {
+    g_autoptr(GString) note = g_string_new(NULL);
+    g_string_append(note, best->is_default ? ", default" : "");
+    g_string_append(note, best->tie ? ", tie" : "");
+    g_string_append(note, best->unconfirmed ? ", unconfirmed" : "");
+    g_string_append(note, best->stale ? ", stale" : "");
+    g_string_append(note, best->own_data ? ", own data" : "");
+    const char *label;
+    json_t *gain;
+    json_object_foreach (best->landmarks, label, gain)
+        g_string_append_printf(note, ", %.2fx %s", json_number_value(gain), label);
+    return note->len ? json_string(note->str + 2) : json_null();
 }
 
 char *best_advice(json_t *rows) {
     /* A ceiling is a measurement too, and scatters by about this much. */
     const double most_credible = 1.05;
-    json_t *row, *above = NULL, *without = NULL;
-    size_t index;
-    json_array_foreach (rows, index, row) {
-        if (row_number(row, "roofline") > most_credible)
-            above = row;
-        else if (!row_number(row, "roofline") && row_number(row, "gflops") &&
-                 row_number(row, "bytes"))
-            without = row;
+    const char *above = NULL, *without = NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const Best best = best_read(json_array_get(rows, i));
+        if (best.roofline > most_credible)
+            above = best.target;
+        else if (!best.roofline && best.has_work)
+            without = best.target;
     }
     if (!above && !without)
         return NULL;
-    g_autofree char *target =
-        table_cell(json_object_get(above ? above : without, "target"), CELL_PLAIN);
+    g_autofree char *target = table_text(above ? above : without);
     return g_strdup_printf(
         above ? "A share above 100%% means that the ceilings were measured while the machine was "
                 "slower, or that a cache holds part of the data. `tune roofline --target %s` "
@@ -53,15 +54,19 @@ char *best_advice(json_t *rows) {
 }
 
 Column *best_columns(json_t *rows) {
-    gboolean ranked = FALSE;
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        add_note(row);
-        ranked |= row_integer(row, "rank") > 1;
+    gboolean ranked = FALSE, devices_differ = FALSE;
+    Best previous = {0};
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const Best best = best_read(json_array_get(rows, i));
+        json_object_set_new(json_array_get(rows, i), "note", note_on(&best));
+        ranked |= best.rank > 1;
+        /* Rows come by target, and one may stand for several devices. */
+        devices_differ |=
+            !g_strcmp0(previous.target, best.target) && g_strcmp0(previous.device, best.device);
+        previous = best;
     }
     const Column columns[] = {{"target", "target", CELL_PLAIN},
-                              {"device", devices_differ(rows) ? "device" : NULL, CELL_PLAIN},
+                              {"device", devices_differ ? "device" : NULL, CELL_PLAIN},
                               {"op", "op", CELL_PLAIN},
                               {"shape", "shape", CELL_PLAIN},
                               {"rank", ranked ? "#" : NULL, CELL_PLAIN},

@@ -100,36 +100,52 @@ static json_t *describe_level(const Level *level) {
                      count ? json_real(median) : NULL);
 }
 
-static json_t *effect_of(const GArray *trials, const char *name) {
-    g_autoptr(GPtrArray) levels = levels_of(trials, name);
-    if (levels->len < 2)
-        return NULL;
-    const double share = explained_share(levels);
+/* What one parameter does to the time. */
+typedef struct {
+    const char *name;
+    double share;
+    GPtrArray *levels; /* those that are shown, by value */
+} Effect;
+
+static Effect effect_of(const GArray *trials, const char *name) {
+    GPtrArray *levels = levels_of(trials, name);
+    const double share = levels->len > 1 ? explained_share(levels) : 0;
     g_ptr_array_sort(levels, by_best);
     g_ptr_array_set_size(levels, (int)MIN(levels->len, MAX_VALUES));
     g_ptr_array_sort(levels, by_value);
+    return (Effect){name, share, levels};
+}
+
+static void effect_clear(void *effect) {
+    g_ptr_array_unref(((Effect *)effect)->levels);
+}
+
+static int greatest_first(const void *a, const void *b) {
+    return compare_numbers(((const Effect *)b)->share, ((const Effect *)a)->share);
+}
+
+static json_t *describe_effect(const Effect *effect) {
     json_t *values = json_array();
-    for (guint i = 0; i < levels->len; i++)
-        json_array_append_new(values, describe_level(levels->pdata[i]));
-    return json_pack("{ss sf so}", "name", name, "share", share, "values", values);
+    for (guint i = 0; i < effect->levels->len; i++)
+        json_array_append_new(values, describe_level(effect->levels->pdata[i]));
+    return json_pack("{ss sf so}", "name", effect->name, "share", effect->share, "values", values);
 }
 
 /* Out of range if the effect has no such value. */
-static size_t place_in(json_t *effect, const StoreTrial *trial) {
-    json_t *values = json_object_get(effect, "values"), *row;
-    json_t *value = json_object_get(trial->params, row_text(effect, "name"));
-    size_t index;
-    json_array_foreach (values, index, row)
-        if (json_equal(json_object_get(row, "value"), value))
-            break;
-    return index;
+static guint place_in(const Effect *effect, const StoreTrial *trial) {
+    const json_t *value = json_object_get(trial->params, effect->name);
+    guint place = 0;
+    while (place < effect->levels->len &&
+           !json_equal(((Level *)effect->levels->pdata[place])->value, value))
+        place++;
+    return place;
 }
 
-static json_t *heat_map(const GArray *trials, json_t *first, json_t *second) {
+static json_t *heat_map(const GArray *trials, const Effect *first, const Effect *second) {
     json_t *heat = json_array();
-    for (size_t i = 0; i < json_array_size(json_object_get(first, "values")); i++) {
+    for (guint i = 0; i < first->levels->len; i++) {
         json_t *cells = json_array();
-        for (size_t j = 0; j < json_array_size(json_object_get(second, "values")); j++)
+        for (guint j = 0; j < second->levels->len; j++)
             json_array_append_new(cells, json_null());
         json_array_append_new(heat, cells);
     }
@@ -145,42 +161,50 @@ static json_t *heat_map(const GArray *trials, json_t *first, json_t *second) {
     return heat;
 }
 
-/* Keeps `rows` in rising order of `key` times `sign`. Takes over `row`. */
-static void insert_sorted(json_t *rows, json_t *row, const char *key, int sign) {
-    size_t place = 0;
-    while (place < json_array_size(rows) &&
-           sign * row_number(json_array_get(rows, place), key) <= sign * row_number(row, key))
-        place++;
-    json_array_insert_new(rows, place, row);
+static double best_time(const GArray *trials) {
+    double best = G_MAXFLOAT;
+    for (guint i = 0; i < trials->len; i++) {
+        const double time = g_array_index(trials, StoreTrial, i).time_ms;
+        best = time > 0 ? MIN(best, time) : best;
+    }
+    return best;
+}
+
+static int fastest_first(const void *a, const void *b) {
+    return compare_numbers(best_time(*(GArray *const *)a), best_time(*(GArray *const *)b));
 }
 
 static json_t *template_entry(const GArray *trials) {
     json_auto_t *names = json_object();
-    double best = G_MAXFLOAT;
-    for (guint i = 0; i < trials->len; i++) {
-        const StoreTrial *trial = &g_array_index(trials, StoreTrial, i);
-        json_object_update_missing(names, trial->params);
-        best = trial->time_ms > 0 ? MIN(best, trial->time_ms) : best;
+    for (guint i = 0; i < trials->len; i++)
+        json_object_update_missing(names, g_array_index(trials, StoreTrial, i).params);
+    g_autoptr(GArray) effects = g_array_new(FALSE, FALSE, sizeof(Effect));
+    g_array_set_clear_func(effects, effect_clear);
+    const char *name;
+    json_t *value, *rows = json_array();
+    json_object_foreach (names, name, value) {
+        Effect effect = effect_of(trials, name);
+        if (effect.levels->len > 1)
+            g_array_append_val(effects, effect);
+        else
+            effect_clear(&effect);
     }
-    json_t *effects = json_array(), *value;
-    const char *parameter;
-    json_object_foreach (names, parameter, value) {
-        json_t *effect = effect_of(trials, parameter);
-        if (effect)
-            insert_sorted(effects, effect, "share", -1);
-    }
-    json_t *second = json_array_get(effects, 1);
+    g_array_sort(effects, greatest_first);
+    const Effect *sorted = (Effect *)(void *)effects->data;
+    for (guint i = 0; i < effects->len; i++)
+        json_array_append_new(rows, describe_effect(&sorted[i]));
     return json_pack("{ss si sf so so?}", "template", query_template(trials), "count",
-                     (int)trials->len, "best", best, "effects", effects, "heat",
-                     second ? heat_map(trials, json_array_get(effects, 0), second) : NULL);
+                     (int)trials->len, "best", best_time(trials), "effects", rows, "heat",
+                     effects->len > 1 ? heat_map(trials, &sorted[0], &sorted[1]) : NULL);
 }
 
 json_t *report_effects(Store *store, StoreId problem, gboolean stale, int limit, GError **error) {
     g_autoptr(GPtrArray) templates = query_trials(store, problem, stale, limit, error);
     if (!templates)
         return NULL;
+    g_ptr_array_sort(templates, fastest_first);
     json_t *entries = json_array();
     for (guint i = 0; i < templates->len; i++)
-        insert_sorted(entries, template_entry(templates->pdata[i]), "best", 1);
+        json_array_append_new(entries, template_entry(templates->pdata[i]));
     return entries;
 }

@@ -4,16 +4,24 @@
 
 #include "db/query.h"
 
-/* The `tune check` that tries a variant again, where and how `run_command` did. */
-char *failure_command(const char *target, const char *op, const char *shape, const char *params,
-                      const char *seed, const char *run_command);
+/* It borrows from a row of query_failures. */
+typedef struct {
+    const char *target, *device, *op, *shape, *template_name, *status, *log, *seed, *run_command;
+    json_t *params;
+    const char *cause;     /* the telling line of the log */
+    const char *reproduce; /* a shell command, or NULL */
+    int count;             /* of a group */
+} Failure;
 
-/* Adds `cause`, the telling line of the log, and `reproduce`, a shell command, to a row of
- * query_failures. */
-void failure_explain(json_t *row);
+/* The `tune check` that tries a variant again, where and how `run_command` did. That must be the
+ * user's own. */
+char *failure_command(const Failure *failure);
 
-/* One explained row for each target, op, template, status and kind of cause, with the `count` of
- * those like it, most frequent first. */
+/* Adds `cause` and `reproduce` to the row, and reads it. */
+Failure failure_explain(json_t *row);
+
+/* One row for each target, op, template, status and kind of cause, with the `count` of those like
+ * it, most frequent first. */
 json_t *failure_groups(Store *store, const StoreFilter *filter, const char *status, gboolean stale,
                        GError **error);
 

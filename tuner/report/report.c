@@ -88,19 +88,26 @@ static char *failures_html(json_t *groups) {
     size_t index;
     json_t *group;
     json_array_foreach (groups, index, group) {
+        const Failure failure = failure_explain(group);
         append_html(html,
                     "<details><summary><b>%d &times; %s</b> %s %s %s: %s</summary><pre>%s</pre>",
-                    (int)row_integer(group, "count"), row_text(group, "status"),
-                    row_text(group, "target"), row_text(group, "op"), row_text(group, "template"),
-                    row_text(group, "cause"), row_text(group, "log") ? row_text(group, "log") : "");
-        if (row_text(group, "reproduce"))
-            append_html(html, "<pre>$ %s</pre>", row_text(group, "reproduce"));
+                    failure.count, failure.status, failure.target, failure.op,
+                    failure.template_name, failure.cause, failure.log);
+        if (failure.reproduce)
+            append_html(html, "<pre>$ %s</pre>", failure.reproduce);
         g_string_append(html, "</details>\n");
     }
     return g_string_free(html, FALSE);
 }
 
-static char *summary_html(json_t *runs, json_t *counts) {
+static void append_detail(GString *html, const Privacy *privacy, const char *lead,
+                          const char *column, const char *value) {
+    g_autofree char *shown = privacy ? privacy_hide(privacy, column, value) : g_strdup(value);
+    g_string_append(html, *shown ? lead : "");
+    append_html(html, "%s", shown);
+}
+
+static char *summary_html(const Privacy *privacy, const GPtrArray *runs, json_t *counts) {
     GString *html = g_string_new("<p>");
     size_t index;
     json_t *row;
@@ -108,20 +115,16 @@ static char *summary_html(json_t *runs, json_t *counts) {
         append_html(html, "%s<b>%" G_GINT64_FORMAT "</b> %s", index ? ", " : "",
                     row_integer(row, "count"), row_text(row, "status"));
     g_string_append(html, "</p>");
-    json_auto_t *seen = json_object();
-    for (size_t i = json_array_size(runs); i-- > 0;) {
-        row = json_array_get(runs, i);
-        g_autofree char *key =
-            g_strjoin("\n", row_text(row, "target"), row_text(row, "model"), NULL);
-        if (json_object_get(seen, key))
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = runs->len; i-- > 0;) {
+        const QueryRun *run = runs->pdata[i];
+        if (!g_hash_table_add(seen, g_strjoin("\n", run->target, run->model, NULL)))
             continue;
-        json_object_set_new(seen, key, json_true());
-        append_html(html, "<p><b>%s</b> %s", row_text(row, "target"), row_text(row, "device"));
-        const char *const details[] = {"driver", "compiler"};
-        for (size_t j = 0; j < G_N_ELEMENTS(details); j++)
-            if (*row_text(row, details[j]))
-                append_html(html, " &middot; %s", row_text(row, details[j]));
-        append_html(html, " &middot; last run %s UTC</p>", row_text(row, "started"));
+        append_html(html, "<p><b>%s</b>", run->target);
+        append_detail(html, privacy, " ", "device", run->device);
+        append_detail(html, privacy, " &middot; ", "driver", run->driver);
+        append_detail(html, privacy, " &middot; ", "compiler", run->compiler);
+        append_html(html, " &middot; last run %s UTC</p>", run->started);
     }
     return g_string_free(html, FALSE);
 }
@@ -143,13 +146,13 @@ static json_t *charted_winners(Store *store, json_t *winners, GError **error) {
     for (size_t i = 0; i < count; i++) {
         json_t *winner = json_array_get(winners, i), *entry = pick(winner, keys);
         json_array_append_new(charted, entry);
-        const StoreId problem = row_integer(winner, "problem_id");
-        const gboolean stale = row_flag(winner, "stale");
+        const Best best = best_read(winner);
         const int limit = MIN(SAMPLED_PER_SEARCH, SAMPLED_IN_ALL / (int)MIN(count, MAX_SEARCHES));
         if (i < MAX_SEARCHES &&
-            (json_object_set_new(entry, "progress", query_progress(store, problem, stale, error)) ||
+            (json_object_set_new(entry, "progress",
+                                 query_progress(store, best.problem, best.stale, error)) ||
              json_object_set_new(entry, "templates",
-                                 report_effects(store, problem, stale, limit, error))))
+                                 report_effects(store, best.problem, best.stale, limit, error))))
             return NULL;
     }
     return json_incref(charted);
@@ -162,17 +165,6 @@ static json_t *hidden(const Privacy *privacy, json_t *rows) {
     json_array_foreach (rows, index, row)
         privacy_hide_row(privacy, row);
     return rows;
-}
-
-/* A cause and a command are made from the log and the run's command line, so they are made again.
- */
-static json_t *shown_failures(Store *store, const StoreFilter *filter, const Privacy *privacy,
-                              GError **error) {
-    json_t *groups = hidden(privacy, failure_groups(store, filter, NULL, FALSE, error)), *group;
-    size_t index;
-    json_array_foreach (groups, index, group)
-        failure_explain(group);
-    return groups;
 }
 
 /* JSON with no '<' cannot end the script element that holds it. */
@@ -199,16 +191,17 @@ char *report_html(Store *store, const StoreFilter *filter, gboolean identifying,
     if (!identifying && !(privacy = privacy_new(store, error)))
         return NULL;
     json_auto_t *winners = hidden(privacy, query_best(store, filter, 1, error));
-    json_auto_t *runs = winners ? hidden(privacy, query_runs(store, filter, error)) : NULL;
+    g_autoptr(GPtrArray) runs = winners ? query_runs(store, filter, error) : NULL;
     json_auto_t *counts = runs ? query_counts(store, filter, error) : NULL;
-    json_auto_t *failures = counts ? shown_failures(store, filter, privacy, error) : NULL;
+    json_auto_t *failures =
+        counts ? hidden(privacy, failure_groups(store, filter, NULL, FALSE, error)) : NULL;
     char *data = failures ? chart_data(store, filter, privacy, winners, error) : NULL;
     if (!data)
         return NULL;
 
     g_autoptr(GHashTable) parts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_hash_table_insert(parts, "data", data);
-    g_hash_table_insert(parts, "summary", summary_html(runs, counts));
+    g_hash_table_insert(parts, "summary", summary_html(privacy, runs, counts));
     g_hash_table_insert(parts, "winners", winners_html(winners));
     g_hash_table_insert(parts, "failures", failures_html(failures));
     g_hash_table_insert(parts, "style",
