@@ -6,6 +6,8 @@ add_executable(tune_tests ${suites} ${helpers})
 target_link_libraries(tune_tests PRIVATE tune_core PkgConfig::CRITERION)
 target_compile_definitions(tune_tests PRIVATE TUNE_EXECUTABLE="$<TARGET_FILE:tune>"
   TUNE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TUNE_BINARY_DIR="${PROJECT_BINARY_DIR}")
+# Optimising the tests' own code would take longer than running it.
+target_compile_options(tune_tests PRIVATE -O0)
 add_dependencies(tune_tests tune)
 
 # NAME_test.c holds the Criterion suite NAME, labelled with its folder.

@@ -25,18 +25,31 @@ static Outcome *run_line(const char *line) {
     return outcome;
 }
 
+/* Compiling is most of the tests' work, and they compile much the same. */
+static void share_builds(void) {
+    g_setenv("TUNE_TEST_CACHE", TUNE_BINARY_DIR "/cache", FALSE);
+    g_autofree char *kernels = g_build_filename(g_getenv("TUNE_TEST_CACHE"), "pocl", NULL);
+    g_mkdir_with_parents(kernels, 0700);
+    g_setenv("POCL_CACHE_DIR", kernels, TRUE);
+    /* PoCL then builds a kernel once for all sizes of work-group, and does not vectorise it. */
+    g_setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", FALSE);
+    g_setenv("POCL_WORK_GROUP_METHOD", "loops", FALSE);
+}
+
 void scratch_enter(void) {
     scratch = g_dir_make_tmp("tune-test-XXXXXX", NULL);
     cr_assert(scratch && g_chdir(scratch) == 0);
     outputs = g_string_chunk_new(256);
     g_autofree char *folder = g_path_get_dirname(TUNE_EXECUTABLE);
-    g_autofree char *path = g_strconcat(folder, ":", g_getenv("PATH"), NULL);
+    g_autofree char *path = g_strconcat(
+        folder, ":" TUNE_SOURCE_DIR "/tests/support/compilers:", g_getenv("PATH"), NULL);
     g_autofree char *cache = g_build_filename(scratch, ".cache", NULL);
     g_setenv("PATH", path, TRUE);
     g_setenv("XDG_CACHE_HOME", cache, TRUE);
     g_setenv("TUNE_SOURCE", TUNE_SOURCE_DIR, TRUE);
     g_setenv("TUNE_BUILD", TUNE_BINARY_DIR, TRUE);
     g_unsetenv("TUNE_DB");
+    share_builds();
     /* Tests assert no times, so they need not wait for one another's turn at the machine. */
     g_autofree char *lock = g_build_filename(scratch, ".lock", NULL);
     g_setenv("TUNE_LOCK", lock, TRUE);

@@ -75,8 +75,6 @@ void toy_enter(void) {
     tensors = json_pack("[{ssss} {ssss} {ssss}]", "name", "w", "role", "prepare", "name", "x",
                         "role", "in", "name", "y", "role", "out");
     g_setenv("TMPDIR", shell_ok("mkdir tmp && realpath tmp"), TRUE);
-    /* PoCL takes a second over each new kernel, and tests share many. */
-    g_setenv("POCL_CACHE_DIR", TUNE_BINARY_DIR "/pocl-cache", TRUE);
 }
 
 void toy_leave(void) {
