@@ -259,21 +259,17 @@ static gboolean build(const Task *task, const GPtrArray *batch, GError **error) 
                            error);
 }
 
-/* A batch that time cuts short still has as many variants for each builder, or some would wait. */
-static size_t affordable_batch(const Explorer *explorer, double seconds_left) {
+/* Each builder gets as many variants as the others, and one at least if that fits the time left. */
+static size_t batch_size(const Explorer *explorer, double seconds_left) {
     const double each = MAX(explorer->evaluation_seconds, 1e-3);
     const size_t builders = (size_t)worker_builders(explorer->task->site->worker);
-    const size_t count =
-        (size_t)CLAMP(MIN(LONGEST_BATCH, seconds_left / 2) / each, 0, SEARCH_MAX_BATCH);
-    return count >= builders ? count / builders * builders
-                             : (size_t)CLAMP(seconds_left / each, 1, (double)builders);
-}
-
-static size_t batch_size(const Explorer *explorer, double seconds_left) {
+    const double affordable = MAX(MIN(LONGEST_BATCH, seconds_left / 2) / each,
+                                  CLAMP(seconds_left / each, 1, (double)builders));
     size_t count = MIN(search_batch_size(explorer->search), (size_t)evaluations_left(explorer));
     if (!has_tried_each_template(explorer) && has_untimed_landmarks(explorer))
         count = MIN(count, explorer->spaces->len);
-    return MIN(count, affordable_batch(explorer, seconds_left));
+    count = MIN(count, (size_t)affordable);
+    return count > builders ? count - count % builders : count;
 }
 
 static gboolean run_batch(Explorer *explorer, const Turn *turn, GError **error) {
