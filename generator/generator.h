@@ -38,6 +38,8 @@ typedef struct {
     const char *type; /* such as "f32", or the field that chooses it */
     gboolean is_input, is_output;
     gboolean is_flat; /* it takes any rank */
+    const char *role;
+    int read_if; /* that scalar's place, from 1; or 0 */
 } OpTensor;
 
 typedef struct {
@@ -55,7 +57,7 @@ typedef struct {
     size_t field_count, tensor_count;
     struct {
         json_t *fields, *tensors, *scalars;
-    } json; /* as op.lua declares them, for the worker and for `tune ops` */
+    } json; /* as op.lua declares them, for `tune ops` */
 } Op;
 
 /* Every op (Op *), by name. */

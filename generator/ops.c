@@ -29,9 +29,17 @@ static void read_tensors(Op *op) {
     for (size_t i = 0; i < op->tensor_count; i++) {
         json_t *tensor = json_array_get(op->json.tensors, i);
         const char *role = member_text(tensor, "role");
-        op->tensors[i] = (OpTensor){member_text(tensor, "name"), member_text(tensor, "type"),
-                                    !g_str_equal(role, "out"), g_str_has_suffix(role, "out"),
-                                    json_is_true(json_object_get(tensor, "flat"))};
+        op->tensors[i] = (OpTensor){member_text(tensor, "name"),
+                                    member_text(tensor, "type"),
+                                    !g_str_equal(role, "out"),
+                                    g_str_has_suffix(role, "out"),
+                                    json_is_true(json_object_get(tensor, "flat")),
+                                    role,
+                                    0};
+        for (size_t at = 0; at < json_array_size(op->json.scalars); at++)
+            if (g_str_equal(member_text(json_array_get(op->json.scalars, at), "name"),
+                            member_text(tensor, "read_if")))
+                op->tensors[i].read_if = (int)at + 1;
     }
 }
 

@@ -40,7 +40,7 @@ void worker_free(Worker *worker) {
     g_free(worker);
 }
 
-json_t *worker_machine(Worker *worker) {
+const Machine *worker_machine(Worker *worker) {
     return connection_machine(worker->connection);
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/client/connection.h"
 
+#include "runtime/server/records.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -28,7 +30,7 @@ struct Connection {
     gint64 deadline;
     gboolean cancelled;
     unsigned generation;
-    json_t *machine;
+    Machine machine;
 };
 
 static void hear_line(Connection *connection, const char *line) {
@@ -164,9 +166,9 @@ static gboolean open_once(Connection *connection, GError **error) {
     connection->startup = NULL;
     connection->deadline = G_MAXINT64;
     if (ready)
-        return json_object_update(connection->machine, hello->body) == 0;
+        connection->machine = machine_from_json(hello->body);
     if (hello)
-        return FALSE;
+        return ready;
     if (connection->cancelled)
         return worker_fail(error, WORKER_ERROR_CANCELLED, "cancelled");
     if (version && !matches)
@@ -210,7 +212,6 @@ Connection *connection_new(const WorkerOptions *options, gboolean local, GError 
     }
     connection->partial = g_string_new(NULL);
     connection->heard = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    connection->machine = json_object();
     if (open_once(connection, error))
         return connection;
     /* Only a worker that has answered once is worth waiting for. */
@@ -225,12 +226,11 @@ void connection_free(Connection *connection) {
     hang_up(connection);
     g_string_free(connection->partial, TRUE);
     g_hash_table_unref(connection->heard);
-    json_decref(connection->machine);
     g_free(connection);
 }
 
-json_t *connection_machine(const Connection *connection) {
-    return connection->machine;
+const Machine *connection_machine(const Connection *connection) {
+    return &connection->machine;
 }
 
 unsigned connection_generation(const Connection *connection) {

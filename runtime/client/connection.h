@@ -11,8 +11,8 @@ typedef struct Connection Connection;
 Connection *connection_new(const WorkerOptions *options, gboolean local, GError **error);
 void connection_free(Connection *connection);
 
-/* As for worker_machine: one object for the connection's life, kept up to date. */
-json_t *connection_machine(const Connection *connection);
+/* As for worker_machine. */
+const Machine *connection_machine(const Connection *connection);
 
 /* Changes whenever the worker, and with it all that it was sent, has been lost. */
 unsigned connection_generation(const Connection *connection);

@@ -99,7 +99,7 @@ static Message *ask_compiler(WorkerStore *store, json_t *body, GError **error) {
         !(store->cross = connection_new(options, TRUE, error)))
         return NULL;
     json_object_set_new(body, "cc", text_to_json(options->cc ? options->cc : ""));
-    json_object_set(body, "arch", json_object_get(connection_machine(store->connection), "arch"));
+    json_object_set_new(body, "arch", json_string(connection_machine(store->connection)->arch));
     json_object_set_new(body, "send_back", json_boolean(store->cross));
     Message *reply =
         connection_call(store->cross ? store->cross : store->connection, request, NULL, error);

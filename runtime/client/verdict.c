@@ -26,14 +26,6 @@ static json_t *build_to_json(const Build *build) {
     return json_pack("{ss ss}", "library", build->library, "symbol", build->symbol);
 }
 
-/* The place of the scalar with this name, counted from 1, or 0. */
-static int scalar_number(const WorkerOp *op, const char *name) {
-    for (size_t i = 0; i < json_array_size(op->scalars); i++)
-        if (g_str_equal(member_text(json_array_get(op->scalars, i), "name"), name))
-            return (int)i + 1;
-    return 0;
-}
-
 static json_t *problem_to_json(Worker *worker, const WorkerProblem *problem, GError **error) {
     const Build *op = worker_store_op(worker->store, &problem->op, error);
     if (!op)
@@ -46,16 +38,14 @@ static json_t *problem_to_json(Worker *worker, const WorkerProblem *problem, GEr
         problem->cold, "on_device", problem->on_device, "optional", problem->optional);
     for (int i = 0; i < WORKER_MAX_FIELDS; i++)
         json_array_append_new(shape, json_integer(problem->shape[i]));
-    for (size_t i = 0; i < MIN(json_array_size(problem->op.tensors), WORKER_MAX_TENSORS); i++) {
-        const json_t *tensor = json_array_get(problem->op.tensors, i);
+    for (size_t i = 0; i < problem->op.tensor_count; i++) {
+        const WorkerTensor *tensor = &problem->op.tensors[i];
         const char *data = NULL;
         if (problem->data[i] && !(data = worker_store_data(worker->store, problem->data[i], error)))
             return NULL;
-        json_array_append_new(
-            tensors, json_pack("{ss ss ss* si si}", "name", member_text(tensor, "name"), "role",
-                               member_text(tensor, "role"), "data", data, "read_if",
-                               scalar_number(&problem->op, member_text(tensor, "read_if")),
-                               "shares", problem->shares[i]));
+        json_array_append_new(tensors, json_pack("{ss ss ss* si si}", "name", tensor->name, "role",
+                                                 tensor->role, "data", data, "read_if",
+                                                 tensor->read_if, "shares", problem->shares[i]));
     }
     return json_incref(body);
 }
@@ -143,9 +133,9 @@ static RunnerReply *attempt(Worker *worker, const Task *task, gboolean *ran, GEr
 static gboolean device_works(Worker *worker, GError **error) {
     g_autoptr(Message) reply =
         client_ask_runner(worker, json_pack("{ss}", "do", "known-good"), NULL, error);
-    return reply &&
-           (member_integer(reply->body, "verdict") == VERDICT_OK ||
-            worker_fail(error, WORKER_ERROR_DEVICE, "%s", member_text(reply->body, "log")));
+    g_autoptr(RunnerReply) answer = reply ? reply_from_json(reply->body) : NULL;
+    return answer && (answer->verdict == VERDICT_OK ||
+                      worker_fail(error, WORKER_ERROR_DEVICE, "%s", answer->log));
 }
 
 static gboolean is_device_error(const GError *error) {
@@ -174,7 +164,7 @@ static gboolean revive_device(Worker *worker, GError **error) {
     }
 }
 
-static gboolean is_fault(Verdict verdict) {
+static gboolean has_failed(Verdict verdict) {
     return verdict != VERDICT_OK && verdict != VERDICT_SLOW && verdict != VERDICT_DECLINED;
 }
 
@@ -185,7 +175,7 @@ static RunnerReply *judge(Worker *worker, const Task *task, GError **error) {
         g_autoptr(GError) cause = NULL;
         gboolean ran;
         g_autoptr(RunnerReply) answer = attempt(worker, task, &ran, &cause);
-        if (answer && !(ran && is_fault(answer->verdict)))
+        if (answer && !(ran && has_failed(answer->verdict)))
             return g_steal_pointer(&answer);
         if (answer && worker->device.is_opencl)
             device_works(worker, &cause);

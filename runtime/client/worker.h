@@ -7,6 +7,7 @@
 #define RUNTIME_CLIENT_WORKER_H
 
 #include "runtime/machine/error.h"
+#include "runtime/machine/facts.h"
 #include "runtime/machine/sensors.h"
 #include "runtime/measure/verdict.h"
 
@@ -42,8 +43,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_free)
 
 /* ---- The machine ---- */
 
-/* {name, hostname, boot_id, arch}, owned by the worker. boot_id changes with each reboot. */
-json_t *worker_machine(Worker *worker);
+/* Owned by the worker, which keeps it up to date. */
+const Machine *worker_machine(Worker *worker);
 
 /* The compiler's version, target and flags on one line, owned by the worker. */
 const char *worker_compiler(Worker *worker, GError **error);
@@ -77,10 +78,16 @@ enum { WORKER_MAX_FIELDS = 8, WORKER_MAX_TENSORS = 8 };
 
 typedef struct {
     const char *name;
+    const char *role; /* as in op.lua */
+    int read_if;      /* the scalar whose being 0 makes it a plain output, from 1; or 0 */
+} WorkerTensor;
+
+typedef struct {
+    const char *name;
     const char *contract;
     const char *reference;
-    json_t *tensors; /* [{name, role, read_if?}] */
-    json_t *scalars; /* [{name}], or NULL */
+    WorkerTensor tensors[WORKER_MAX_TENSORS];
+    size_t tensor_count;
 } WorkerOp;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* What is known of devices. Texts are interned, so equal ones are the same pointer. */
+/* What is known of machines and devices. Texts are interned, so equal ones are the same pointer. */
 #ifndef RUNTIME_MACHINE_FACTS_H
 #define RUNTIME_MACHINE_FACTS_H
 
@@ -7,6 +7,12 @@
 
 enum { MAX_FEATURES = 511 };
 #define NVIDIA_ATTRIBUTES "cl_nv_device_attribute_query"
+
+typedef struct {
+    const char *name;    /* unlike that of another board from the same image */
+    const char *boot_id; /* changes with each reboot */
+    const char *arch;
+} Machine;
 
 typedef struct {
     json_t *json; /* borrowed, if they were decoded: all of them, for the generator and the store */

@@ -18,4 +18,9 @@ typedef enum {
 /* "ok", "compile" and so on, as in the database. */
 const char *verdict_name(Verdict verdict);
 
+/* A fault on one shape bars the variant on all; other failures are the shape's own. */
+static inline int verdict_is_fault(Verdict verdict) {
+    return verdict == VERDICT_WRONG || verdict == VERDICT_CRASH;
+}
+
 #endif

@@ -14,6 +14,16 @@ static json_t *member_item(const json_t *json, const char *key, size_t index) {
 
 /* ---- The machine ---- */
 
+Machine machine_from_json(const json_t *json) {
+    return (Machine){member_interned(json, "name"), member_interned(json, "boot_id"),
+                     member_interned(json, "arch")};
+}
+
+json_t *machine_to_json(Machine machine) {
+    return json_pack("{so so ss}", "name", text_to_json(machine.name), "boot_id",
+                     text_to_json(machine.boot_id), "arch", machine.arch);
+}
+
 Facts facts_from_json(json_t *json) {
     Facts facts = {.json = json,
                    .is_opencl = g_str_equal(member_text(json, "backend"), "opencl"),

@@ -5,6 +5,9 @@
 #include "runtime/machine/json.h"
 #include "runtime/measure/request.h"
 
+Machine machine_from_json(const json_t *json);
+json_t *machine_to_json(Machine machine);
+
 /* What is missing is "" or 0, even from NULL. */
 Facts facts_from_json(json_t *json);
 

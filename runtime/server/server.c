@@ -219,9 +219,7 @@ static Message *introduce_machine(void) {
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, id, -1);
     g_autofree char *name =
         g_strdup_printf("%s%s%.*s", system.nodename, *id ? "-" : "", *id ? 6 : 0, hash);
-    return message_new(json_pack("{so so so ss}", "name", text_to_json(name), "hostname",
-                                 text_to_json(system.nodename), "boot_id", text_to_json(boot_id),
-                                 "arch", system.machine));
+    return message_new(machine_to_json((Machine){name, boot_id, system.machine}));
 }
 
 void server_main(void) {

@@ -59,7 +59,7 @@ static const char device_layout[] =
 
 static GStringChunk *texts;
 static GString *notices;
-static json_t *tensors, *listings;
+static json_t *listings;
 
 static const char *keep(char *text) {
     const char *kept = g_string_chunk_insert(texts, text);
@@ -72,15 +72,12 @@ void toy_enter(void) {
     texts = g_string_chunk_new(4096);
     notices = g_string_new(NULL);
     listings = json_array();
-    tensors = json_pack("[{ssss} {ssss} {ssss}]", "name", "w", "role", "prepare", "name", "x",
-                        "role", "in", "name", "y", "role", "out");
     g_setenv("TMPDIR", shell_ok("mkdir tmp && realpath tmp"), TRUE);
 }
 
 void toy_leave(void) {
     g_string_chunk_free(texts);
     g_string_free(notices, TRUE);
-    json_decref(tensors);
     json_decref(listings);
     scratch_leave();
 }
@@ -135,7 +132,11 @@ Worker *toy_oclgrind(const char *options) {
 }
 
 WorkerProblem toy_problem(gint64 n) {
-    return (WorkerProblem){.op = {"toy", contract, reference, tensors, NULL},
+    return (WorkerProblem){.op = {"toy",
+                                  contract,
+                                  reference,
+                                  {{"w", "prepare", 0}, {"x", "in", 0}, {"y", "out", 0}},
+                                  3},
                            .text = keep(g_strdup_printf("n=%" G_GINT64_FORMAT, n)),
                            .shape = {n},
                            .flops = 2 * (double)n,

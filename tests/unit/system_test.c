@@ -20,7 +20,7 @@ Test(system, sensors_follow_the_selected_device) {
     toy_use_mali("rusticl", "");
     g_autoptr(Worker) cpu = toy_worker((WorkerOptions){0}, "simd");
     g_autoptr(Worker) gpu = toy_worker((WorkerOptions){0}, "opencl");
-    cr_assert_str_eq(member_text(worker_machine(gpu), "boot_id"), "first-boot");
+    cr_assert_str_eq(worker_machine(gpu)->boot_id, "first-boot");
     const Sensors cool = read_sensors(gpu);
     cr_assert(cool.temperature == 45.5 && !cool.throttled);
     cr_assert(cool.cpu_mhz == 2256 && cool.gpu_mhz == 1000 && cool.memory_mhz == 2112);

@@ -368,7 +368,7 @@ static void note_failure(Record *record, const Variant *variant, const WorkerRes
     Candidate *candidate = record_candidate(record, variant->hash);
     if (candidate)
         candidate->failed = TRUE;
-    if (result->verdict == VERDICT_WRONG || result->verdict == VERDICT_CRASH)
+    if (verdict_is_fault(result->verdict))
         verifier_bar(record->verifier, task->shape->op, variant->hash);
     budget_note_failure(task->site->shared.budget);
     if (result->verdict == VERDICT_SLOW)

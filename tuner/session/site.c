@@ -1,6 +1,5 @@
 #include "tuner/session/site.h"
 
-#include "runtime/machine/json.h"
 #include "tuner/workload/requests.h"
 
 #define LONGEST_COOLING 300.0
@@ -45,7 +44,7 @@ gboolean site_begin(Site *site, Store *store, GError **error) {
     const StoreRun run = {.setup = *setup, .command = options->command, .seed = options->seed};
     site->store = store;
     site->run = target_add_run(site->target, site->worker, store, run, error);
-    const char *boot_id = member_text(worker_machine(site->worker), "boot_id");
+    const char *boot_id = worker_machine(site->worker)->boot_id;
     const int blamed = site->run ? store_settle(store, site->run, boot_id, error) : -1;
     if (blamed < 0)
         return FALSE;

@@ -177,7 +177,7 @@ static gboolean check_choices(Verifier *verifier, const Shape *shape, const Vari
     const StoreVerification outcome = {
         shape->text, shape->choices, shape->signature, reference, verdict_name(result->verdict),
         result->log};
-    if (result->verdict == VERDICT_WRONG || result->verdict == VERDICT_CRASH) {
+    if (verdict_is_fault(result->verdict)) {
         json_auto_t *fault = json_pack("{ss ss ss}", "hash", variant->hash, "signature",
                                        shape->signature, "shape", shape->text);
         note_fault(verifier, fault);

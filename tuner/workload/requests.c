@@ -5,12 +5,15 @@
 WorkerProblem request_problem(const Shape *shape, guint64 seed) {
     const Op *op = shape->op;
     WorkerProblem problem = {
-        .op = {op->name, op->contract, op->located_reference, op->json.tensors, op->json.scalars},
+        .op = {op->name, op->contract, op->located_reference, .tensor_count = op->tensor_count},
         .text = shape->text,
         .flops = shape->flops,
         .pattern = shape->pattern,
         .optional = shape->is_edge,
         .seed = seed};
+    for (size_t i = 0; i < op->tensor_count; i++)
+        problem.op.tensors[i] =
+            (WorkerTensor){op->tensors[i].name, op->tensors[i].role, op->tensors[i].read_if};
     G_STATIC_ASSERT(sizeof problem.shares == sizeof shape->shares);
     memcpy(problem.shares, shape->shares, sizeof problem.shares);
     G_STATIC_ASSERT(sizeof problem.shape == sizeof shape->values);

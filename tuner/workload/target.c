@@ -99,7 +99,7 @@ gboolean target_select(Target *target, Worker *worker, int threads, GStringChunk
     g_autofree char *driver = device->is_opencl
                                   ? g_strdup_printf("%s (%s)", device->driver, device->version)
                                   : g_strdup("");
-    const char *machine = member_text(worker_machine(worker), "name");
+    const char *machine = worker_machine(worker)->name;
     *setup = (StoreSetup){.target = target->name,
                           .backend = device->backend,
                           .device = device->name,
@@ -116,7 +116,7 @@ StoreId target_add_run(const Target *target, Worker *worker, Store *store, Store
     json_auto_t *profile = json_pack("{sO*}", "match", target->profile->match);
     run.facts = target->device.json;
     run.profile = profile;
-    run.boot_id = member_text(worker_machine(worker), "boot_id");
+    run.boot_id = worker_machine(worker)->boot_id;
     return store_add_run(store, &run, error);
 }
 
