@@ -37,8 +37,8 @@ static void read_tensors(Op *op) {
                                     role,
                                     0};
         for (size_t at = 0; at < json_array_size(op->json.scalars); at++)
-            if (g_str_equal(member_text(json_array_get(op->json.scalars, at), "name"),
-                            member_text(tensor, "read_if")))
+            if (json_equal(json_object_get(json_array_get(op->json.scalars, at), "name"),
+                           json_object_get(tensor, "read_if")))
                 op->tensors[i].read_if = (int)at + 1;
     }
 }
