@@ -58,7 +58,8 @@ static json_t *find_device(Generator *generator, const Profile *profile, gboolea
     if (!found || !driver)
         return g_steal_pointer(&found);
     json_t *stand_in = target_stand_in(generator, profile->name, driver, error);
-    *is_native = stand_in && !json_object_get(found, "label") &&
+    const gboolean is_here = json_object_get(found, "index") != NULL;
+    *is_native = stand_in && is_here &&
                  g_str_equal(member_text(found, "platform"), member_text(stand_in, "platform"));
     if (!*is_native)
         return stand_in;

@@ -49,16 +49,17 @@ static void add_instruction(Kernel *function, guint64 start, const char *text) {
     const char *address = g_strrstr(operands, "0x");
     const gboolean branches = g_str_has_prefix(operation, "b.") ||
                               IS_ONE_OF(operation, "b", "cbz", "cbnz", "tbz", "tbnz");
-    const guint64 target = branches && address ? g_ascii_strtoull(address, NULL, 16) : 0;
-    const Instruction instruction = {
-        .text = plain,
-        .target =
-            branches && target >= start ? (int)((target - start) / INSTRUCTION_BYTES) : NO_TARGET,
-        .ends = IS_ONE_OF(operation, "b", "br", "ret"),
-        .product = IS_ONE_OF(operation, "sdot", "udot")                 ? PRODUCT_DOT
-                   : g_str_equal(operation, "fmla") && *operands == 'v' ? PRODUCT_FLOAT
-                                                                        : PRODUCT_NONE,
-        .load_bytes = load_bytes(operation, operands)};
+    const guint64 target = address ? g_ascii_strtoull(address, NULL, 16) : 0;
+    const Instruction instruction = {.text = plain,
+                                     .target = branches && address && target >= start
+                                                   ? (int)((target - start) / INSTRUCTION_BYTES)
+                                                   : NO_TARGET,
+                                     .ends = IS_ONE_OF(operation, "b", "br", "ret"),
+                                     .product = IS_ONE_OF(operation, "sdot", "udot") ? PRODUCT_DOT
+                                                : g_str_equal(operation, "fmla") && *operands == 'v'
+                                                    ? PRODUCT_FLOAT
+                                                    : PRODUCT_NONE,
+                                     .load_bytes = load_bytes(operation, operands)};
     g_array_append_val(function->code, instruction);
 }
 

@@ -87,36 +87,26 @@ static Loop *loop_at(const GArray *code, const Node *nodes, int header) {
     return loop;
 }
 
-static GPtrArray *all_loops(const GArray *code) {
+static void add_loops(const GArray *code, GPtrArray *loops) {
     g_autofree Node *nodes = g_new0(Node, code->len);
     int time = 0;
     /* Only a jump table leads to what the first walk misses. */
     for (guint i = 0; i < code->len; i++)
         if (!nodes[i].entered)
             walk(code, nodes, (int)i, &time);
-    GPtrArray *loops = g_ptr_array_new_with_free_func(loop_free);
     for (guint i = 0; i < code->len; i++)
         if (nodes[i].is_header)
             g_ptr_array_add(loops, loop_at(code, nodes, (int)i));
     for (guint i = 0; i < code->len; i++)
         g_slist_free(nodes[i].sources);
-    return loops;
 }
 
-static ProductKind kind_of_products(const GPtrArray *loops) {
-    ProductKind kind = PRODUCT_NONE;
-    for (guint i = 0; i < loops->len; i++) {
-        const GPtrArray *body = ((Loop *)loops->pdata[i])->body;
-        for (guint at = 0; at < body->len; at++)
-            kind = MAX(kind, ((Instruction *)body->pdata[at])->product);
-    }
-    return kind;
-}
-
-static void count(Loop *loop, ProductKind kind) {
+static void count(Loop *loop) {
+    for (guint i = 0; i < loop->body->len; i++)
+        loop->kind = MAX(loop->kind, ((Instruction *)loop->body->pdata[i])->product);
     for (guint i = 0; i < loop->body->len; i++) {
         const Instruction *instruction = loop->body->pdata[i];
-        loop->products += kind != PRODUCT_NONE && instruction->product == kind;
+        loop->products += loop->kind != PRODUCT_NONE && instruction->product == loop->kind;
         loop->loads += instruction->load_bytes > 0;
         loop->load_bytes += instruction->load_bytes;
         loop->pipes[instruction->pipe]++;
@@ -124,10 +114,11 @@ static void count(Loop *loop, ProductKind kind) {
 }
 
 /* Two loops are either apart or one within the other. */
-static gboolean encloses_any(const Loop *loop, const GPtrArray *loops) {
+static gboolean encloses_its_kind(const Loop *loop, const GPtrArray *loops) {
     for (guint i = 0; i < loops->len; i++) {
-        const GPtrArray *other = ((Loop *)loops->pdata[i])->body;
-        if (other->len < loop->body->len && g_ptr_array_find(loop->body, other->pdata[0], NULL))
+        const Loop *other = loops->pdata[i];
+        if (other->kind == loop->kind && other->body->len < loop->body->len &&
+            g_ptr_array_find(loop->body, other->body->pdata[0], NULL))
             return TRUE;
     }
     return FALSE;
@@ -135,6 +126,8 @@ static gboolean encloses_any(const Loop *loop, const GPtrArray *loops) {
 
 int loop_compare(const void *a, const void *b) {
     const Loop *first = *(Loop *const *)a, *second = *(Loop *const *)b;
+    if (first->kind != second->kind)
+        return (int)second->kind - (int)first->kind;
     if (first->products != second->products)
         return second->products - first->products;
     if (!first->products && first->load_bytes != second->load_bytes)
@@ -144,20 +137,24 @@ int loop_compare(const void *a, const void *b) {
 }
 
 void kernel_find_loops(Kernel *kernel) {
-    g_autoptr(GPtrArray) loops = all_loops(kernel->code);
-    const ProductKind kind = kind_of_products(loops);
-    for (guint i = loops->len; i-- > 0;) {
+    GPtrArray *loops = kernel->loops;
+    add_loops(kernel->code, loops);
+    gboolean has_products = FALSE;
+    for (guint i = 0; i < loops->len; i++) {
         Loop *loop = loops->pdata[i];
-        count(loop, kind);
-        if (!(kind == PRODUCT_NONE ? loop->loads : loop->products))
+        count(loop);
+        has_products |= loop->products > 0;
+    }
+    for (guint i = loops->len; i-- > 0;) {
+        const Loop *loop = loops->pdata[i];
+        if (!(has_products ? loop->products : loop->loads))
             g_ptr_array_remove_index(loops, i);
     }
-    /* A loop that encloses another also encloses an innermost one, so those suffice to tell. */
+    /* A loop that encloses another also encloses an innermost one, and those stay. */
     for (guint i = loops->len; i-- > 0;)
-        if (encloses_any(loops->pdata[i], loops))
+        if (encloses_its_kind(loops->pdata[i], loops))
             g_ptr_array_remove_index(loops, i);
     g_ptr_array_sort(loops, loop_compare);
-    g_ptr_array_extend_and_steal(kernel->loops, g_steal_pointer(&loops));
 }
 
 char *loop_load_widths(const Loop *loop) {

@@ -6,7 +6,7 @@
 
 enum { NO_TARGET = -1, UNKNOWN_COUNT = -1 };
 
-/* Where a kernel's loops have dot products, its float products only apply scales. */
+/* In a loop with dot products, the float products only apply scales. */
 typedef enum { PRODUCT_NONE, PRODUCT_FLOAT, PRODUCT_DOT } ProductKind;
 
 /* The arithmetic pipes of a Mali. */
@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
     GPtrArray *body; /* const Instruction *, in the order of the code */
+    ProductKind kind;
     int products, loads, load_bytes;
     int pipes[PIPE_COUNT];
     double cycles; /* for one pass, as the inspector estimates them; or 0 */
@@ -41,8 +42,9 @@ Kernel *kernel_new(const char *name);
 void kernel_free(Kernel *kernel);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kernel, kernel_free)
 
-/* Lists the innermost loops with products, those with the most first. A kernel that has none gets
- * its innermost loops that load, those with the most bytes first. */
+/* Lists the innermost loops with dot products and then those with float products, each kind with
+ * the most first. A kernel with neither gets its innermost loops that load, the most bytes first.
+ */
 void kernel_find_loops(Kernel *kernel);
 
 /* Orders pointers to Loop *, the hottest first. */

@@ -10,7 +10,7 @@ static gboolean model_library(const Inspection *inspection, const char *objdump,
                               const char *library, Unit *unit, GError **error) {
     const char *folder = inspection->folder;
     g_autofree char *listing = tool_run(
-        folder,
+        folder, NULL,
         (const char *[]){objdump, "-d", "--no-show-raw-insn", "--section=.text", library, NULL},
         error);
     if (!listing)
@@ -30,7 +30,7 @@ static gboolean model_library(const Inspection *inspection, const char *objdump,
                           path,
                           NULL};
     g_autofree char *report =
-        g_file_set_contents(path, regions, -1, error) ? tool_run(folder, argv, error) : NULL;
+        g_file_set_contents(path, regions, -1, error) ? tool_run(folder, NULL, argv, error) : NULL;
     return report &&
            arm64_read_cycles(unit->kernels, report,
                              member_number(inspection->settings, "products_per_cycle"), error);
@@ -38,7 +38,7 @@ static gboolean model_library(const Inspection *inspection, const char *objdump,
 
 static char *describe_tools(const Inspection *inspection, const char *mca, const Compiler *compiler,
                             GError **error) {
-    g_autofree char *about = tool_run(NULL, (const char *[]){mca, "--version", NULL}, error);
+    g_autofree char *about = tool_run(NULL, NULL, (const char *[]){mca, "--version", NULL}, error);
     if (!about)
         return NULL;
     const char *version = about + strcspn(about, "0123456789");

@@ -14,42 +14,28 @@
 
 enum { LOG_TAIL = 2000 };
 
-static char *root_if_complete(const char *folder, const char *below) {
-    g_autofree char *relative = g_build_filename(folder, below, NULL);
+static char *root_under(const char *folder) {
+    g_autofree char *relative = g_build_filename(folder, "tune/mesa", NULL);
     g_autofree char *mark = g_build_filename(relative, "complete", NULL);
     return g_file_test(mark, G_FILE_TEST_EXISTS) ? g_canonicalize_filename(relative, NULL) : NULL;
 }
 
 static char *find_root(GError **error) {
-    char *root = root_if_complete(g_get_user_data_dir(), "tune/mesa");
+    char *root = root_under(g_get_user_data_dir());
     for (const char *const *folder = g_get_system_data_dirs(); !root && *folder; folder++)
-        root = root_if_complete(*folder, "tune/mesa");
+        root = root_under(*folder);
     if (!root)
         tool_missing(error, "Mesa's compiler for Mali");
     return root;
 }
 
-static void add_joined(GStrvBuilder *words, const char *first, const char *second) {
-    g_autofree char *word = g_strconcat(first, second, NULL);
-    g_strv_builder_add(words, word);
-}
-
-/* The command that runs the builder. */
-static char **builder_command(const Inspection *inspection, GError **error) {
+/* The command that runs the builder. `root` is NULL for the machine's own Mesa. */
+static char **builder_command(const char *root, GError **error) {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    /* Without no_variants, Rusticl compiles each kernel twice. */
-    g_strv_builder_add_many(words, "env", "-u", "LD_PRELOAD", "RUSTICL_ENABLE=panfrost",
-                            "RUSTICL_DEBUG=no_variants", "MESA_SHADER_CACHE_DISABLE=true",
-                            "BIFROST_MESA_DEBUG=shaderdb,shaders", NULL);
-    if (!inspection->is_native) {
-        g_autofree char *root = find_root(error);
-        g_autofree char *qemu =
-            root ? tool_find("qemu-aarch64", "qemu-aarch64-static", error) : NULL;
+    if (root) {
+        g_autofree char *qemu = tool_find("qemu-aarch64", "qemu-aarch64-static", error);
         if (!qemu)
             return NULL;
-        g_autofree char *vendors = g_build_filename(root, "etc/OpenCL/vendors", NULL);
-        add_joined(words, "OCL_ICD_VENDORS=", vendors);
-        add_joined(words, "PAN_GPU_ID=", member_text(inspection->settings, "gpu_id"));
         /* Mesa starts five times as fast on this processor as on qemu's default one. qemu looks for
          * absolute paths under the root first. */
         g_strv_builder_add_many(words, qemu, "-cpu", "cortex-a76", "-L", root, "-E",
@@ -57,6 +43,19 @@ static char **builder_command(const Inspection *inspection, GError **error) {
     }
     g_strv_builder_add(words, "./" BUILDER);
     return g_strv_builder_end(words);
+}
+
+static char **builder_environment(const Inspection *inspection, const char *root) {
+    char **names = g_environ_setenv(g_get_environ(), "RUSTICL_ENABLE", "panfrost", TRUE);
+    /* Rusticl would compile each kernel a second time, for launches without offsets. */
+    names = g_environ_setenv(names, "RUSTICL_DEBUG", "no_variants", TRUE);
+    names = g_environ_setenv(names, "MESA_SHADER_CACHE_DISABLE", "true", TRUE);
+    names = g_environ_setenv(names, "BIFROST_MESA_DEBUG", "shaderdb,shaders", TRUE);
+    if (!root)
+        return names;
+    g_autofree char *vendors = g_build_filename(root, "etc/OpenCL/vendors", NULL);
+    names = g_environ_setenv(names, "OCL_ICD_VENDORS", vendors, TRUE);
+    return g_environ_setenv(names, "PAN_GPU_ID", member_text(inspection->settings, "gpu_id"), TRUE);
 }
 
 static gboolean write_file(const Inspection *inspection, const char *name, const char *text,
@@ -81,20 +80,18 @@ static char *read_result(const Inspection *inspection, guint index, const char *
 static gboolean compile_builder(const Inspection *inspection, GError **error) {
     g_autoptr(GBytes) source =
         g_resources_lookup_data("/tune/tuner/inspect/assets/" BUILDER ".c", 0, NULL);
-    g_autofree char *cc = inspection->is_native ? g_strdup(inspection->cc ? inspection->cc : "cc")
+    g_autofree char *cc = inspection->is_native ? tool_native_compiler(inspection->cc)
                                                 : tool_arm64_compiler(inspection->cc, error);
-    g_autofree char *line =
-        g_strconcat(cc, " " BUILDER ".c -o " BUILDER " -ldl",
-                    inspection->is_native ? "" : " -DOVER_SHIM -rdynamic", NULL);
-    g_auto(GStrv) argv = NULL;
-    if (!cc || !g_shell_parse_argv(line, NULL, &argv, error) ||
-        !write_file(inspection, BUILDER ".c", g_bytes_get_data(source, NULL), error))
+    if (!cc || !write_file(inspection, BUILDER ".c", g_bytes_get_data(source, NULL), error))
         return FALSE;
-    g_autofree char *program =
-        strchr(argv[0], '/') ? g_canonicalize_filename(argv[0], NULL) : g_strdup(argv[0]);
-    g_free(argv[0]);
-    argv[0] = g_steal_pointer(&program);
-    g_autofree char *output = tool_run(inspection->folder, (const char *const *)argv, error);
+    g_autofree char *folder = g_shell_quote(inspection->folder);
+    g_autofree char *line =
+        g_strdup_printf("%s %s/" BUILDER ".c -o %s/" BUILDER " -ldl%s", cc, folder, folder,
+                        inspection->is_native ? "" : " -DOVER_SHIM -rdynamic");
+    g_auto(GStrv) argv = NULL;
+    if (!g_shell_parse_argv(line, NULL, &argv, error))
+        return FALSE;
+    g_autofree char *output = tool_run(NULL, NULL, (const char *const *)argv, error);
     return output != NULL;
 }
 
@@ -137,13 +134,17 @@ static gboolean read_unit(const Inspection *inspection, guint index) {
 }
 
 gboolean inspect_with_mesa(Inspection *inspection, GError **error) {
-    g_auto(GStrv) command = builder_command(inspection, error);
+    g_autofree char *root = NULL;
+    if (!inspection->is_native && !(root = find_root(error)))
+        return FALSE;
+    g_auto(GStrv) command = builder_command(root, error);
+    g_auto(GStrv) environment = builder_environment(inspection, root);
     if (!command || !compile_builder(inspection, error) || !write_units(inspection, error))
         return FALSE;
     /* One start serves all, unless a program takes the compiler down. */
     for (guint done = 0; done < inspection->units->len;) {
         g_autoptr(GError) cause = NULL;
-        g_free(tool_run(inspection->folder, (const char *const *)command, &cause));
+        g_free(tool_run(inspection->folder, environment, (const char *const *)command, &cause));
         const guint before = done;
         while (done < inspection->units->len && read_unit(inspection, done))
             done++;
