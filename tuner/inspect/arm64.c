@@ -10,7 +10,7 @@ enum { INSTRUCTION_BYTES = 4 };
 #define IS_ONE_OF(word, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, word)
 
 /* The bytes of a register such as q0 or w1, or of an element such as the s of v0.4s. */
-static int bytes_of(char letter) {
+static int bytes_of(int letter) {
     return letter == 'q'                    ? 16
            : letter == 'x' || letter == 'd' ? 8
            : letter == 'h'                  ? 2

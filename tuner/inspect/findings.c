@@ -130,9 +130,10 @@ gboolean findings_print(const GPtrArray *subjects, const FindingsStyle *style, G
     json_auto_t *rows = json_array();
     for (guint i = 0; i < subjects->len; i++) {
         const Subject *subject = subjects->pdata[i];
-        const Subject *next = i + 1 < subjects->len ? subjects->pdata[i + 1] : NULL;
+        const gboolean continues = i + 1 < subjects->len &&
+                                   ((Subject *)subjects->pdata[i + 1])->variant == subject->variant;
         add_rows(rows, subject, style);
-        if (style->format != FORMAT_TABLE || (next && next->variant == subject->variant))
+        if (style->format != FORMAT_TABLE || continues)
             continue;
         if (!print_variant(subject, rows, error))
             return FALSE;

@@ -140,8 +140,8 @@ end
 ops.reference = files.once(function(name)
     local op = ops.get(name)
     local text, located = origins.trace("reference", function()
-        return fragments.expand(op, op.reference and "../plain/reference.c.in" or "reference.c.in",
-            "TUNED_OP", {})
+        local source = op.reference and "../plain/reference.c.in" or "reference.c.in"
+        return (fragments.expand(op, source, "TUNED_OP", {}))
     end)
     local defaults, parts = {}, { text }
     for _, field in ipairs(op.fields) do
