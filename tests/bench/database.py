@@ -110,6 +110,7 @@ def repeat_search(
         index = random.randrange(len(search.results))
         result = search.results[index] | {"problem": problem, "first_stamp": stamp, "stamp": stamp}
         result["time_ms"] = round(result["time_ms"] * random.uniform(1.01, 1.1), 9)
+        result["ranked_ms"] = None
         result["temperature"] = round(60 + 9 * math.sin(stamp / 2e9), 1)
         if order < len(shared):
             result |= {"variant": shared[order], "status": "ok"}
@@ -164,10 +165,11 @@ def grow(tune: Path, real: Path, path: Path, results: int, shapes: int) -> None:
 def measure(command: list[str | Path]) -> tuple[float, float]:
     """Seconds and peak megabytes."""
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    said = child.stderr.read()
     _, status, usage = os.wait4(child.pid, 0)
     if status:
-        raise SystemExit(f"failed: {command}")
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{said}")
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
