@@ -161,8 +161,8 @@ json_t *sql_value(sqlite3_stmt *row, int column) {
 }
 
 gboolean sql_holds_json(const char *column) {
-    static const char *const names[] = {"params", "fields",    "facts", "profile",
-                                        "ties",   "landmarks", NULL};
+    static const char *const names[] = {"params",    "fields",  "facts",    "profile", "ties",
+                                        "landmarks", "sensors", "controls", NULL};
     return g_strv_contains(names, column);
 }
 

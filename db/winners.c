@@ -48,9 +48,9 @@ StoreWinner store_read_winner(json_t *row) {
                          .params = json_object_get(row, "params")};
 }
 
-static void winner_free(void *winner) {
-    json_decref(((StoreWinner *)winner)->row);
-    g_free(winner);
+static void *new_winner(json_t *row) {
+    const StoreWinner winner = store_read_winner(row);
+    return g_memdup2(&winner, sizeof winner);
 }
 
 /* As the view `winners`, but processors that share a name, as those of virtual machines do, keep
@@ -67,7 +67,7 @@ static void winner_free(void *winner) {
     "  CROSS JOIN measurement m ON m.problem = c.problem_id AND m.variant = c.variant_id)"
 
 GPtrArray *store_winners(Store *store, GError **error) {
-    json_auto_t *rows = with_facts(
+    json_t *rows = with_facts(
         store,
         sql_rows(
             store, error,
@@ -85,14 +85,7 @@ GPtrArray *store_winners(Store *store, GError **error) {
             " ORDER BY w.target, w.model, w.op, kind, w.shape",
             ""),
         error);
-    if (!rows)
-        return NULL;
-    GPtrArray *winners = g_ptr_array_new_with_free_func(winner_free);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const StoreWinner winner = store_read_winner(json_incref(json_array_get(rows, i)));
-        g_ptr_array_add(winners, g_memdup2(&winner, sizeof winner));
-    }
-    return winners;
+    return sql_records(rows, new_winner);
 }
 
 json_t *store_baselines(Store *store, GError **error) {
