@@ -10,14 +10,21 @@ local function driver(facts)
     return facts
 end
 
+---@param params Values
+---@return table start of gemm's template, by default with a warp's lanes side by side
+local function tiles(params)
+    local all = { tile_rows = 4, tile_cols = 4, block_rows = 4, block_cols = 16 }
+    return { template = "tiles", params = require("util").merge(all, params) }
+end
+
 -- By Mesa's counts, the first two keep the multiplier busy within 32 registers. Arm's own library
 -- reads b through an image, and its compiler may do better with longer trips.
 local PRODUCT_STARTS = {
-    { template = "tiles", params = { tile_rows = 4, unroll = 1, registers = 32 } },
-    { template = "tiles", params = { tile_rows = 4, unroll = 1, image = 1, group_batch = 4 } },
-    { template = "tiles", params = { tile_rows = 4, unroll = 4, image = 1 } },
-    { template = "tiles", params = { tile_rows = 8, unroll = 4, image = 1 } },
-    { template = "tiles", params = { tile_rows = 4, tile_cols = 8, block_cols = 4, fused = 0 } },
+    tiles({ unroll = 1, registers = 32 }),
+    tiles({ unroll = 1, image = 1, group_batch = 4 }),
+    tiles({ unroll = 4, image = 1 }),
+    tiles({ tile_rows = 8, unroll = 4, image = 1 }),
+    tiles({ tile_cols = 8, block_rows = 8, block_cols = 8, unroll = 2, fused = 0 }),
 }
 
 ---@type TargetProfile

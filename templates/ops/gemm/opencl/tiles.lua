@@ -49,8 +49,8 @@ return real.template({
         local m, n = setting.shape.m, setting.shape.n
         if not real.is_discrete(setting.device) then
             return { tile_rows = m <= 16 and 4 or 8, tile_cols = 4, block_rows = m <= 32 and 4 or 8,
-                block_cols = m <= 32 and 16 or 8, unroll = 2, staged = 0, packed = 1,
-                slice_depth = 256, fused = 1 }
+                block_cols = m <= 32 and 16 or 8, unroll = m <= 16 and 1 or 2, staged = 0,
+                packed = 1, slice_depth = 256, fused = 1 }
         elseif math.min(m, n) > 512 then
             return { tile_rows = 8, tile_cols = 8, block_rows = 8, block_cols = 16, unroll = 8,
                 staged = 1, packed = 1, slice_depth = 256, fused = 1 }
