@@ -61,6 +61,11 @@ local function real(scalar, bits)
         pair_sums = "vpaddq_" .. f .. "($1, $2)",
         load_f16 = bits == 32
             and "vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const uint8_t *)($1))))",
+        load_exponents = bits == 32 and { signature = "float32x4_t @(const void *from)", body = [[
+    uint32_t four;
+    memcpy(&four, from, sizeof four);
+    const uint16x4_t halves = vget_low_u16(vshll_n_u8(vreinterpret_u8_u32(vdup_n_u32(four)), 7));
+    return vreinterpretq_f32_u32(vshll_n_u16(halves, 16));]] },
         greatest = bits == 32 and "vmaxnmvq_f32($1)",
         store_low_bytes = bits == 32
             and { signature = "void @(void *to, float32x4_t values)", body = [[
@@ -121,6 +126,10 @@ return {
         load = "vld1q_s8((const int8_t *)($1))",
         lower = "vsubq_s8($1, vdupq_n_s8($2))",
         top = "vreinterpretq_s8_u8(vshrq_n_u8(vreinterpretq_u8_s8($1), 8 - $2))",
+        lookup = { signature = "int8x16_t @(int8x16_t places, uint32_t a, uint32_t b, uint32_t c, "
+            .. "uint32_t d)", body = [[
+    const uint32x4_t table = {a, b, c, d};
+    return vqtbl1q_s8(vreinterpretq_s8_u32(table), vreinterpretq_u8_s8(places));]] },
         splat4 = { signature = "int8x16_t @(const void *from)", body = [[
     int32_t four;
     memcpy(&four, from, sizeof four);

@@ -15,6 +15,12 @@ return {
         left = "($1 << ($2))",
         right = "($1 >> ($2))",
         to_f32 = "(float)as_int($1)",
+        lookup_nibbles = {
+            signature = "uint @(uint word, uint shift, uint a, uint b, uint c, uint d)", body = [[
+    const uint4 codes = convert_uint4(as_uchar4(word >> shift & 0x0f0f0f0fu));
+    const uint4 low = select((uint4)b, (uint4)a, codes < 4),
+                high = select((uint4)d, (uint4)c, codes < 12);
+    return as_uint(convert_uchar4(select(high, low, codes < 8) >> 8 * codes));]] },
     },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[

@@ -29,6 +29,20 @@ return {
         mma = mma.word("m16n8k32.row.col.s32.s8.s8.s32", "int", "uint4", "uint2"),
         half_mma = mma.word("m16n8k16.row.col.s32.s8.s8.s32", "int", "uint2", "uint"),
     },
+    bits = {
+        -- prmt picks from eight bytes by each of four nibbles. Both shifts share all but the last.
+        lookup_nibbles = {
+            signature = "uint @(uint word, uint shift, uint a, uint b, uint c, uint d)", body = [[
+    const uint places = word & 0x77777777u, sides = (word >> 1 & 0x44444444u) | 0x32103210u;
+    uint found[2];
+    for (int i = 0; i < 2; i++)
+        asm("{ .reg .b32 low, high; prmt.b32 low, %1, %2, %5; prmt.b32 high, %3, %4, %5;"
+            "prmt.b32 %0, low, high, %6; }" : "=r"(found[i])
+            : "r"(a), "r"(b), "r"(c), "r"(d), "r"(places >> 16 * i), "r"(sides >> 16 * i));
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word)
+        : "r"(found[0]), "r"(found[1]), "r"(shift ? 0x7531u : 0x6420u));
+    return word;]] },
+    },
     bf16 = {
         round = { signature = "uint @(float2 pair)", body = [[
     uint bits;

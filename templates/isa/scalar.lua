@@ -39,6 +39,11 @@ local function real(scalar, suffix)
     memcpy(&size, &bits, sizeof size);
     size = exponent ? size : (float)(half & 0x3ff) / 16777216;
     return copysignf(size, (float)(int16_t)half);]] },
+        load_exponents = scalar == "float" and { signature = "float @(const void *from)", body = [[
+    const uint32_t bits = (uint32_t)(*(const uint8_t *)from) << 23;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;]] },
         greatest = scalar == "float" and "($1)",
         store_low_bytes = scalar == "float"
             and { signature = "void @(void *to, float value)", body = [[
@@ -93,6 +98,13 @@ return {
         limit = 127,
         dot_registers = 2,
         load = load_four,
+        lookup = { signature = "uint32_t @(uint32_t places, uint32_t a, uint32_t b, uint32_t c, "
+            .. "uint32_t d)", body = [[
+    const uint32_t table[] = {a, b, c, d};
+    uint32_t found = 0;
+    for (int shift = 0; shift < 32; shift += 8)
+        found |= (table[places >> shift >> 2 & 3] >> (places >> shift & 3) * 8 & 255) << shift;
+    return found;]] },
         splat4 = load_four,
         dot = { signature = "int32_t @(int32_t sum, uint32_t a, uint32_t b)", body = [[
     return sum + (int8_t)a * (int8_t)b + (int8_t)(a >> 8) * (int8_t)(b >> 8) +

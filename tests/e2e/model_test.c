@@ -13,8 +13,8 @@ static const GgufTensor tensors[] = {{"output.weight", GGUF_Q4_0, {64, 100}, 360
                                      {"blk.0.attn_norm.weight", GGUF_F32, {64}, 256},
                                      {"blk.0.attn_q.weight", GGUF_Q8_0, {64, 48}, 3264},
                                      {"blk.0.ffn_up_exps.weight", GGUF_Q8_0, {64, 48, 8}, 26112},
-                                     {"blk.0.ffn_down.weight", GGUF_Q5_0, {32, 64}, 1408},
-                                     {"blk.1.ffn_down.weight", GGUF_Q5_0, {32, 64}, 1408},
+                                     {"blk.0.ffn_down.weight", GGUF_BF16, {32, 64}, 4096},
+                                     {"blk.1.ffn_down.weight", GGUF_BF16, {32, 64}, 4096},
                                      {0}};
 
 #define PLAN "tune --target cpu --dry-run --csv --workload "
@@ -29,7 +29,7 @@ Test(model, shapes_are_weighted_by_their_use) {
     const char *plan = shell_ok(PLAN "untied.gguf 2>&1");
     expect_text(plan, "rows=48,cols=64,batch=1,format=q8_0,act=f32\",3");
     expect_text(plan, "rows=100,cols=64,batch=1,format=q4_0,act=f32\",1");
-    expect_text(plan, "skipping 2 in q5_0, 17.1% of the bytes: blk.*.ffn_down.weight\n");
+    expect_text(plan, "skipping 2 in bf16, 37.5% of the bytes: blk.*.ffn_down.weight\n");
     cr_expect_null(strstr(plan, "rows=100,cols=64,batch=1,format=q8_0"));
 
     plan = shell_ok(PLAN "tied --shape act=q8,batch=16 --shape rows=7");
@@ -55,7 +55,7 @@ Test(model, the_projection_adds_skipped_bytes_at_the_measured_bandwidth) {
         json_loads(shell_ok("tune sql --json 'SELECT * FROM ceilings'"), 0, NULL);
     cr_assert(json_array_size(rows) == 2 && json_array_size(ceilings) == 1);
     const json_t *output = json_array_get(rows, 0), *layers = json_array_get(rows, 1);
-    const double tuned = 3600 + 3 * 3264, skipped = 256 + 2 * 1408;
+    const double tuned = 3600 + 3 * 3264, skipped = 256 + 2 * 2304;
     const double time_ms = member_number(output, "time_ms") + 3 * member_number(layers, "time_ms") +
                            skipped / member_number(json_array_get(ceilings, 0), "rate") / 1e6;
     expect_near(member_number(output, "tokens_per_s"), 1e3 / time_ms);

@@ -8,11 +8,16 @@ TestSuite(qgemv, .init = toy_enter, .fini = toy_leave);
 
 #define CHECK "tune check qgemv --seed 1 --csv --target "
 
-Test(qgemv, every_default_passes_the_edges) {
-    const char *counts = shell_ok(CHECK "cpu --evals 1");
-    expect_text(counts, "cpu,qgemv,panels,scalar,8,0,0,0");
+#define PROMPT " --shape rows=99,cols=512,batch=9,act=q8,format="
+
+/* Between them these formats have every feature of a format's file, on every instruction set. */
+Test(qgemv, the_defaults_pass_the_edges) {
+    const char *counts = shell_ok(CHECK "cpu --evals 1 --shape format=q8_0 --shape format=q4_k "
+                                        "--shape format=mxfp4" PROMPT "q4_0" PROMPT "q5_1" PROMPT
+                                        "q2_k" PROMPT "q3_k" PROMPT "q6_k" PROMPT "iq4_xs");
+    expect_text(counts, "cpu,qgemv,panels,scalar,9,0,0,0");
     /* This one suits only prompts, and only `act=q8`. */
-    expect_text(counts, "cpu,qgemv,tiles,scalar,4,0,0,0");
+    expect_text(counts, "cpu,qgemv,tiles,scalar,6,0,0,0");
 }
 
 Test(qgemv, sampled_tiles_pass_the_edges) {
@@ -90,30 +95,31 @@ Test(qgemv, the_contracts_hold_down_to_denormal_activations) {
 Test(qgemv, a_header_gives_an_independent_decoders_products) {
     ledger_one_winner("cpu", ledger_local_device("simd"), "qgemv", "format=q4_0", "{}", 1);
     ledger_one_winner("opencl", ledger_local_device("opencl"), "qgemv", "format=q6_k", "{}", 9);
-    shell_ok("tune bake && cc -std=c11 -O0 -fsanitize=undefined -fno-sanitize-recover=all -I. "
+    shell_ok("tune bake --only act=f32 && cc -std=c11 -O0 -fsanitize=undefined "
+             "-fno-sanitize-recover=all -I. "
              "-DTUNED_IMPLEMENTATION \"$TUNE_SOURCE/tests/fixtures/qgemv/use.c\" -o use -lm "
              "-pthread");
-    expect_text(shell_ok("TUNED_TARGET=cpu ./use 0 1 2 3"), "panels");
-    expect_text(shell_ok("TUNED_TARGET=scalar ./use 0 1 2 3"), "isa=scalar");
-    expect_text(shell_ok("TUNED_TARGET=opencl ./use 1 3"), "opencl integer");
+    expect_text(shell_ok("TUNED_TARGET=cpu ./use $(seq 0 12)"), "panels");
+    expect_text(shell_ok("TUNED_TARGET=scalar ./use $(seq 0 12)"), "isa=scalar");
+    expect_text(shell_ok("TUNED_TARGET=opencl ./use 3 12"), "opencl integer");
 }
 
 /* Adds the format `odd`, whose file has this table. */
 static void add_format(const char *table) {
     g_autofree char *text = g_strconcat("return ", table, NULL);
     write_file("qgemv/formats/odd.lua", text);
-    shell_ok("sed '/^local FORMATS/s/ }/, \"odd\" }/' "
+    shell_ok("sed '/^local FORMATS/s/{/{ \"odd\",/' "
              "\"$TUNE_SOURCE/templates/ops/qgemv/op.lua\" >qgemv/op.lua");
 }
 
 #define CHECK_ODD "--evals 1 --templates qgemv --shape rows=99,cols=256,batch=8,format=odd"
 
-/* Five bits do not fill 16-byte loads, and the fifth bits of a quad share a byte. */
+/* Three words do not make a load, and the third bits of a quad share a byte. */
 Test(qgemv, a_new_format_is_one_file) {
-    add_format("{ values = 32, bytes = 24, scale = { half = 20 },"
-               "  minimum = { half = 22, added = true },"
-               "  code = { { bits = 4, byte = 'i % 16', shift = 'i / 16 * 4' },"
-               "           { bits = 1, byte = '16 + i / 8', shift = 'i % 8' } } }");
+    add_format("{ values = 32, bytes = 16, scale = { half = 12 },"
+               "  minimum = { half = 14, added = true },"
+               "  code = { { bits = 2, byte = 'i % 8', shift = 'i / 8 * 2' },"
+               "           { bits = 1, byte = '8 + i / 8', shift = 'i % 8' } } }");
     expect_text(shell_ok(CHECK "cpu --params isa=scalar " CHECK_ODD ",act=q8"),
                 "cpu,qgemv,tiles,scalar,1,0,0,0");
     expect_text(shell_ok(CHECK "opencl --params template=integer " CHECK_ODD),

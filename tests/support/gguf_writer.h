@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-enum { GGUF_F32 = 0, GGUF_Q4_0 = 2, GGUF_Q5_0 = 6, GGUF_Q8_0 = 8 };
+enum { GGUF_F32 = 0, GGUF_Q4_0 = 2, GGUF_Q8_0 = 8, GGUF_BF16 = 30 };
 
 /* A list of them ends with {0}, and so do a tensor's dims. */
 typedef struct {

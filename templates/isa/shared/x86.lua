@@ -115,6 +115,9 @@ function x86.i8(bits)
         limit = 64,
         dot_registers = 2,
         pairs = "<mm>_maddubs_epi16($1, $2)",
+        lookup = "<mm>_shuffle_epi8(" .. (bits == 256
+            and "_mm256_broadcastsi128_si256" or "_mm512_broadcast_i32x4")
+            .. "(_mm_setr_epi32((int)$2, (int)$3, (int)$4, (int)$5)), $1)",
         add_pairs = "<mm>_add_epi16($1, $2)",
         widen = "<mm>_add_epi32($1, <mm>_madd_epi16($2, <mm>_set1_epi16(1)))",
         signed_pairs = { signature = "<vector> @(<vector> a, <vector> b)", body =

@@ -6,7 +6,8 @@ local EXTREMES, SCALES, OUTLIERS, NOT_FINITE, EQUAL_ROWS, ZERO_COLUMNS = 1, 2, 3
 local FAINT_COLUMNS, HUGE = 7, 9
 
 -- Each is a file in formats/. A format's place is its number in the header, so new ones go last.
-local FORMATS = { "q8_0", "q4_0", "q4_k", "q6_k" }
+local FORMATS = { "q8_0", "q4_0", "q4_k", "q6_k", "q4_1", "q5_0", "q5_1", "q2_k", "q3_k",
+    "q5_k", "iq4_nl", "iq4_xs", "mxfp4" }
 
 local list = util.map(FORMATS, formats.get)
 
@@ -24,19 +25,21 @@ end
 
 local values, bytes = fact("values"), fact("bytes")
 
-local block_sizes = table.concat(util.map(list, function(format, index)
-    if index > 1 and format.values == list[index - 1].values then
-        return (" or %d (%s)"):format(format.bytes, format.name)
-    end
-    return (", %d columns in %d bytes (%s)"):format(format.values, format.bytes, format.name)
-end)):sub(3)
+---@param columns integer
+---@return string text the sizes of the blocks of that many columns
+local function block_sizes(columns)
+    return ("%d columns in "):format(columns) .. table.concat(util.map(list, function(format)
+        return format.values == columns and ("%d (%s)"):format(format.bytes, format.name) or nil
+    end), ", ") .. " bytes"
+end
 
--- Decoding and prompts want different kernels, and a variant serves one format.
+-- Decoding and prompts want different kernels, and a variant serves one format. All formats get the
+-- uses that llama.cpp has, and the most common ones get the others too.
 local uses = {}
 for _, use in ipairs({ "act=f32", "act=q8,batch=256", "act=q8", "act=f32,batch=256",
     "act=q8,batch=32", "act=f32,batch=32" }) do
-    for _, name in ipairs(FORMATS) do
-        uses[#uses + 1] = ("format=%s,%s"):format(name, use)
+    for index = 1, (use == "act=q8" or use == "act=q8,batch=256") and #FORMATS or 4 do
+        uses[#uses + 1] = ("format=%s,%s"):format(FORMATS[index], use)
     end
 end
 
@@ -60,7 +63,8 @@ return {
     },
     requires = {
         { holds = ("cols > 0 && cols %% %s == 0"):format(values),
-            message = "a row must be one or more whole blocks: " .. block_sizes },
+            message = ("a row must be one or more whole blocks: %s; %s"):format(block_sizes(32),
+                block_sizes(256)) },
     },
     flops = function(shape)
         return 2 * shape.rows * shape.cols * shape.batch

@@ -10,6 +10,15 @@ FORMATS = {
     "q4_0": (32, 18, [0]),
     "q4_k": (256, 144, [0, 2]),
     "q6_k": (256, 210, [208]),
+    "q4_1": (32, 20, [0, 2]),
+    "q5_0": (32, 22, [0]),
+    "q5_1": (32, 24, [0, 2]),
+    "q2_k": (256, 84, [80, 82]),
+    "q3_k": (256, 110, [108]),
+    "q5_k": (256, 176, [0, 2]),
+    "iq4_nl": (32, 18, [0]),
+    "iq4_xs": (256, 136, [0]),
+    "mxfp4": (32, 17, []),
 }
 ACTS = "f32", "q8"
 
@@ -29,12 +38,15 @@ def quantised(name: str, rows: int, cols: int) -> np.ndarray:
     values, size, halves = FORMATS[name]
     count, random = rows * cols // values, np.random.default_rng(rows)
     words = random.bit_generator.random_raw(count * size // 8 + 1)
-    blocks = words.view(np.uint16)[: count * size // 2].reshape(count, -1)
-    for offset in halves:
-        blocks[:, offset // 2] = blocks[:, offset // 2] & 0x07FF | 0x1000
-    if len(halves) > 1:  # minimums eight times the scales leave the weights around zero
-        blocks[:, 1] = blocks[:, 0] + 0x0C00
-    return blocks.view(np.uint8).reshape(rows, -1)
+    blocks = words.view(np.uint8)[: count * size].reshape(count, -1)
+    if not halves:  # the first byte is an exponent
+        blocks[:, 0] = blocks[:, 0] & 1 | 118
+        return blocks.reshape(rows, -1)
+    pairs, (scale, *minimums) = blocks.view(np.uint16), (offset // 2 for offset in halves)
+    pairs[:, scale] = pairs[:, scale] & 0x07FF | 0x1000
+    for minimum in minimums:  # eight times the scale, which leaves the weights around zero
+        pairs[:, minimum] = pairs[:, scale] + (0x8C00 if values == 32 else 0x0C00)
+    return blocks.reshape(rows, -1)
 
 
 def decoded(name: str, weights: np.ndarray) -> np.ndarray:

@@ -1,5 +1,5 @@
 -- Reads a file of formats/, which states where a GGUF block has its bits, and checks it.
--- A weight is scale * (code - zero) - minimum, in groups of 32.
+-- A weight is scale * (code - zero) - minimum, or scale * levels[code], in groups of 32.
 local files = require "files"
 local util = require "util"
 
@@ -19,11 +19,14 @@ local blocks = {}
 ---@field [integer] BitField
 ---@field zero? integer what is subtracted from it
 ---@field signed? boolean whether it is a byte in two's complement
+---@field levels? integer[] for a code of four bits, the signed byte that each value stands for
 ---@field bits? integer filled in
 
 ---An fp16 value of the block, times any number i of those that follow each other along it.
 ---@class Factor: PackedNumber
----@field half integer the value's first byte
+---@field half? integer the value's first byte
+---@field exponent? integer or the byte e that stands for 2^(e - bias)
+---@field bias? integer
 ---@field every? 16|32 how many weights share a number; 32 if not given
 ---@field added? boolean for a minimum, whether it is added and not subtracted
 
@@ -81,8 +84,9 @@ local function check_bits(block)
         trace(field, block.values, 32, take)
     end
     for _, factor in ipairs({ block.scale, block.minimum }) do
-        take(factor.half, 255)
-        take(factor.half + 1, 255)
+        for byte = factor.exponent or factor.half, factor.exponent or factor.half + 1 do
+            take(byte, 255)
+        end
         for _, field in ipairs(factor) do
             trace(field, block.values // factor.every, block.values, take)
         end
@@ -106,6 +110,12 @@ local function check_limits(block)
         or code.bits >= 2 and code.bits <= 6 and not code.signed,
         "a code has 2 to 6 bits, or is a signed byte")
     need(code.zero == 0 or code.zero == 1 << code.bits - 1, "a code's zero is 0 or half its range")
+    local levels = code.levels
+    need(not levels or code.bits == 4 and code.zero == 0 and not minimum and #levels == 16
+        and math.max(table.unpack(levels)) < 128 and math.min(table.unpack(levels)) > -128,
+        "`levels` are 16 numbers from -127 to 127, for codes of 4 bits with no zero and no minimum")
+    need(not scale.exponent or scale.bias and block.values == 32 and not minimum,
+        "an `exponent` has a `bias`, and is for blocks of 32 with no minimum")
     need(not minimum or code.zero == 0 and not code.signed, "codes with a minimum have no zero")
     need(not minimum or minimum.bits == scale.bits and minimum.every == scale.every,
         "a minimum has the `every` and the bits of the scale")
@@ -116,9 +126,7 @@ local function check_limits(block)
         need(scale.bits == 8 and scale.every == 16 and scale.zero == 0 and not minimum,
             "signed scales are bytes, for every 16 weights, with no zero and no minimum")
     else
-        need(scale.bits == 0 or scale.bits == 4
-            or scale.bits == 6 and (scale.every == 16 or minimum),
-            "scales have 4 bits, or 6 if they are for every 16 weights or have a minimum")
+        need(scale.bits == 0 or scale.bits == 4 or scale.bits == 6, "scales have 4 or 6 bits")
     end
 end
 
@@ -129,8 +137,10 @@ function blocks.read(name)
     local file = files.load(path)
     local ok, block = pcall(function()
         local problem = util.unknown_key(file, "bytes code minimum scale values")
-        if problem or not (file.bytes and file.code and file.scale and file.scale.half) then
-            util.fail("%s", problem or "needs `bytes`, `code` and a `scale` with a `half`")
+        local scale = file.scale or {}
+        if problem or not (file.bytes and file.code and (scale.half or scale.exponent)) then
+            util.fail("%s", problem
+                or "needs `bytes`, `code` and a `scale` with a `half` or an `exponent`")
         end
         local whole = util.merge(file, { code = complete(file.code), scale = complete(file.scale),
             minimum = file.minimum and complete(file.minimum) })

@@ -6,12 +6,12 @@ local util = require "util"
 local dots = {}
 
 ---What the stored codes exceed the weights by. Where a pair of products could saturate, 8-bit
----codes stay signed.
+---codes stay signed, as do levels where a dot product takes signed codes.
 ---@param format Format
 ---@param isa Vocabulary
 ---@return integer
 function dots.zero(format, isa)
-    if format.bits < 8 then
+    if format.width < 8 and not (format.code.levels and isa.i8.offset == 0) then
         return format.zero
     end
     return isa.i8.limit < 127 and 0 or isa.i8.offset
@@ -23,7 +23,7 @@ end
 ---@param isa Vocabulary
 ---@return integer
 function dots.step(format, isa)
-    local fitting = 32767 // (2 * 127 * ((1 << format.bits) - 1))
+    local fitting = 32767 // (2 * 127 * ((1 << format.width) - 1))
     return isa.i8.limit < 127 and math.min(8 // format.runs, math.max(1, fitting)) or 1
 end
 
@@ -58,7 +58,7 @@ function dots.add(format, isa, sum, weights, token, codes, quad)
     elseif b.limit >= 127 then
         return b.dot(sum, operands(quad))
     end
-    local multiply = format.bits == 8 and b.signed_pairs or b.pairs
+    local multiply = format.width == 8 and b.signed_pairs or b.pairs
     local products = multiply(operands(quad))
     for at = quad + 1, quad + dots.step(format, isa) - 1 do
         products = b.add_pairs(products, multiply(operands(at)))
@@ -92,11 +92,16 @@ function dots.to_f32(isa, sum)
     return isa.f32.sub(isa.i32.as_f32(sum), isa.i32.as_f32(dots.start(isa, false)))
 end
 
+---@param format Format
 ---@param isa Vocabulary
 ---@param block string a pointer to a panel's block
 ---@param index integer
----@return string vector one of its fp16 values, as floats
-local function load_half(isa, block, index)
+---@return string vector one of its fp16 values, or its powers of two, as floats
+local function load_half(format, isa, block, index)
+    if format.scale.exponent then
+        return isa.f32.mul(isa.f32.load_exponents(block),
+            isa.f32.splat(("0x1p%df"):format(127 - format.scale.bias)))
+    end
     return isa.f32.load_f16(("%s + %d"):format(block, index * 2 * isa.f32.lanes))
 end
 
@@ -120,7 +125,7 @@ function dots.halves(format, isa, block, name)
     end
     return table.concat(util.map(format.halves, function(_, at)
         return ("const %s %s%d = %s;"):format(isa.f32.type, name, at - 1,
-            load_half(isa, block, at - 1))
+            load_half(format, isa, block, at - 1))
     end), "\n"), name
 end
 
@@ -133,7 +138,7 @@ local function decoder(format, isa, block, halves)
     local size, places = 4 * isa.f32.lanes, formats.places(format, isa.f32.lanes)
     return { bits = isa.bits, f32 = isa.f32,
         half = function(index)
-            return halves and halves .. index or load_half(isa, block, index)
+            return halves and halves .. index or load_half(format, isa, block, index)
         end,
         word = function(index)
             return isa.i8.load(("%s + %d + %s * %d"):format(block, places.words, index, size))
@@ -156,8 +161,10 @@ function dots.decode(format, isa, block, halves)
     for quad = 0, 7 do
         local part = format.quads[quad][1]
         local is_top = part.bits == format.bits and part.shift > 0 and part.shift + part.bits == 8
-        quads[quad + 1] = is_top and isa.i8.top and isa.i8.top(word(part.word), part.bits)
+        local codes = is_top and isa.i8.top and isa.i8.top(word(part.word), part.bits)
             or formats.unpack(format, isa.bits, word, quad)
+        quads[quad + 1] = format.code.levels
+            and isa.i8.lookup(codes, formats.level_words(format, dots.zero(format, isa))) or codes
     end
     return formats.factors(format, decoder(format, isa, block, halves)), quads
 end

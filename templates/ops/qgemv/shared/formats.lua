@@ -1,7 +1,7 @@
 -- How a block of any format lies in a panel, and the text that decodes it there.
 --
 -- Prepare sorts a block's bytes into fp16 halves, 32-bit words of scales and words of codes,
--- and interleaves each of those over the rows of a panel. No byte is added.
+-- and interleaves each of those over the rows of a panel. Bytes are added only to fill a word.
 local files = require "files"
 local util = require "util"
 
@@ -22,15 +22,17 @@ local formats = {}
 ---@field groups integer of 32 weights in a block
 ---@field bits integer of a code, and so words of a group
 ---@field zero integer of an unsigned code
+---@field width integer the bits of that, once any levels are looked up
 ---@field runs integer how many parts of a group have a scale each
 ---@field has_minimum boolean
 ---@field run_factors integer 1 for the scale, or 2 with the minimum
----@field halves integer[] where the block has its fp16 values
+---@field halves integer[] where the block has its fp16 values, or its exponent
+---@field half_bytes integer the size of each
 ---@field numbers {fields: Factor, run: integer, half: integer, parts: Part[]}[] a group's factors
 ---@field scale_words integer
 ---@field quads table<integer, Part[]> for the codes of weights 4i to 4i + 3 of a group, from i = 0
 ---@field stride integer how many groups a device decodes at a time
----@field piece integer words in each of the loads that those fill
+---@field piece integer words in each of the loads that those fill, but for a shorter last one
 
 ---How a kernel reads a block, for one row or for a vector of rows.
 ---@class Decoder
@@ -92,33 +94,66 @@ formats.get = files.once(function(name)
     local format = blocks.read(name) --[[@as Format]]
     local code, scale, minimum = format.code, format.scale, format.minimum
     format.name, format.groups, format.runs = name, format.values // 32, 32 // scale.every
-    format.bits, format.zero = code.bits, code.signed and 128 or code.zero or 0
+    format.bits, format.width, format.zero = code.bits, code.bits, code.signed and 128 or code.zero
+    if code.levels then
+        local least = math.min(table.unpack(code.levels))
+        local span = math.max(table.unpack(code.levels)) - least
+        format.width = span < 64 and math.floor(math.log(span, 2)) + 1 or 8
+        format.zero = span < 64 and -least or 128
+    end
     format.has_minimum, format.run_factors = minimum ~= nil, minimum and 2 or 1
-    format.halves = { scale.half, minimum and minimum.half }
+    format.halves = { scale.half or scale.exponent, minimum and minimum.half }
+    format.half_bytes = scale.half and 2 or 1
     format.quads, format.numbers = place_quads(code.bits), place_numbers(format)
-    format.scale_words = #format.numbers * scale.bits * format.groups // 32
+    format.scale_words = (#format.numbers * scale.bits * format.groups + 31) // 32
     format.stride = math.min(format.groups, 2)
-    local words = format.stride * code.bits
-    format.piece = math.min(4, words & -words)
+    -- No load takes three words.
+    format.piece = format.stride * code.bits % 4 == 3 and 1 or 4
     return format
 end)
 
 ---Where the parts of a block start in a panel, in bytes.
 ---@param format Format
 ---@param panel_rows integer
+---@param piece? integer words in a load, to which the parts are then aligned
 ---@return {words: integer, codes: integer, size: integer}
-function formats.places(format, panel_rows)
-    local words = 2 * #format.halves * panel_rows
-    return { words = words, codes = words + 4 * format.scale_words * panel_rows,
-        size = format.bytes * panel_rows }
+function formats.places(format, panel_rows, piece)
+    local words = format.half_bytes * #format.halves * panel_rows
+    words = words + (piece and piece > 1 and -words % (4 * piece) or 0)
+    local codes = words + 4 * format.scale_words * panel_rows
+    return { words = words, codes = codes,
+        size = codes + 4 * format.groups * format.bits * panel_rows }
+end
+
+---One load of the codes that a device decodes at a time.
+---@class Piece
+---@field index integer
+---@field first integer its first word
+---@field size integer in words
+---@field type string in OpenCL C
+
+---@param format Format
+---@param word integer of those codes
+---@return Piece piece that has it
+---@return string member such as ".s1"
+function formats.in_pieces(format, word)
+    local first = word - word % format.piece
+    local size = math.min(format.piece, format.stride * format.bits - first)
+    local piece = { index = word // format.piece, first = first, size = size,
+        type = "uint" .. (size > 1 and size or "") }
+    return piece, size > 1 and ".s" .. word - first or ""
 end
 
 ---@param format Format
----@param word integer of the codes that a device decodes at a time
----@return integer piece the load that has it
----@return string member such as ".s1"
-function formats.in_pieces(format, word)
-    return word // format.piece, format.piece > 1 and ".s" .. word % format.piece or ""
+---@param panel_rows integer
+---@return string expression C for the index, among a panel's words of codes, of word `at` of `row`
+function formats.word_index(format, panel_rows)
+    local step, piece = format.stride * format.bits, format.piece
+    local own = step % piece > 0 and ("at %% %d"):format(step) or "at"
+    local size = step % piece == 0 and piece
+        or ("(%s < %d ? %d : %d)"):format(own, step - step % piece, piece, step % piece)
+    local within = ("%s %% %d"):format(own, piece)
+    return ("(at - %s) * %d + row * %s + %s"):format(within, panel_rows, size, within)
 end
 
 ---@param mask integer
@@ -151,7 +186,16 @@ local function masks_below(format, part)
     return masks
 end
 
----One quad of a group's codes, a byte each.
+---@param format Format
+---@param zero integer
+---@return string ... four words with a byte for each level, plus the zero
+function formats.level_words(format, zero)
+    local bytes = util.map(format.code.levels, function(level) return level + zero & 255 end)
+    local words = { ("<I4I4I4I4"):unpack(string.char(table.unpack(bytes))) }
+    return table.unpack(util.map(words, function(word) return ("0x%08xu"):format(word) end), 1, 4)
+end
+
+---One quad of a group's codes, a byte each; in OpenCL, of any levels that they pick.
 ---@param format Format
 ---@param bits table<string, fun(...): string> words of the vocabulary
 ---@param word fun(index: integer): string of the group's codes
@@ -159,6 +203,10 @@ end
 ---@return string
 function formats.unpack(format, bits, word, quad)
     local whole
+    if format.code.levels and bits.lookup_nibbles then
+        local part = format.quads[quad][1]
+        return bits.lookup_nibbles(word(part.word), part.shift, formats.level_words(format, 0))
+    end
     for _, part in ipairs(format.quads[quad]) do
         local text, below = word(part.word), masks_below(format, part)
         -- What the mask of the low part leaves needs no mask of its own.
@@ -226,7 +274,7 @@ function formats.factors(format, block)
 end
 
 ---For an OpenCL kernel that takes a block in four steps of two groups: a word for each scale and
----minimum of a step, with a byte for each step. Signed bytes need none, as a step has a word of them.
+---minimum of a step, with a byte for each step. Signed bytes need none: a step has a word of them.
 ---@param format Format
 ---@param word fun(index: integer): string of the scales
 ---@return string[]

@@ -15,7 +15,7 @@ function lanes.layout(values)
     return "device", { format = values.format, panel_rows = lanes.PANEL_ROWS }
 end
 
----How a group of some rounded tokens lies: `codes` and `size` count 16-byte loads, and each seat has
+---How a group of rounded tokens lies: `codes` and `size` count 16-byte loads, and each seat has
 ---`facts` words.
 ---@param format Format
 ---@param seats integer planes of tokens
