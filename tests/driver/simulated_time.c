@@ -6,6 +6,7 @@
 
 double simulated_ms = 1000;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 int clock_gettime(clockid_t clock, struct timespec *now) {
     if (clock != CLOCK_MONOTONIC_RAW)
         return (int)syscall(SYS_clock_gettime, clock, now);

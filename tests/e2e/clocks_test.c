@@ -20,11 +20,11 @@ static void enter_board(void) {
 
 TestSuite(clocks, .init = enter_board, .fini = toy_leave);
 
-/* The winner, the order of all variants and the one that is dropped. */
+/* The winner, the variant that is dropped, and each time: its cost and the 50 us of a wait. */
 static void expect_true_outcome(void) {
     expect_answer("SELECT " COST " FROM winners WHERE target = 'opencl'", "800");
-    expect_answer("SELECT " COST ", status " RESULTS " ORDER BY ranked_ms",
-                  "800,ok\n850,ok\n920,ok\n1000,ok\n1050,ok\n1100,ok\n2500,slow");
+    expect_answer("SELECT " COST " " RESULTS " AND status <> 'ok'", "2500");
+    expect_answer("SELECT count(*) " RESULTS " AND abs(1000 * ranked_ms - " COST " - 50) < 1", "7");
 }
 
 Test(clocks, a_fixed_clock_gives_the_true_outcome) {
