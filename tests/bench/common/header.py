@@ -39,7 +39,7 @@ class Tensor(Structure):
 
 
 class Options(Structure):
-    _fields_ = (("target", c_char_p), ("threads", c_int), ("others", c_void_p * 7))
+    _fields_ = (("target", c_char_p), ("threads", c_int), ("others", c_void_p * 8))
 
 
 def convert(argument: Any) -> Any:
