@@ -43,6 +43,8 @@ return {
             "n=50000,dim=768,queries=32,k=10",
             "n=100000,dim=128,queries=256,k=32,metric=l2",
             "n=100000,dim=384,queries=16,k=10,metric=cosine",
+            "n=30011,dim=301,queries=7,k=100,metric=l2",
+            "n=20003,dim=1021,queries=1,k=5,metric=cosine",
         },
         -- Ragged ones too, as at round sizes a variant can win that is slow at all those near them.
         gemm = {
@@ -76,9 +78,11 @@ return {
         geam = { { params = { block_size = 128, block_cols = 4, group_batch = 4 } } },
         reduce = { { params = { block_size = 128, unroll = 4, elements_per_item = 128 } } },
         knn = {
-            { template = "screen", params = { local_memory = 0, tile_queries = 4 } },
-            { template = "screen", params = { local_memory = 0, block_size = 128, unroll = 2 } },
-            { template = "tile", params = { local_memory = 0, tile_rows = 4, tile_queries = 4 } },
+            { template = "screen", params = { tile_rows = 4, tile_queries = 4, group_batch = 4 } },
+            { template = "screen", params = { tile_rows = 4, tile_queries = 1, registers = 32 } },
+            { template = "screen", params = { block_size = 128, group_rows = 2, spread = 1 } },
+            { template = "tile", params = { tile_rows = 4, tile_queries = 4 } },
+            { template = "scan", params = { lanes_per_query = 128 } },
         },
         qgemv = {
             { template = "integer", params = { block_size = 256, block_batch = 8 } },

@@ -6,7 +6,7 @@
 
 #include <criterion/criterion.h>
 
-enum { PATTERNS = 11 };
+enum { PATTERNS = 13 };
 
 TestSuite(knn, .init = toy_enter, .fini = toy_leave);
 

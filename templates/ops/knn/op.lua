@@ -1,7 +1,7 @@
--- The kinds of data that reference.c.in makes.
-local UNIT, DUPLICATES, FAR, NOT_FINITE, SCALES = 0, 1, 2, 3, 4
+-- The kinds of data that reference.c.in makes, beside the usual one that is like embeddings.
+local DUPLICATES, FAR, NOT_FINITE, SCALES = 1, 2, 3, 4
 local NEAR_DUPLICATES, SPIKE, WORST_FIRST, SMALL_INTEGERS, WORST_ROUNDING = 5, 6, 7, 8, 9
-local PARALLEL = 10
+local PARALLEL, PERIODIC, UNIT = 10, 11, 12
 
 ---@type Op
 return {
@@ -33,7 +33,7 @@ return {
         "n=50000,dim=384,queries=256,k=10,metric=cosine",
         "n=50000,dim=384,queries=1,k=10,metric=cosine",
     },
-    defaults = { simd = "scan", opencl = { "tensor_screen", "tile" } },
+    defaults = { simd = "scan", opencl = { "tensor_screen", "screen" } },
     probe = { n = 1500, dim = 40, queries = 21, k = 5 },
     edges = {
         { n = 0 },
@@ -55,5 +55,6 @@ return {
         { pattern = PARALLEL, n = 600, dim = 29, queries = 5, k = 17 },
         { pattern = WORST_ROUNDING, queries = 4 },
         { pattern = WORST_FIRST, n = 4200, dim = 12, k = 32 },
+        { pattern = PERIODIC, n = 17001, dim = 4, queries = 2, k = 16 },
     },
 }

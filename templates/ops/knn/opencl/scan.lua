@@ -3,6 +3,7 @@
 ---@type Template
 return {
     specialise = { "metric" },
+    helpers = { whole_rows = false },
     params = {
         block_size = { 8, 32, 128 },
         lanes_per_query = { 1, 8, 32, 128 },
@@ -18,6 +19,6 @@ return {
             block_rows = 1 },
     },
     layout = function(values)
-        return "blocks", { block_rows = values.block_rows, screened = false }
+        return "blocks", { block_rows = values.block_rows, screened = false, whole_rows = false }
     end,
 }

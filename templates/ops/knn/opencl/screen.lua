@@ -6,8 +6,10 @@ return groups.template("tile", {
     params = {
         block_size = { 32, 64, 128, 256 },
         lanes_per_query = { 2, 4, 8, 16, 32, 64, 128, 256 },
+        tile_rows = { 4, 8 },
         tile_queries = { 1, 2, 4, 8 },
         unroll = { 1, 2, 4 },
     },
+    constraints = { "tile_queries * planes <= 8" },
     default = groups.default_tile,
 })

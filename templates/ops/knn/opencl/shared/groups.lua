@@ -1,24 +1,44 @@
 -- What the templates written from groups.c.in have in common.
+local scheduling = require("files").load("scheduling.lua")
 local util = require "util"
 
 local groups = {}
+
+-- From this many dimensions on, scoring the rows that pass a screen takes most of the time.
+groups.LONG = 384
+
+---Each of the best k groups costs the scoring of its rows, which the whole device shares, and every
+---group the reading of its bound, by one compute unit for each query.
+---@param setting Setting
+---@return integer
+local function balanced_group_rows(setting)
+    local shape, units = setting.shape, setting.device.compute_units
+    local square = math.max(1, units / shape.queries) * shape.n / (shape.k * shape.dim)
+    return square < 2 and 1 or square < 16 and 2 or 8
+end
 
 ---@param screen "tile"|"mma"|false the kernel that finds bounds from int8
 ---@param own Template its parameters, constraints and defaults beyond the shared ones
 ---@return Template
 function groups.template(screen, own)
+    local params = util.merge({
+        group_rows = { 1, 2, 4, 8, 16, 32 },
+        select_size = { 32, 64, 128, 256, 512, 1024 },
+        local_memory = { 0, 1 },
+        chunk_size = { 65536, 262144, 2097152 },
+        planes = screen and { 1, 2 } or nil,
+        spread = screen and { 0, 1 } or nil,
+    }, own.params --[[@as table]])
+    local fixed = screen == "mma" and { tile_rows = 8 } or not screen and { planes = 1, spread = 0 }
     return util.merge(own, {
         source = "opencl/groups.c.in",
         specialise = { "metric" },
         arithmetic = screen and "int8" or nil,
         traffic = screen and 0.25 or nil,
-        helpers = { screen = screen },
-        params = util.merge({
-            group_rows = { 1, 2, 4, 8, 16, 32 },
-            select_size = { 32, 64, 128, 256, 512, 1024 },
-            local_memory = { 0, 1 },
-            chunk_size = { 65536, 262144, 2097152 },
-        }, own.params --[[@as table]]),
+        helpers = util.merge({ screen = screen, scheduling = scheduling }, fixed or {}),
+        params = function(setting)
+            return scheduling.params(setting.device, params)
+        end,
         constraints = {
             "block_size <= device.max_group and select_size <= device.max_group",
             "lanes_per_query <= block_size",
@@ -26,18 +46,23 @@ function groups.template(screen, own)
             -- A tile much wider than the batch does little but multiply padding.
             "block_size // lanes_per_query * tile_queries <= math.max(4 * shape.queries, "
                 .. (screen == "mma" and 16 or 1) .. ")",
+            table.unpack(own.constraints or {}),
         },
         default = function(setting)
-            local device = setting.device
+            local shape, small = setting.shape, setting.device.shared_memory
+            local spread = screen and shape.dim >= groups.LONG
             return util.merge({
-                group_rows = setting.shape.k > 128 and 2 or 8,
-                select_size = device.shared_memory and 64 or 512,
-                local_memory = device.shared_memory and 0 or 1,
-                chunk_size = device.shared_memory and 262144 or 2097152,
+                group_rows = spread and balanced_group_rows(setting) or shape.k > 128 and 2 or 8,
+                select_size = small and 64 or 512,
+                local_memory = small and 0 or 1,
+                chunk_size = small and 262144 or 2097152,
+                planes = spread and shape.queries <= (screen == "mma" and 16 or 1) and 2 or 1,
+                spread = spread and 1 or 0,
             }, util.resolve(own.default, setting))
         end,
-        layout = function()
-            return "blocks", { block_rows = 8, screened = screen and true }
+        layout = function(values)
+            return "blocks",
+                { block_rows = 8, screened = screen and true, whole_rows = values.spread == 1 }
         end,
     })
 end
