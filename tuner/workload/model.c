@@ -7,6 +7,37 @@
 
 enum { MAX_NAMES = 24 };
 
+/* What generator/lua/ops/models.lua says of a file. The record owns the text. */
+typedef struct {
+    const char *op, *shape;
+    double count, bytes;
+} Product;
+
+typedef struct {
+    json_t *record;
+    double bytes;
+    GArray *products;
+} Description;
+
+static void description_clear(Description *description) {
+    json_decref(description->record);
+    g_clear_pointer(&description->products, g_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Description, description_clear)
+
+/* Takes over `record`. */
+static Description read_description(json_t *record) {
+    GArray *products = g_array_new(FALSE, FALSE, sizeof(Product));
+    size_t index;
+    json_t *call;
+    json_array_foreach (json_object_get(record, "calls"), index, call) {
+        const Product product = {member_text(call, "op"), member_text(call, "shape"),
+                                 member_number(call, "count"), member_number(call, "bytes")};
+        g_array_append_val(products, product);
+    }
+    return (Description){record, member_number(record, "bytes"), products};
+}
+
 static void model_free(void *data) {
     Model *model = data;
     for (guint i = 0; i < model->calls->len; i++)
@@ -42,55 +73,51 @@ static void name_skipped(const char *path, json_t *skipped, double model_bytes) 
                list->str, listed > MAX_NAMES ? ", ..." : "");
 }
 
-static json_t *describe(Generator *generator, const GPtrArray *ops, const char *path,
-                        GError **error) {
+static gboolean describe(Generator *generator, const GPtrArray *ops, const char *path,
+                         Description *model, GError **error) {
     json_t *file = gguf_read(path, error);
     if (!file)
-        return NULL;
+        return FALSE;
     json_t *names = json_array();
     for (guint i = 0; i < ops->len; i++)
         json_array_append_new(names, json_string(((const Op *)ops->pdata[i])->name));
-    json_auto_t *model =
-        generator_call(generator, "models", "describe", json_pack("[oo]", file, names), error);
-    if (!model)
-        return NULL;
+    *model = read_description(
+        generator_call(generator, "models", "describe", json_pack("[oo]", file, names), error));
+    if (!model->record)
+        return FALSE;
     size_t index;
     json_t *skipped;
-    json_array_foreach (json_object_get(model, "skipped"), index, skipped)
-        name_skipped(path, skipped, member_number(model, "bytes"));
-    const size_t count = json_array_size(json_object_get(model, "calls"));
-    if (count == 0)
-        cli_failure(error, "%s has no matrix in a format that can be tuned", path);
-    else if (count > WORKLOAD_MAX_SHAPES)
-        cli_failure(error, "%s: a workload may have %d different shapes", path,
-                    WORKLOAD_MAX_SHAPES);
-    else
-        return json_incref(model);
-    return NULL;
+    json_array_foreach (json_object_get(model->record, "skipped"), index, skipped)
+        name_skipped(path, skipped, model->bytes);
+    if (model->products->len == 0)
+        return cli_failure(error, "%s has no matrix in a format that can be tuned", path);
+    return model->products->len <= WORKLOAD_MAX_SHAPES ||
+           cli_failure(error, "%s: a workload may have %d different shapes", path,
+                       WORKLOAD_MAX_SHAPES);
 }
 
-static Shape *call_shape(Generator *generator, json_t *call, const char *more, GError **error) {
-    g_autofree char *text = g_strjoin(",", member_text(call, "shape"), more, NULL);
-    return generator_op_shape(generator, member_text(call, "op"), text, error);
+static Shape *call_shape(Generator *generator, const Product *product, const char *more,
+                         GError **error) {
+    g_autofree char *text = g_strjoin(",", product->shape, more, NULL);
+    return generator_op_shape(generator, product->op, text, error);
 }
 
 /* Adds the model with the fields in `more`, which may be NULL. */
 static gboolean add_way(GPtrArray *workload, GPtrArray *models, Generator *generator,
-                        const json_t *described, const char *path, const char *more,
+                        const Description *described, const char *path, const char *more,
                         GError **error) {
     g_autofree char *base = g_filename_display_basename(path);
     g_autofree char *name = g_strjoin(" ", base, more, NULL);
     Model *model = g_new(Model, 1);
     *model = (Model){.name = g_utf8_make_valid(name, -1),
-                     .bytes = member_number(described, "bytes"),
+                     .bytes = described->bytes,
                      .calls = g_array_new(FALSE, FALSE, sizeof(ModelCall))};
     g_ptr_array_add(models, model);
-    size_t index;
-    json_t *record;
-    json_array_foreach (json_object_get(described, "calls"), index, record) {
+    for (guint i = 0; i < described->products->len; i++) {
+        const Product *product = &g_array_index(described->products, Product, i);
         g_autoptr(GError) cause = NULL;
-        const ModelCall call = {call_shape(generator, record, more, &cause),
-                                member_number(record, "count"), member_number(record, "bytes")};
+        const ModelCall call = {call_shape(generator, product, more, &cause), product->count,
+                                product->bytes};
         if (!call.shape)
             return cli_failure(error, "%s: %s", path, cause->message);
         g_array_append_val(model->calls, call);
@@ -103,18 +130,18 @@ static gboolean add_way(GPtrArray *workload, GPtrArray *models, Generator *gener
 gboolean model_add(GPtrArray *workload, GPtrArray *models, Generator *generator,
                    const GPtrArray *ops, const char *path, char *const *shapes, GHashTable *taken,
                    GError **error) {
-    json_auto_t *model = describe(generator, ops, path, error);
-    if (!model)
+    g_auto(Description) model = {0};
+    if (!describe(generator, ops, path, &model, error))
         return FALSE;
     const size_t before = models->len;
     for (; shapes && *shapes; shapes++) {
-        json_t *first = json_array_get(json_object_get(model, "calls"), 0);
+        const Product *first = &g_array_index(model.products, Product, 0);
         g_autoptr(Shape) joined = call_shape(generator, first, *shapes, NULL);
         if (!joined)
             continue;
         g_hash_table_add(taken, *shapes);
-        if (!add_way(workload, models, generator, model, path, *shapes, error))
+        if (!add_way(workload, models, generator, &model, path, *shapes, error))
             return FALSE;
     }
-    return models->len > before || add_way(workload, models, generator, model, path, NULL, error);
+    return models->len > before || add_way(workload, models, generator, &model, path, NULL, error);
 }
