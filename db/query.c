@@ -50,7 +50,8 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
 #define BEST_COLUMNS                                                                               \
     "target, device, model, op, shape, template, params, time_ms, spread, gflops, gb_per_s,"       \
     " roofline, gain, stale, prepare_ms, write_ms, kernel_ms, read_ms, data, threads, driver,"     \
-    " machine, backend, label, flops, bytes, variant, problem_id, variant_id, ranked_ms"
+    " machine, backend, label, flops, bytes, variant, problem_id, variant_id, ranked_ms, "         \
+    "threads_used"
 
 static gboolean add_runners_up(Store *store, json_t *winner, int count, json_t *best,
                                GError **error) {

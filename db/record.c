@@ -112,13 +112,14 @@ static gboolean add_result(Store *store, StoreId run, StoreId problem, StoreId v
     return sql_run(store, error,
                    "REPLACE INTO measurement VALUES (?1, ?2, ?3, coalesce((SELECT first_stamp FROM"
                    " measurement WHERE problem = ?1 AND variant = ?2), ?4), ?4,"
-                   " ?, ?, ?, nullif(?, 0), ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                   "iiiismmnnnmmmmmmmmmsmms", problem, variant, run, store->stamp, result->status,
+                   " ?, ?, ?, nullif(?, 0), ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                   "nullif(?, 0))",
+                   "iiiismmnnnmmmmmmmmmsmmsn", problem, variant, run, store->stamp, result->status,
                    result->time_ms, result->spread, result->samples, result->final != FALSE,
                    result->verified != FALSE, result->prepare_ms, result->write_ms,
                    result->kernel_ms, result->read_ms, result->compile_ms, sensors->temperature,
                    sensors->cpu_mhz, sensors->gpu_mhz, sensors->memory_mhz, log, traffic, ranked_ms,
-                   result->reference) &&
+                   result->reference, result->threads_used) &&
            sql_run(store, error, "DELETE FROM attempt WHERE problem = ? AND variant = ?", "ii",
                    problem, variant);
 }

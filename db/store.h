@@ -131,6 +131,7 @@ typedef struct {
     gboolean final;    /* whether the time comes from interleaved rounds */
     gboolean verified; /* whether it passed the edge shapes, compiled alone */
     double prepare_ms, write_ms, kernel_ms, read_ms, compile_ms;
+    int threads_used;
     StoreSensors sensors;
 } StoreResult;
 

@@ -32,7 +32,7 @@ const Transfer transfers[TRANSFER_COUNT] = {
     {"measurement",
      "problem variant run first_stamp stamp status time_ms spread samples final verified outdated"
      " prepare_ms write_ms kernel_ms read_ms compile_ms " SENSORS
-     " log traffic ranked_ms reference",
+     " log traffic ranked_ms reference threads_used",
      "problem, variant", 0, "stamp", "(problem, variant) IN kept_result"},
     {"label", "problem name variant stamp", "problem, name", 0, "stamp", "problem IN kept_problem"},
     {"crowning", "problem stamp variant run time_ms spread ties", "problem, stamp, variant", 0,

@@ -42,7 +42,7 @@ SELECT s.target, s.device, p.op, p.shape, v.template, v.params, m.status, m.time
        p.fields, p.flops, p.bytes * coalesce(m.traffic, 1) AS bytes, p.weight, p.data, p.cache,
        p.residence, s.backend, s.model, s.machine, s.threads, s.driver, s.compiler, s.flags,
        v.hash AS variant, v.layout, m.log, m.problem AS problem_id, m.variant AS variant_id,
-       coalesce(m.ranked_ms, m.time_ms) AS ranked_ms
+       coalesce(m.ranked_ms, m.time_ms) AS ranked_ms, m.threads_used
 FROM measurement m
 JOIN problem p ON p.id = m.problem
 JOIN setup s ON s.id = p.setup

@@ -208,6 +208,7 @@ static void read_result(const RunnerReply *reply, WorkerResult *result) {
                              .time_ms = median(reply->samples),
                              .sample_count = reply->samples.count,
                              .clock_mhz = reply->samples.clock_mhz,
+                             .threads = reply->threads,
                              .prepare_ms = reply->prepare_ms,
                              .write_ms = median(reply->write),
                              .kernel_ms = median(reply->kernel),

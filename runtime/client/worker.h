@@ -126,6 +126,7 @@ typedef struct {
     double samples[WORKER_MAX_SAMPLES]; /* each the mean of enough calls to outlast the clock */
     int sample_count;
     double clock_mhz; /* the GPU's during every sample, or 0 where the machine shows none */
+    int threads;      /* that a call on the processor used, or 0 */
     double prepare_ms;
     double write_ms, kernel_ms, read_ms; /* OpenCL only */
     double compile_ms;                   /* its share of the batch, and OpenCL builds */

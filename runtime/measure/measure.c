@@ -254,6 +254,7 @@ gboolean serve_measure(const VariantEntry *variant, RunnerReply *reply, GError *
 
     const gboolean sampled = sample_calls(repeat_call, &subject, &sampling, &reply->samples, error);
     reply->sensors = sensors_read(runner.device->is_gpu);
+    reply->threads = runner.place == TUNED_HOST ? tuned_last_threads(runner.ctx) : 0;
     return sampled && (retime || (verify_again(&subject, sampling.seconds, error) &&
                                   (runner.place == TUNED_HOST ||
                                    time_parts(&subject, &sampling, reply, error))));

@@ -78,6 +78,7 @@ typedef struct {
     gboolean doubtful; /* the failure may not be this variant's doing */
     Samples samples, write, kernel, read;
     double probe_ms, prepare_ms, compile_ms;
+    int threads; /* that a timed call on the processor used, or 0 */
     Sensors sensors;
 } RunnerReply;
 

@@ -212,6 +212,7 @@ RunnerReply *reply_from_json(const json_t *json) {
                          .kernel = member_samples(json, "kernel"),
                          .read = member_samples(json, "read"),
                          .probe_ms = member_reading(json, "probe_ms"),
+                         .threads = (int)member_integer(json, "threads"),
                          .prepare_ms = member_reading(json, "prepare_ms"),
                          .compile_ms = member_reading(json, "compile_ms"),
                          .sensors = sensors_from_json(json_object_get(json, "sensors"))};
@@ -221,14 +222,15 @@ RunnerReply *reply_from_json(const json_t *json) {
 
 /* json_real gives NULL for NAN, so what was not measured is left out. */
 json_t *reply_to_json(const RunnerReply *reply) {
-    return json_pack(
-        "{si so* si sb so* so* so* so* so* so* so* so sf}", "verdict", reply->verdict, "log",
-        reply->log ? text_to_json(reply->log) : NULL, "failed", reply->failed, "doubtful",
-        reply->doubtful, "samples", samples_to_json(&reply->samples), "write",
-        samples_to_json(&reply->write), "kernel", samples_to_json(&reply->kernel), "read",
-        samples_to_json(&reply->read), "probe_ms", json_real(reply->probe_ms), "prepare_ms",
-        json_real(reply->prepare_ms), "compile_ms", json_real(reply->compile_ms), "sensors",
-        sensors_to_json(reply->sensors), "clock_mhz", reply->samples.clock_mhz);
+    return json_pack("{si so* si sb so* so* so* so* so* so* so* so sf si}", "verdict",
+                     reply->verdict, "log", reply->log ? text_to_json(reply->log) : NULL, "failed",
+                     reply->failed, "doubtful", reply->doubtful, "samples",
+                     samples_to_json(&reply->samples), "write", samples_to_json(&reply->write),
+                     "kernel", samples_to_json(&reply->kernel), "read",
+                     samples_to_json(&reply->read), "probe_ms", json_real(reply->probe_ms),
+                     "prepare_ms", json_real(reply->prepare_ms), "compile_ms",
+                     json_real(reply->compile_ms), "sensors", sensors_to_json(reply->sensors),
+                     "clock_mhz", reply->samples.clock_mhz, "threads", reply->threads);
 }
 
 void reply_free(RunnerReply *reply) {

@@ -136,3 +136,10 @@ Test(regions, untuned_needs_no_device_and_names_what_it_cannot_select) {
     shell_fails(2, "unknown target", "tune bake --untuned knn --target mali");
     shell_says("tune bake --untuned affine " WITH_AFFINE " 2>&1", "affine has no verified kernel");
 }
+
+Test(regions, best_shows_the_threads_that_a_call_used) {
+    shell_ok("tune --target cpu reduce --shape n=64 --shape n=2e6 --threads 2 --params isa=scalar "
+             "--evals 1");
+    shell_ok("tune best --shape n=64 --json | grep '\"threads_used\": 1'");
+    shell_ok("tune best --shape n=2e6 --json | grep '\"threads_used\": 2'");
+}

@@ -121,6 +121,9 @@ static gboolean bake(const CliOptions *options, const Selection *selection, cons
     g_auto(Stored) stored = {0};
     if (!store || !bake_gather(store, generator, is_selected, selection, &stored, error))
         return FALSE;
+    for (guint i = 0; is_built_in && i < stored.winners->len; i++)
+        json_object_set_new(((StoreWinner *)stored.winners->pdata[i])->row, "is_built_in",
+                            json_true());
     json_t *ops = ops_to_bake(generator, &stored, selection, options->db, error);
     g_auto(Baked) baked = {0};
     if (!ops ||

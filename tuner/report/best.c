@@ -77,6 +77,7 @@ Column *best_columns(json_t *rows) {
                               {"gb_per_s", "GB/s", CELL_RATE},
                               {"roofline", "roofline", CELL_PERCENT},
                               {"gain", "gain", CELL_RATIO},
+                              {"threads_used", "threads", CELL_PLAIN},
                               {"note", "note", CELL_PLAIN},
                               {"template", "template", CELL_PLAIN},
                               {"params", "params", CELL_PLAIN},

@@ -411,6 +411,7 @@ gboolean record_result(Record *record, Variant *variant, const WorkerResult *res
                              .reference = record->task->shape->op->reference_hash,
                              .spread = or_zero(result->spread_ms / result->time_ms),
                              .samples = result->sample_count,
+                             .threads_used = result->threads,
                              .final = raced,
                              .verified = ok && before && before->verified,
                              .prepare_ms = or_zero(result->prepare_ms),

@@ -6,7 +6,8 @@ local util = require "util"
 
 local regions = {}
 
-local TOLERANCE = 1.03
+---Times from another machine hold less well, and so do not earn as many variants.
+local TOLERANCE, BUILT_IN_TOLERANCE = 1.03, 1.15
 
 ---For each combination of choices, and for each of its classes. They bound the header's size.
 local MAX_VARIANTS, MAX_LEAVES = 12, 48
@@ -72,7 +73,8 @@ local function losses_at(point, layouts, layout)
         end
     end
     best = layout and best or winner.time_ms
-    local limit = math.max(best, math.min(best * TOLERANCE, winner.default_ms or math.huge))
+    local tolerance = winner.is_built_in and BUILT_IN_TOLERANCE or TOLERANCE
+    local limit = math.max(best, math.min(best * tolerance, winner.default_ms or math.huge))
     for hash, time in pairs(times) do
         times[hash] = rule.loss(time / best, time <= limit)
     end

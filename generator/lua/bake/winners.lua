@@ -38,6 +38,7 @@ local winners = {}
 ---@field cache string
 ---@field residence string
 ---@field stale boolean
+---@field is_built_in? boolean whether it is among the results that come with `tune`
 ---@field template string
 ---@field params Values
 ---@field default_ms? number
