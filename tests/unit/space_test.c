@@ -19,6 +19,10 @@ Test(space, agrees_with_brute_force) {
     run_case();
 }
 
+Test(space, finds_the_nearest_point_that_it_would_list) {
+    run_case();
+}
+
 Test(space, checks_constraints_early) {
     run_case();
 }

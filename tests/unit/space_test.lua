@@ -71,6 +71,28 @@ function cases.agrees_with_brute_force()
     end
 end
 
+function cases.finds_the_nearest_point_that_it_would_list()
+    local spec = { params = params_of("a b c d", 5), constraints = { "d * b < 5", "a + c == 7" } }
+    local listed = space.build(spec).points
+    math.randomseed(3)
+    for _ = 1, 100 do
+        local from, best, least = {}, nil, 4
+        for position = 1, 4 do
+            from[position] = math.random(0, 4)
+        end
+        for point in listed:gmatch("....") do
+            local steps = 0
+            for position, index in ipairs(from) do
+                steps = steps + math.abs(point:byte(position) - index)
+            end
+            if steps < least then
+                best, least = point, steps
+            end
+        end
+        assert(space.nearest(spec, from, 3) == best)
+    end
+end
+
 function cases.checks_constraints_early()
     local spec = { params = params_of("a b c d e f g h", 200), constraints = {} }
     for first, second in ("ha gb fc ed ab cd bc"):gmatch("(%a)(%a)") do

@@ -12,6 +12,9 @@ local families = {}
 local KEYS = [[arithmetic backend constraints default helpers landmarks layout leads needs params
     source specialise starts suits title traffic uses]]
 
+---A valid point is looked for this close to a hint, before the whole space is listed.
+local NEAR_STEPS = 4
+
 ---@class Family
 ---@field template Template
 ---@field setting Setting
@@ -208,14 +211,16 @@ function Family:attempt(work, ...)
     return result
 end
 
+---`isa` in a constraint is the vocabulary, so its name is kept out of the builder's sight.
+---@return SpaceSpec
+function Family:spec()
+    return { prefix = "\0", env = self.env, constraints = self.template.constraints,
+        params = table.move(self.params, 2, #self.params, 1, {}), guard = host.watched }
+end
+
 ---@return SpaceListing
 function Family:build()
-    if not self.built then
-        -- `isa` in a constraint is the vocabulary, so its name is kept out of the builder's sight.
-        self.built = self:attempt(host.unwatched, space.build, { prefix = "\0", env = self.env,
-            params = table.move(self.params, 2, #self.params, 1, {}),
-            constraints = self.template.constraints, guard = host.watched })
-    end
+    self.built = self.built or self:attempt(host.unwatched, space.build, self:spec())
     return self.built
 end
 
@@ -249,7 +254,12 @@ function Family:nearest(hint)
         return point
     end
 
-    local built, width, least = self:build(), #self.params, math.huge
+    local near = self:attempt(host.unwatched, space.nearest, self:spec(),
+        util.map(indexes, function(index, position)
+            return position > 1 and index - 1 or nil
+        end), NEAR_STEPS)
+    local built = near and { points = near, count = 1 } or self:build()
+    local width, least = #self.params, math.huge
     for first = 1, built.count * width, width do
         local row, steps = { built.points:byte(first, first + width - 1) }, 0
         for position, index in ipairs(row) do

@@ -365,6 +365,36 @@ function space.build(spec)
     }
 end
 
+--- The valid point with the fewest steps from `from`, if one lies within `radius`. Of several it is
+--- the first that `build` lists. This takes far less time than that listing.
+---@param spec SpaceSpec
+---@param from integer[] for each parameter, the 0-based index of a value
+---@param radius integer
+---@return string? point with the spec's prefix
+function space.nearest(spec, from, radius)
+    validate(spec)
+    local levels, program = plan(spec.params, spec.constraints or {}), new_program(spec)
+    program:add("local _best, _steps, _abs = nil, { 0 }, math.abs")
+    program:require(levels[1].checks, "return nil")
+    for depth = 2, #levels do
+        local position = levels[depth].param
+        local param = spec.params[position]
+        program:add("for _%d = 0, %d do", position, #param.values - 1)
+        program:add("local %s = _values[%d][_%d]", param.name, position, position)
+        program:add("_steps[%d] = _steps[%d] + _abs(_%d - %d)", depth, depth - 1, position,
+            from[position])
+        program:add("if _steps[%d] > _limit then goto next%d end", depth, depth)
+        program:require(levels[depth].checks, "goto next" .. depth)
+    end
+    program:add("_best, _limit = %s, _steps[%d] - 1", program:point(), #levels)
+    for depth = #levels, 2, -1 do
+        program:add("::next%d:: end", depth)
+    end
+    program:add("return _best")
+    local point = program:run(radius)
+    return point and (spec.prefix or "") .. point
+end
+
 --- The first of `constraints` that the values in `params` break, or nil.
 ---@param constraints string[]?
 ---@param env table<string, any>?
