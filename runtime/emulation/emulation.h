@@ -1,4 +1,4 @@
-/* A Mali's OpenCL extensions, in plain OpenCL C, for devices that lack them. Results are the
+/* GPUs' OpenCL extensions, in plain OpenCL C, for devices that lack them. Results are the
  * same and speed is not. `tune check` and the tests' driver both use this. */
 #ifndef RUNTIME_EMULATION_EMULATION_H
 #define RUNTIME_EMULATION_EMULATION_H

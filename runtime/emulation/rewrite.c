@@ -49,7 +49,7 @@ static guint directive_end(const Program *program, guint index) {
 }
 
 static guint traits_of(const Program *program, const char *name) {
-    if (g_str_has_prefix(name, "sub_group_"))
+    if (g_str_has_prefix(name, "sub_group_") || g_str_has_suffix(name, "_ds_bpermute"))
         return TRADES;
     if (g_str_equal(name, "barrier") || g_str_has_prefix(name, "work_group_") ||
         g_str_has_prefix(name, "async_work_group_"))
