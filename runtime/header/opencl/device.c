@@ -98,7 +98,16 @@ int tuned_cl_is_processor(const tuned_cl_api *api, tuned_cl_device_id device) {
     return (tuned_cl_number(api, device, TUNED_CL_DEVICE_TYPE) & TUNED_CL_DEVICE_TYPE_CPU) != 0;
 }
 
+static int tuned_cl_is_arms(const tuned_cl_api *api, tuned_cl_device_id device) {
+    char platform[TUNED_TEXT_SIZE];
+    tuned_cl_platform_name(api, device, platform);
+    return strcmp(platform, "ARM Platform") == 0;
+}
+
 uint64_t tuned_cl_scheduling(const tuned_cl_api *api, tuned_cl_device_id device) {
+    /* Other drivers may log the query as an error. */
+    if (!tuned_cl_is_arms(api, device))
+        return 0;
     const uint64_t usable = TUNED_CL_SCHEDULING_REGISTERS |
                             (api->SetKernelExecInfo ? TUNED_CL_SCHEDULING_BATCH_SIZE : 0);
     return tuned_cl_number(api, device, TUNED_CL_DEVICE_SCHEDULING_CONTROLS_ARM) & usable;
@@ -124,9 +133,7 @@ static void tuned_cl_read_limits(tuned_cl *cl) {
     limits->launch_work = per_unit * (double)limits->compute_units;
 
     /* Arm's driver has crashed with many kernels queued. */
-    char platform[TUNED_TEXT_SIZE];
-    tuned_cl_platform_name(api, device, platform);
-    cl->queue_depth = strcmp(platform, "ARM Platform") ? 0 : 32;
+    cl->queue_depth = tuned_cl_is_arms(api, device) ? 32 : 0;
 }
 
 int tuned_cl_attach(tuned_ctx *ctx, tuned_cl_device_id device) {
