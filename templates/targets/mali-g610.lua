@@ -27,6 +27,10 @@ local PRODUCT_STARTS = {
     tiles({ tile_cols = 8, block_rows = 8, block_cols = 8, unroll = 2, fused = 0 }),
 }
 
+-- The op's own, and ragged ones of a small model.
+local QGEMV_SHAPES = { "rows=1531,cols=576,batch=37,format=q8_0,act=q8",
+    "rows=577,cols=1536,format=q4_k,act=q8", table.unpack(require("ops").get("qgemv").shapes) }
+
 ---@type TargetProfile
 return {
     summary = "The GPU of an RK3588, under libmali or Mesa's Rusticl",
@@ -67,6 +71,7 @@ return {
             "m=2048,n=2048",
             "m=2051,n=2051,ta=1,tb=1",
         },
+        qgemv = QGEMV_SHAPES,
         reduce = { "n=2^24", "n=2^24,kind=stats", "n=2^16,kind=stats", "n=1000003" },
     },
 
@@ -85,9 +90,7 @@ return {
             { template = "scan", params = { lanes_per_query = 128 } },
         },
         qgemv = {
-            { template = "integer", params = { block_size = 256, block_batch = 8 } },
-            { template = "integer", params = { tile_rows = 2, tile_batch = 2 } },
-            { template = "integer", params = { tile_rows = 1, tile_batch = 2, block_size = 64 } },
+            { template = "integer", params = { tile_rows = 1, tile_batch = 2, group_batch = 4 } },
             { template = "integer", params = { lanes_per_row = 8, local_memory = 1, tile_rows = 1,
                 tile_batch = 4, block_batch = 1 } },
         },
