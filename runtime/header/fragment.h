@@ -6,9 +6,9 @@
  *   variant  TUNED_V(x)   int run(tuned_call *), int accepts(const int64_t *shape)
  * All are static. A variant follows its layout in the same file and may use its TUNED_L names.
  *
- * A layout on a device may also define `int recover(tuned_call *)`, which fills the prepared
- * tensors, on the host, with values that give the same results as those it was made from. A handle
- * then needs no copy of them to fall back on. */
+ * A layout may also define `int recover(tuned_call *)`, which fills the prepared tensors, on the
+ * host, with values that give the same results as those it was made from. A handle on a device then
+ * needs no copy of them to fall back on. */
 #ifndef TUNED_FRAGMENT_H
 #define TUNED_FRAGMENT_H
 
@@ -162,6 +162,12 @@ TUNED_PRIVATE void tuned_dealloc(tuned_ctx *ctx, void *block);
 
 /* The context's one working block, valid until the next request. It only ever grows. */
 TUNED_PRIVATE void *tuned_scratch(tuned_ctx *ctx, size_t bytes);
+
+/* Memory for what the call derives from the input at `source`, in the way that `form` names. Later
+ * calls find it there, and then *is_filled is set. It is NULL unless the context's user has
+ * promised that the input stays the same. */
+TUNED_PRIVATE void *tuned_derived(tuned_ctx *ctx, const void *source, const char *form,
+                                  size_t bytes, int *is_filled);
 
 /* ---- Threads ---- */
 

@@ -125,6 +125,7 @@ void tuned_let_go(tuned_ctx *ctx) {
     tuned_cl_detach(ctx);
     tuned_stop_pool(ctx);
     tuned_drop_scratch(ctx);
+    tuned_drop_derived(ctx);
     tuned_dealloc(ctx, ctx->router);
     pthread_mutex_destroy(&ctx->turns.mutex);
     tuned_dealloc(ctx, ctx);

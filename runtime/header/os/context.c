@@ -100,3 +100,30 @@ void *tuned_scratch(tuned_ctx *ctx, size_t bytes) {
     }
     return ctx->scratch ? ctx->scratch + ctx->scratch_start : NULL;
 }
+
+void *tuned_derived(tuned_ctx *ctx, const void *source, const char *form, size_t bytes,
+                    int *is_filled) {
+    tuned_derivation *kept = ctx->derived;
+    *is_filled = 1;
+    for (; kept < ctx->derived + ctx->derived_count; kept++)
+        if (kept->source == source && kept->bytes == bytes && strcmp(kept->form, form) == 0)
+            return kept->block;
+    *is_filled = 0;
+    if (!ctx->keeps_derived || ctx->derived_count == TUNED_MAX_DERIVED)
+        return NULL;
+    if (bytes > kept->capacity) {
+        tuned_dealloc(ctx, kept->block);
+        kept->block = tuned_alloc(ctx, bytes);
+        kept->capacity = kept->block ? bytes : 0;
+    }
+    kept->source = source;
+    kept->form = form;
+    kept->bytes = bytes;
+    ctx->derived_count += kept->block != NULL;
+    return kept->block;
+}
+
+void tuned_drop_derived(tuned_ctx *ctx) {
+    for (int index = 0; index < TUNED_MAX_DERIVED; index++)
+        tuned_dealloc(ctx, ctx->derived[index].block);
+}

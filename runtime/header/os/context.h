@@ -11,6 +11,14 @@
 #define TUNED_REASON_SIZE 1024
 #define TUNED_PATH_SIZE 4096
 #define TUNED_MAX_FOLDER 4000 /* which leaves room for a file's name */
+#define TUNED_MAX_DERIVED 16
+
+typedef struct tuned_derivation {
+    const void *source;
+    const char *form;
+    void *block;
+    size_t bytes, capacity;
+} tuned_derivation;
 
 struct tuned_ctx {
     int references; /* its opener, its handles and its owned storage */
@@ -35,11 +43,21 @@ struct tuned_ctx {
     const char *last_variant;
     tuned_place last_place;
     tuned_cpu_set allowed_cpus, callers_cpus;
+    int keeps_derived, derived_count;
+    tuned_derivation derived[TUNED_MAX_DERIVED];
     char reason[TUNED_REASON_SIZE];
 };
 
 TUNED_PRIVATE const tuned_allocator *tuned_default_allocator(void);
 TUNED_PRIVATE void tuned_drop_scratch(tuned_ctx *ctx);
+
+/* Forgets what calls have derived from their inputs. Setting `keeps` promises that no input will
+ * change until this is called again. */
+TUNED_HELPER void tuned_keep_derived(tuned_ctx *ctx, int keeps) {
+    ctx->keeps_derived = keeps;
+    ctx->derived_count = 0;
+}
+TUNED_PRIVATE void tuned_drop_derived(tuned_ctx *ctx);
 
 /* Records the reason, for the calling thread if `ctx` is NULL. */
 TUNED_PRIVATE void tuned_explain(tuned_ctx *ctx, const char *format, ...)
