@@ -27,8 +27,13 @@ Test(model, shapes_are_weighted_by_their_use) {
     gguf_write("untied.gguf", tensors, "llama.expert_used_count", 2);
     gguf_write("tied", tensors + 1, "key", 0);
     const char *plan = shell_ok(PLAN "untied.gguf 2>&1");
-    expect_text(plan, "rows=48,cols=64,batch=1,format=q8_0,act=f32\",3");
-    expect_text(plan, "rows=100,cols=64,batch=1,format=q4_0,act=f32\",1");
+    expect_text(plan, "rows=48,cols=64,batch=1,format=q8_0,act=q8\",3");
+    expect_text(plan, "rows=100,cols=64,batch=1,format=q4_0,act=q8\",1");
+    /* A prompt comes once in 128 tokens. Its experts get a quarter each, and the output only one.
+     */
+    expect_text(plan, "rows=48,cols=64,batch=512,format=q8_0,act=q8\",0.0078");
+    expect_text(plan, "rows=48,cols=64,batch=128,format=q8_0,act=q8\",0.0625");
+    cr_expect_null(strstr(plan, "rows=100,cols=64,batch=512"));
     expect_text(plan, "skipping 2 in bf16, 37.5% of the bytes: blk.*.ffn_down.weight\n");
     cr_expect_null(strstr(plan, "rows=100,cols=64,batch=1,format=q8_0"));
 
@@ -49,8 +54,8 @@ Test(model, a_file_with_nothing_to_tune_is_refused) {
 
 Test(model, the_projection_adds_skipped_bytes_at_the_measured_bandwidth) {
     gguf_write("m.gguf", tensors, "llama.expert_used_count", 2);
-    json_auto_t *rows =
-        json_loads(shell_ok("tune --target cpu --workload m.gguf --evals 1 --json"), 0, NULL);
+    json_auto_t *rows = json_loads(
+        shell_ok("tune --target cpu --workload m.gguf --shape act=q8 --evals 1 --json"), 0, NULL);
     json_auto_t *ceilings =
         json_loads(shell_ok("tune sql --json 'SELECT * FROM ceilings'"), 0, NULL);
     cr_assert(json_array_size(rows) == 2 && json_array_size(ceilings) == 1);

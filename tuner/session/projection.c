@@ -35,7 +35,7 @@ static gboolean project(const GPtrArray *jobs, const Site *site, const Model *mo
     json_array_append_new(rows, json_pack("{sssssfsfsfsfsf}", "target", site->setup.target, "model",
                                           model->name, "bytes", bytes, "tuned_share",
                                           tuned_bytes / bytes, "bandwidth", bandwidth, "time_ms",
-                                          time_ms, "tokens_per_s", model->tokens * 1e3 / time_ms));
+                                          time_ms, "tokens_per_s", 1e3 / time_ms));
     return TRUE;
 }
 

@@ -16,32 +16,41 @@ typedef struct {
 typedef struct {
     json_t *record;
     double bytes;
-    GArray *products;
+    GArray *products, *generation, *prompts; /* of Product */
 } Description;
 
 static void description_clear(Description *description) {
     json_decref(description->record);
     g_clear_pointer(&description->products, g_array_unref);
+    g_clear_pointer(&description->generation, g_array_unref);
+    g_clear_pointer(&description->prompts, g_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Description, description_clear)
 
-/* Takes over `record`. */
-static Description read_description(json_t *record) {
+static GArray *read_products(json_t *record, const char *list) {
     GArray *products = g_array_new(FALSE, FALSE, sizeof(Product));
     size_t index;
     json_t *call;
-    json_array_foreach (json_object_get(record, "calls"), index, call) {
+    json_array_foreach (json_object_get(record, list), index, call) {
         const Product product = {member_text(call, "op"), member_text(call, "shape"),
                                  member_number(call, "count"), member_number(call, "bytes")};
         g_array_append_val(products, product);
     }
-    return (Description){record, member_number(record, "bytes"), products};
+    return products;
+}
+
+/* Takes over `record`. */
+static Description read_description(json_t *record) {
+    return (Description){record, member_number(record, "bytes"), read_products(record, "calls"),
+                         read_products(record, "generation"), read_products(record, "prompts")};
+}
+
+static void call_clear(void *call) {
+    shape_unref(((ModelCall *)call)->shape);
 }
 
 static void model_free(void *data) {
     Model *model = data;
-    for (guint i = 0; i < model->calls->len; i++)
-        shape_unref(g_array_index(model->calls, ModelCall, i).shape);
     g_array_unref(model->calls);
     g_free(model->name);
     g_free(model);
@@ -91,7 +100,7 @@ static gboolean describe(Generator *generator, const GPtrArray *ops, const char 
         name_skipped(path, skipped, model->bytes);
     if (model->products->len == 0)
         return cli_failure(error, "%s has no matrix in a format that can be tuned", path);
-    return model->products->len <= WORKLOAD_MAX_SHAPES ||
+    return model->products->len + model->prompts->len <= WORKLOAD_MAX_SHAPES ||
            cli_failure(error, "%s: a workload may have %d different shapes", path,
                        WORKLOAD_MAX_SHAPES);
 }
@@ -102,28 +111,45 @@ static Shape *call_shape(Generator *generator, const Product *product, const cha
     return generator_op_shape(generator, product->op, text, error);
 }
 
-/* Adds the model with the fields in `more`, which may be NULL. */
+/* Adds the products, with the fields in `more`, which may be NULL. Returns them as ModelCall. */
+static GArray *add_calls(GPtrArray *workload, Generator *generator, const GArray *products,
+                         const char *path, const char *more, GError **error) {
+    g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(ModelCall));
+    g_array_set_clear_func(calls, call_clear);
+    for (guint i = 0; i < products->len; i++) {
+        const Product *product = &g_array_index(products, Product, i);
+        g_autoptr(GError) cause = NULL;
+        const ModelCall call = {call_shape(generator, product, more, &cause), product->count,
+                                product->bytes};
+        if (!call.shape) {
+            cli_failure(error, "%s: %s", path, cause->message);
+            return NULL;
+        }
+        g_array_append_val(calls, call);
+        workload_add(workload, call.shape, call.count);
+    }
+    return g_steal_pointer(&calls);
+}
+
+/* Adds one way to run the model: with the fields in `more`, or else as llama.cpp generates. */
 static gboolean add_way(GPtrArray *workload, GPtrArray *models, Generator *generator,
                         const Description *described, const char *path, const char *more,
                         GError **error) {
+    g_autoptr(GArray) calls = add_calls(
+        workload, generator, more ? described->products : described->generation, path, more, error);
+    if (!calls)
+        return FALSE;
+    /* A batch spends much of its time outside the matrices, so theirs says little of its speed. */
+    if (calls->len == 0 ||
+        member_number(g_array_index(calls, ModelCall, 0).shape->fields, "batch") > 1)
+        return TRUE;
     g_autofree char *base = g_filename_display_basename(path);
     g_autofree char *name = g_strjoin(" ", base, more, NULL);
     Model *model = g_new(Model, 1);
     *model = (Model){.name = g_utf8_make_valid(name, -1),
                      .bytes = described->bytes,
-                     .calls = g_array_new(FALSE, FALSE, sizeof(ModelCall))};
+                     .calls = g_steal_pointer(&calls)};
     g_ptr_array_add(models, model);
-    for (guint i = 0; i < described->products->len; i++) {
-        const Product *product = &g_array_index(described->products, Product, i);
-        g_autoptr(GError) cause = NULL;
-        const ModelCall call = {call_shape(generator, product, more, &cause), product->count,
-                                product->bytes};
-        if (!call.shape)
-            return cli_failure(error, "%s: %s", path, cause->message);
-        g_array_append_val(model->calls, call);
-        workload_add(workload, call.shape, call.count);
-        model->tokens = MAX(1, member_number(call.shape->fields, "batch"));
-    }
     return TRUE;
 }
 
@@ -133,7 +159,7 @@ gboolean model_add(GPtrArray *workload, GPtrArray *models, Generator *generator,
     g_auto(Description) model = {0};
     if (!describe(generator, ops, path, &model, error))
         return FALSE;
-    const size_t before = models->len;
+    gboolean has_way = FALSE;
     for (; shapes && *shapes; shapes++) {
         const Product *first = &g_array_index(model.products, Product, 0);
         g_autoptr(Shape) joined = call_shape(generator, first, *shapes, NULL);
@@ -142,6 +168,12 @@ gboolean model_add(GPtrArray *workload, GPtrArray *models, Generator *generator,
         g_hash_table_add(taken, *shapes);
         if (!add_way(workload, models, generator, &model, path, *shapes, error))
             return FALSE;
+        has_way = TRUE;
     }
-    return models->len > before || add_way(workload, models, generator, &model, path, NULL, error);
+    if (has_way)
+        return TRUE;
+    if (!add_way(workload, models, generator, &model, path, NULL, error))
+        return FALSE;
+    g_autoptr(GArray) prompts = add_calls(workload, generator, model.prompts, path, NULL, error);
+    return prompts != NULL;
 }

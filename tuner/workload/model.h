@@ -9,10 +9,10 @@ typedef struct {
     double count, bytes; /* in one step */
 } ModelCall;
 
-/* One way to run a model. */
+/* One way to generate a token. */
 typedef struct {
     char *name;
-    double tokens, bytes; /* that a step makes and reads */
+    double bytes; /* that a step reads */
     GArray *calls;
 } Model;
 
@@ -21,7 +21,8 @@ GPtrArray *models_new(void);
 
 /* Adds the shapes of the model's matrices to `workload`, and names those that none of `ops` takes.
  * Each of `shapes` (or NULL) that only adds fields to them, such as batch=32, is a way to run the
- * model, and goes into the set `taken`. Adds each way, or else the defaults, to `models`. */
+ * model, and goes into the set `taken`. Without any, the ways are llama.cpp's: generation and
+ * prompts. Adds those of one token to `models`. */
 gboolean model_add(GPtrArray *workload, GPtrArray *models, Generator *generator,
                    const GPtrArray *ops, const char *path, char *const *shapes, GHashTable *taken,
                    GError **error);

@@ -63,7 +63,7 @@
 ---@field residence? "host"|"device"
 ---@field cache? "hot"|"cold"
 ---@field stem? string names its header functions in place of the folder's name
----@field gguf? fun(type: string, rows: integer, cols: integer): string? its shape for a matrix
+---@field gguf? fun(type: string, rows: integer, cols: integer, tokens: integer?): string? its shape
 ---@field declarations? string more text for the header
 ---@field definitions? string
 ---@field prepared? boolean set on loading

@@ -14,6 +14,10 @@ local models = {}
 local LOOKED_UP = { "token_embd.weight", "position_embd.weight", "token_types.weight",
     "per_layer_token_embd.weight" }
 
+---A short prompt, and the most tokens that llama.cpp multiplies at once. Each counts as coming once
+---for an answer, which is as long as llama-bench's.
+local PROMPTS, ANSWER = { 32, 512 }, 128
+
 ---@param tensor ModelTensor
 ---@param has_output boolean without an output matrix, the embeddings serve as that too
 ---@param experts_used integer
@@ -33,20 +37,29 @@ end
 ---@param type string
 ---@param rows integer
 ---@param cols integer
+---@param tokens? integer asks for the whole shape that llama.cpp has for so many
 ---@return {op: string, shape: string}?
-function models.call_for(candidates, type, rows, cols)
+function models.call_for(candidates, type, rows, cols, tokens)
     for _, op in ipairs(candidates) do
-        local shape = op.gguf and op.gguf(type, rows, cols)
+        local shape = op.gguf and op.gguf(type, rows, cols, tokens)
         if shape then
             return { op = op.name, shape = shape }
         end
     end
 end
 
+---@class ModelCall
+---@field op string
+---@field shape string
+---@field count number for each token that is generated
+---@field bytes number
+
 ---What a model's weights ask of the ops for each token.
 ---@class ModelLoad
 ---@field bytes number that a token reads
----@field calls {op: string, shape: string, count: integer, bytes: number}[]
+---@field calls ModelCall[] with only the fields that the matrices settle
+---@field generation ModelCall[] the same, as llama.cpp makes them
+---@field prompts ModelCall[] those that its prompts add
 ---@field skipped {type: string, names: string[], bytes: number}[] matrices that no op takes
 
 ---@param file {experts_used: integer, tensors: ModelTensor[]}
@@ -57,7 +70,7 @@ function models.describe(file, names)
         return ops.get(name)
     end)
     local has_output = util.find(util.names(file.tensors), "output.weight") ~= nil
-    local model, seen = { bytes = 0, calls = {}, skipped = {} }, {}
+    local model, seen = { bytes = 0, calls = {}, generation = {}, prompts = {}, skipped = {} }, {}
 
     local function entry(list, key, fresh)
         if not seen[key] then
@@ -66,15 +79,30 @@ function models.describe(file, names)
         return seen[key]
     end
 
+    local function add(list, call, count, bytes)
+        local sum = call and entry(model[list], ("%s %s %s"):format(list, call.op, call.shape), call)
+        if sum then
+            sum.count, sum.bytes = (sum.count or 0) + count, (sum.bytes or 0) + bytes
+        end
+    end
+
     for _, tensor in ipairs(file.tensors) do
         local used, all = use_of(tensor, has_output, file.experts_used)
         local cols, rows = tensor.dims[1] or 1, tensor.dims[2] or 1
         local bytes = rows * cols * used > 0 and tensor.bytes * (used / all) or 0
         local is_matrix = bytes > 0 and #tensor.dims > 1
-        local call = is_matrix and models.call_for(candidates, tensor.type, rows, cols)
-        if call then
-            local sum = entry(model.calls, call.op .. " " .. call.shape, call) --[[@as table]]
-            sum.count, sum.bytes = (sum.count or 0) + used, (sum.bytes or 0) + bytes
+        local function call_for(tokens)
+            return models.call_for(candidates, tensor.type, rows, cols, tokens)
+        end
+        if is_matrix and call_for() then
+            add("calls", call_for(), used, bytes)
+            add("generation", call_for(1), used, bytes)
+            -- Only a prompt's last token reaches the output, and experts share its tokens out.
+            local is_output = tensor.name == "output.weight" or tensor.name == LOOKED_UP[1]
+            for _, tokens in ipairs(is_output and {} or PROMPTS) do
+                local busy = math.min(all, tokens * used)
+                add("prompts", call_for(tokens * used // busy), busy / ANSWER, 0)
+            end
         elseif is_matrix then
             local sum = entry(model.skipped, tensor.type, { type = tensor.type, names = {} })
             sum.names[#sum.names + 1], sum.bytes = tensor.name, (sum.bytes or 0) + bytes

@@ -79,9 +79,10 @@ return {
     -- The other layers of a model pass through the cache before these weights are used again.
     cache = "cold",
     residence = "device",
-    gguf = function(type, rows, cols)
+    gguf = function(type, rows, cols, tokens)
+        local use = tokens and (",act=q8,batch=%d"):format(tokens) or ""
         return util.find(FORMATS, type)
-            and ("rows=%d,cols=%d,format=%s"):format(rows, cols, type) or nil
+            and ("rows=%d,cols=%d,format=%s%s"):format(rows, cols, type, use) or nil
     end,
     probe = { rows = 150, cols = 512, batch = 3 },
     edges = function(shape)
