@@ -1,10 +1,9 @@
 /* tune bake: the stored winners as one header. */
 #include "tuner/bake/bake.h"
+#include "tuner/bake/formats.h"
 #include "tuner/formats/output.h"
 #include "tuner/terminal/cli.h"
 #include "tuner/terminal/table.h"
-
-#include <stdio.h>
 
 /* An empty list names everything. */
 typedef struct {
@@ -107,8 +106,9 @@ static json_t *ops_to_bake(Generator *generator, const Stored *stored, const Sel
     return check_complete(won_targets, won_ops, selection, db, error) ? json_names(won_ops) : NULL;
 }
 
-static gboolean bake(const CliOptions *options, const Selection *selection, const char *path,
-                     const char *prefix, GError **error) {
+static gboolean bake(const CliOptions *options, const Selection *selection,
+                     const BakeFormat *format, const char *path, const char *prefix,
+                     GError **error) {
     g_autoptr(Generator) generator = generator_new(options->templates, error);
     if (!generator)
         return FALSE;
@@ -132,24 +132,43 @@ static gboolean bake(const CliOptions *options, const Selection *selection, cons
                    &baked, error))
         return FALSE;
 
-    const gboolean to_stdout = g_str_equal(path, "-");
-    const OutputFile file = {.path = path, .body = baked.text, .body_size = strlen(baked.text)};
-    if (to_stdout)
-        fputs(baked.text, stdout);
-    if (!(to_stdout ? table_flush(error) : output_replace_all(&file, 1, error)))
+    if (!bake_format_write(format, generator, &baked, path, error))
         return FALSE;
     if (!is_built_in)
         bake_warn(&baked, options);
     bake_warn_of_ops(&baked, options);
-    return to_stdout || report(path, &baked, options->format, error);
+    return g_str_equal(path, "-") || report(path, &baked, options->format, error);
+}
+
+static void append_word(char ***list, const char *word) {
+    const guint count = *list ? g_strv_length(*list) : 0;
+    *list = g_renew(char *, *list, count + 2);
+    (*list)[count] = g_strdup(word);
+    (*list)[count + 1] = NULL;
+}
+
+/* Adds the op and the choices that the format stands for. */
+static gboolean select_for(const BakeFormat *format, char ***ops, Selection *selection,
+                           GError **error) {
+    for (char **op = *ops; format->op && *op; op++)
+        if (!g_str_equal(*op, format->op))
+            return cli_usage_error(error, "--format %s takes only %s, not %s", format->name,
+                                   format->op, *op);
+    if (format->op && !**ops)
+        append_word(ops, format->op);
+    if (format->only)
+        append_word(&selection->only, format->only);
+    return TRUE;
 }
 
 static gboolean run(const Command *command, int argc, char **argv, GError **error) {
-    g_autofree char *path = NULL, *prefix = NULL;
+    g_autofree char *path = NULL, *prefix = NULL, *format_name = NULL;
     g_auto(Selection) selection = {0};
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
-         "The header to write (default: tuned.h; - is stdout)", "FILE"},
+         "The header or folder to write (default: tuned.h; - is stdout)", "PATH"},
+        {"format", 0, 0, G_OPTION_ARG_STRING, &format_name,
+         "A header, or a folder with a back end for llama.cpp (default: c)", "c|ggml"},
         {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.targets,
          "A target to include (default: all that have winners)", "TARGET"},
         {"untuned", 0, 0, G_OPTION_ARG_NONE, &selection.is_untuned,
@@ -170,11 +189,17 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
             error, "--prefix needs a letter and then up to 63 letters, digits or underscores");
     if (prefix && g_str_has_suffix(prefix, "_"))
         prefix[strlen(prefix) - 1] = '\0';
-    const char *header = path ? path : "tuned.h";
+    const BakeFormat *format = bake_format_find(format_name, error);
+    if (!format || !select_for(format, &options.arguments, &selection, error))
+        return FALSE;
+    if (format->module && (prefix || !g_strcmp0(path, "-")))
+        return cli_usage_error(error, "--format %s writes a folder, and takes no %s", format->name,
+                               prefix ? "--prefix" : "-o -");
+    const char *header = path ? path : format->default_path;
     if (output_is_same_file(header, options.db))
         return cli_usage_error(error, "%s is the database; give -o another file", header);
     selection.ops = options.arguments;
-    return bake(&options, &selection, header, prefix ? prefix : "tuned", error);
+    return bake(&options, &selection, format, header, prefix ? prefix : "tuned", error);
 }
 
 const Command command_bake = {"bake", "[OP...]", "Write the winners as one C header", run};

@@ -1,0 +1,110 @@
+#include "memory.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LINE = 64, HUGE_PAGE = 2 << 20, CHUNK_BYTES = 64 << 20 };
+
+static uintptr_t round_up(uintptr_t value, uintptr_t unit) {
+    return (value + unit - 1) / unit * unit;
+}
+
+void *memory_reserve(size_t bytes) {
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void memory_unreserve(void *start, size_t bytes) {
+    munmap(start, bytes);
+}
+
+void memory_discard(void *start, size_t bytes) {
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    const uintptr_t first = round_up((uintptr_t)start, page);
+    const uintptr_t end = ((uintptr_t)start + bytes) / page * page;
+    if (first < end)
+        madvise((void *)first, end - first, MADV_DONTNEED);
+}
+
+void memory_release_file(const void *address) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return;
+    uintptr_t start, end;
+    char access[5];
+    while (fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %4s%*[^\n]", &start, &end, access) == 3 &&
+           start <= (uintptr_t)address)
+        if ((uintptr_t)address < end && strcmp(access, "r--s") == 0)
+            madvise((void *)start, end - start, MADV_DONTNEED);
+    fclose(maps);
+}
+
+/* ---- The arena. A chunk is unmapped with its last block ---- */
+
+typedef struct {
+    void *mapping;
+    size_t bytes;
+    char *next, *end;
+    size_t blocks;
+} Chunk;
+
+/* In the line before each block. */
+typedef struct {
+    Chunk *chunk;
+    size_t bytes;
+} Label;
+
+static pthread_mutex_t arena_mutex = PTHREAD_MUTEX_INITIALIZER;
+static Chunk *newest;
+
+static Chunk *new_chunk(size_t room) {
+    Chunk *chunk = malloc(sizeof *chunk);
+    void *mapping = chunk ? memory_reserve(room + HUGE_PAGE) : NULL;
+    if (!mapping) {
+        free(chunk);
+        return NULL;
+    }
+    char *start = (char *)round_up((uintptr_t)mapping, HUGE_PAGE);
+    madvise(start, room, MADV_HUGEPAGE);
+    *chunk = (Chunk){mapping, room + HUGE_PAGE, start, start + room, 0};
+    return chunk;
+}
+
+static void *arena_allocate(void *user, size_t bytes) {
+    (void)user;
+    const size_t size = LINE + round_up(bytes, LINE);
+    char *block = NULL;
+    pthread_mutex_lock(&arena_mutex);
+    if (!newest || size > (size_t)(newest->end - newest->next))
+        newest = new_chunk(round_up(size + CHUNK_BYTES, HUGE_PAGE));
+    if (newest) {
+        *(Label *)newest->next = (Label){newest, bytes};
+        block = newest->next + LINE;
+        newest->next += size;
+        newest->blocks++;
+    }
+    pthread_mutex_unlock(&arena_mutex);
+    return block;
+}
+
+static void arena_release(void *user, void *block) {
+    (void)user;
+    const Label *label = (const Label *)((char *)block - LINE);
+    Chunk *chunk = label->chunk;
+    memory_discard(block, label->bytes);
+    pthread_mutex_lock(&arena_mutex);
+    if (--chunk->blocks == 0) {
+        newest = newest == chunk ? NULL : newest;
+        memory_unreserve(chunk->mapping, chunk->bytes);
+        free(chunk);
+    }
+    pthread_mutex_unlock(&arena_mutex);
+}
+
+const tuned_allocator memory_arena = {arena_allocate, arena_release, NULL};

@@ -1,0 +1,21 @@
+/* Memory for packed weights, and giving back that of the file which they came from. */
+#ifndef MEMORY_H
+#define MEMORY_H
+
+#include "tuned.h"
+
+/* Lays blocks end to end on huge pages, which matrices smaller than one would not get otherwise. */
+extern const tuned_allocator memory_arena;
+
+/* Zeros that take no memory until they are written. NULL if there is no room. */
+void *memory_reserve(size_t bytes);
+void memory_unreserve(void *start, size_t bytes);
+
+/* Gives back the whole pages in a reserved range, which then read as zeros. */
+void memory_discard(void *start, size_t bytes);
+
+/* If `address` is in a file that is mapped shared and read-only, takes that mapping's pages out of
+ * the process. They stay in the system's cache, and come back when they are read. */
+void memory_release_file(const void *address);
+
+#endif

@@ -1,0 +1,23 @@
+/* What `bake --format` writes: the header itself, or a folder of sources around it. */
+#ifndef TUNER_BAKE_FORMATS_H
+#define TUNER_BAKE_FORMATS_H
+
+#include "tuner/bake/bake.h"
+
+typedef struct {
+    const char *name;
+    const char *default_path;
+    /* For a folder, the module in generator/lua/bake/ whose `files` takes the header's text and the
+     * names of its ops, and gives the text of each file by its path. */
+    const char *module;
+    const char *op, *only; /* the one op and the choices that it calls, or NULL for any */
+} BakeFormat;
+
+/* NULL names the default. Fails with a usage error. */
+const BakeFormat *bake_format_find(const char *name, GError **error);
+
+/* Replaces the format's files, all of them or none, and leaves others in a folder alone. */
+gboolean bake_format_write(const BakeFormat *format, Generator *generator, const Baked *baked,
+                           const char *path, GError **error);
+
+#endif
