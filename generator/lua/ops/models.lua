@@ -80,8 +80,8 @@ function models.describe(file, names)
     end
 
     local function add(list, call, count, bytes)
-        local sum = call and entry(model[list], ("%s %s %s"):format(list, call.op, call.shape), call)
-        if sum then
+        if call then
+            local sum = entry(model[list], ("%s %s %s"):format(list, call.op, call.shape), call)
             sum.count, sum.bytes = (sum.count or 0) + count, (sum.bytes or 0) + bytes
         end
     end
