@@ -15,8 +15,8 @@ local defaults = {}
 
 local MODEST_CACHES = { l1 = 32 << 10, l2 = 256 << 10, l3 = 2 << 20 }
 
----For each combination of choices. A device's programs cost the C compiler little.
-local MAX_DEFAULTS = { simd = 3, opencl = 6 }
+---For each combination of choices. Each costs compile time.
+local MAX_DEFAULTS = { simd = 3, opencl = 4 }
 local MAX_REGIONS = 16
 
 ---A point that a template gives for some shape.
