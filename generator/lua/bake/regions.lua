@@ -149,7 +149,7 @@ end
 ---@param needs Need[] gets them
 local function add_needs(op, points, layouts, needs)
     for _, point in ipairs(points) do
-        needs[#needs + 1] = { weight = 1, losses = losses_at(point, layouts) }
+        needs[#needs + 1] = { weight = 1, losses = assert(losses_at(point, layouts)) }
     end
     local prepare_fields = util.map(op.fields, function(field)
         return field.prepare and field.name or nil
