@@ -21,7 +21,7 @@ TestSuite(header, .init = scratch_enter, .fini = scratch_leave);
 static void bake_knn(void) {
     ledger_one_winner("cpu", ledger_local_device("simd"), "knn", KNN_SHAPE, "{}", 1);
     ledger_one_winner("rk3588-cpu", ledger_board(), "knn", KNN_SHAPE, "{}", 1);
-    shell_ok("tune bake && cp " FIXTURES "/use_knn.c .");
+    shell_ok("tune bake --only metric=ip && cp " FIXTURES "/use_knn.c .");
     write_file("tuned.c",
                "#include <stdlib.h>\n#define TUNED_IMPLEMENTATION\n#include \"tuned.h\"\n"
                "#include \"tuned.h\"\n");

@@ -77,7 +77,7 @@ Test(knn, a_margin_that_is_a_fifth_too_small_is_caught) {
              "$TUNE_SOURCE/templates/ops/knn/layouts/quantise.c.in > knn/layouts/quantise.c.in");
     g_autoptr(Outcome) outcome =
         shell("tune check --target cpu knn --templates knn --evals 1 --seed 1 "
-              "--shape n=9,dim=9 --params template=screen,isa=scalar");
+              "--shape n=9,dim=9 --params template=screen");
     cr_assert_eq(outcome->status, 1, "%s%s", outcome->out, outcome->err);
     cr_assert(strstr(outcome->err, "expected id") || strstr(outcome->out, "expected id"), "%s%s",
               outcome->out, outcome->err);

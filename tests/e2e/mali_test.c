@@ -85,7 +85,7 @@ Test(mali, a_baked_knn_gives_right_answers) {
     board_create();
     toy_use_mali("g6p0", "");
     shell_ok("tune --target mali-g610 knn --shape n=300,dim=128,queries=16 --evals 1 --db t.db");
-    shell_ok("tune bake knn --db t.db -o tuned.h && "
+    shell_ok("tune bake knn --only metric=ip --db t.db -o tuned.h && "
              "cc -I. \"$TUNE_SOURCE/docs/examples/knn.c\" -o knn -lm -pthread");
     const char *output = shell_ok("TUNED_TARGET=mali-g610 ./knn 256");
     cr_assert(strstr(output, "variant: mali-g610") && strstr(output, "256 of 256"), "%s", output);

@@ -21,10 +21,10 @@ else()
   find_package(Tune REQUIRED)
 endif()
 
-tune_add_library(kernels DB ${RESULTS} OPS knn)
+tune_add_library(kernels DB ${RESULTS} OPS knn ONLY metric=l2)
 add_executable(classify classify.cpp)
 target_compile_features(classify PRIVATE cxx_std_17)
 target_link_libraries(classify PRIVATE kernels)
 
 # The same calls for other languages, as in nearest.lua.
-tune_add_library(shared_kernels DB ${RESULTS} OPS knn SHARED)
+tune_add_library(shared_kernels DB ${RESULTS} OPS knn ONLY metric=l2 SHARED)

@@ -33,7 +33,7 @@ return {
         "n=50000,dim=384,queries=256,k=10,metric=cosine",
         "n=50000,dim=384,queries=1,k=10,metric=cosine",
     },
-    defaults = { simd = "scan", opencl = { "tensor_screen", "screen" } },
+    defaults = { simd = { "screen", "scan" }, opencl = { "tensor_screen", "screen" } },
     probe = { n = 1500, dim = 40, queries = 21, k = 5 },
     edges = {
         { n = 0 },
@@ -54,6 +54,7 @@ return {
         { pattern = SPIKE },
         { pattern = PARALLEL, n = 600, dim = 29, queries = 5, k = 17 },
         { pattern = WORST_ROUNDING, queries = 4 },
+        { pattern = WORST_ROUNDING, n = 600, dim = 97, queries = 2 },
         { pattern = WORST_FIRST, n = 4200, dim = 12, k = 32 },
         { pattern = PERIODIC, n = 17001, dim = 4, queries = 2, k = 16 },
     },

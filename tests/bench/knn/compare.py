@@ -3,6 +3,7 @@
     compare.py tune    --target cpu --budget 30s     tune the table's shapes into --db
     compare.py tuned   --target cpu                  the same shapes, beside the peer
     compare.py untuned --target cpu                  shapes and data that were not tuned
+    compare.py long    --target cpu                  long rows and large k, not tuned
     compare.py hard    --target cpu --against F.db   data that defeats a screen, beside F.db
     compare.py memory  --target cpu                  what a handle and its calls take
 
@@ -170,7 +171,7 @@ def weigh(options: argparse.Namespace, cases: list[Case]) -> None:
 
 
 def main() -> None:
-    sets = {"tune": vectors.TUNED, "tuned": vectors.TUNED}
+    sets = {"tune": vectors.TUNED, "tuned": vectors.TUNED, "long": vectors.LONG}
     sets |= {"untuned": vectors.UNTUNED, "hard": vectors.HARD, "memory": vectors.WEIGHED}
     parser = commands.parser(__doc__)
     parser.add_argument("step", choices=sets)

@@ -49,6 +49,18 @@ UNTUNED = [
     Case(20_000, 384, 256, 10, "ip", "sentences"),
 ]
 
+LONG = [
+    Case(n, dim, queries, k, "ip", data)
+    for n, dim, queries, k in (
+        (250_000, 1024, 33, 100),
+        (30_000, 1536, 8, 5),
+        (50_000, 1536, 256, 500),
+        (100_000, 3072, 1, 500),
+        (100_000, 3072, 256, 100),
+    )
+    for data in ("topics", "unit")
+]
+
 WEIGHED = [
     *(Case(1_000_000, dim, 256, 32) for dim in (64, 65, 81, 128)),
     Case(200_000, 768, 256, 32),
@@ -87,8 +99,20 @@ def with_spike(vectors: Matrix) -> Matrix:
     return vectors
 
 
+def with_topics(vectors: Matrix) -> Matrix:
+    """Like the op's usual data: a common mean, and a topic at each of three scales."""
+    random, (count, dim) = np.random.default_rng(0), vectors.shape
+    vectors += 0.8 * unit_vectors(1, dim)
+    for kinds in (8, 64, 1024):
+        weights = random.uniform(0, 1.56, (count, 1)).astype(np.float32)
+        vectors += weights * unit_vectors(kinds, dim)[random.integers(kinds, size=count)]
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
+
+
 CHANGES: dict[str, Callable[[Matrix], Matrix]] = {
     "unit": lambda vectors: vectors,
+    "topics": with_topics,
     "near-duplicates": lambda vectors: vectors[np.arange(len(vectors)) % 8] + vectors / 4096,
     "duplicates": lambda vectors: vectors[np.arange(len(vectors)) % 37],
     "spike": with_spike,

@@ -6,6 +6,10 @@ return {
     arithmetic = "int8",
     traffic = 0.25,
     needs = { "dot_i8" },
+    -- Without vectors, a product of bytes costs more than one of floats.
+    suits = function(setting)
+        return setting.isa.f32.lanes > 1
+    end,
     specialise = { "metric" },
     params = {
         tile_queries = { 2, 3, 4, 5, 6, 8, 12 },
@@ -22,7 +26,7 @@ return {
     default = function(setting)
         local many = setting.isa.registers > 16
         return { tile_queries = many and 6 or 5, tile_vectors = many and 4 or 2, unroll = 2,
-            block_size = 128, chunk_size = 8192, prefetch = 2048 }
+            block_size = 256, chunk_size = 8192, prefetch = 2048 }
     end,
     layout = function(values)
         local isa = values.isa
