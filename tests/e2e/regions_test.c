@@ -8,7 +8,7 @@
 TestSuite(regions, .init = scratch_enter, .fini = scratch_leave);
 
 /* `./app N...` calls affine at each size, and prints the variants. It records to $RECORD. */
-static void build_affine_app(void) {
+static void build_affine_app(const char *options) {
     write_file("app.c",
                "#define TUNED_IMPLEMENTATION\n#include \"tuned.h\"\n"
                "static float x[1 << 20], y[1 << 20];\n"
@@ -23,7 +23,7 @@ static void build_affine_app(void) {
                "        puts(tuned_last_variant(ctx));\n"
                "    }\n"
                "    tuned_close(ctx);\n}\n");
-    shell_ok("tune bake " WITH_AFFINE " && cc app.c -o app -lm -pthread");
+    shell_ok("tune bake %s && cc app.c -o app -lm -pthread", options);
 }
 
 static void store_shape(Ledger *ledger, int n, int winner) {
@@ -61,7 +61,7 @@ Test(regions, the_header_runs_what_the_tuner_is_told_and_records_its_calls) {
     ledger_close(&ledger);
     cr_assert_str_eq(all, "2233442");
     cr_assert_str_eq(fewer, "2233332");
-    build_affine_app();
+    build_affine_app(WITH_AFFINE);
     cr_assert_str_eq(shell_ok("./app 1 30 500 1000 2000 5000 1000000 | sed s/.*=// | tr -d '\\n'"),
                      all);
 
@@ -76,6 +76,24 @@ Test(regions, the_header_runs_what_the_tuner_is_told_and_records_its_calls) {
         shell_ok("RECORD=many.txt ./app $(seq 2100) >said && grep -c ^affine many.txt"), "2000");
 }
 
+/* The tag 0 gives wrong answers. */
+Test(regions, each_of_a_users_defaults_ships_only_once_it_is_verified) {
+    shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/header/affine\" . && "
+             "sed -i 's/default = 1000/&, range = { 1, 1e6 }/' affine/op.lua");
+    write_file(
+        "affine/simd/loop.lua",
+        "return { params = { tag = { 0, 1, 2, 3 } }, specialise = { 'type' },\n"
+        "suits = function(s) return s.isa.name == 'scalar' end,\n"
+        "default = function(s) return { tag = s.shape.n < 10 and 0 or s.shape.n < 5000 and 1 "
+        "or 2 } end }");
+    shell_ok("tune --target cpu affine --templates affine --shape n=100 --params tag=3 --evals 1");
+    build_affine_app("--templates affine");
+    shell_says("./app 5000", "tag=2 (untuned)");
+    shell_ok("./app 9 4999 >said && ! grep -e tag=0 -e tag=2 said && ! grep -q tag=0 tuned.h");
+    shell_ok("sed -i 's/or 2 }/or 4 }/; s/2, 3 }/2, 3, 4 }/' "
+             "affine/simd/loop.lua && tune bake --templates affine && ! grep -q tag=4 tuned.h");
+}
+
 Test(regions, a_lesser_processor_of_the_same_name_displaces_nothing) {
     ledger_one_winner("cpu", ledger_local_device("simd"), "affine", "", "{'tag': 2}", 1);
     Ledger other = {.facts = ledger_local_device("simd"), .setup.compiler = "another"};
@@ -84,7 +102,7 @@ Test(regions, a_lesser_processor_of_the_same_name_displaces_nothing) {
     ledger_open(&other, "cpu");
     ledger_win(&other, "affine", "", "{'tag': 3}", 0.5);
     ledger_close(&other);
-    build_affine_app();
+    build_affine_app(WITH_AFFINE);
     shell_says("./app 1000", "tag=2");
     shell_ok("grep -q isa=scalar,tag=3 tuned.h");
 }

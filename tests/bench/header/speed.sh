@@ -10,7 +10,8 @@
 #   between        the grid's header against tuning directly (within 15%)
 #   overhead       the cost of dispatch (under 50 ns) and of the thread pool
 #   compile        the declarations (under 0.2 s) and the implementation (under 15 s)
-# The last two use every op in FOLDER/grid.db, so tune more ops into it to include them.
+#   untuned        the processor time of compiling untuned headers, whole and in parts
+# `overhead` and `compile` use every op in FOLDER/grid.db, so tune more into it to include them.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -37,7 +38,17 @@ timed() {
     time "$@"
 }
 
-[[ $# -gt 0 ]] || set -- grid direct build tuned between overhead compile
+# Takes the number of parts, then what to bake.
+compile_untuned() {
+    local parts=$1 part TIMEFORMAT="%U s + %S s  ${*:2}"
+    tune bake --untuned "${@:2}" -o untuned.h >/dev/null
+    for ((part = 0; part < parts; part++)); do
+        time gcc -O2 -DTUNED_IMPLEMENTATION -DTUNED_PARTS="$parts" -DTUNED_PART=$part \
+            -c -xc untuned.h -o untuned.o
+    done
+}
+
+[[ $# -gt 0 ]] || set -- grid direct build tuned between overhead compile untuned
 for step; do
     case $step in
     grid) tune --target "$target" knn "${grid[@]/#/--shape=}" --budget "$budget" --db grid.db ;;
@@ -61,6 +72,13 @@ for step; do
             timed "$compiler" -O2 -c -xc tuned.h -o tuned.o
             timed "$compiler" -O2 -std=c11 -DTUNED_IMPLEMENTATION -c -xc tuned.h -o tuned.o
         done
+        ;;
+    untuned)
+        compile_untuned 1 knn --only metric=l2 --isa avx512vnni
+        compile_untuned 1 --only format=q8_0,q4_0,q4_k,q6_k --isa avx512vnni
+        compile_untuned 1 --only format=q8_0,q4_0,q4_k,q6_k
+        compile_untuned 1
+        compile_untuned 4
         ;;
     *) echo "unknown step $step" >&2 && exit 2 ;;
     esac
