@@ -51,7 +51,7 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
     "target, device, model, op, shape, template, params, time_ms, spread, gflops, gb_per_s,"       \
     " roofline, gain, stale, prepare_ms, write_ms, kernel_ms, read_ms, data, threads, driver,"     \
     " machine, backend, label, flops, bytes, variant, problem_id, variant_id, ranked_ms, "         \
-    "threads_used"
+    "threads_used, weight = 0 AS drawn"
 
 static gboolean add_runners_up(Store *store, json_t *winner, int count, json_t *best,
                                GError **error) {
@@ -85,7 +85,8 @@ json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **er
                  " (SELECT nullif(json_group_object(name,"
                  "  coalesce(m.ranked_ms, m.time_ms) / w.ranked_ms), '{}') FROM label"
                  "  JOIN measurement m USING (problem, variant)"
-                 "  WHERE problem = w.problem_id AND name <> 'default' AND m.time_ms) AS landmarks"
+                 "  WHERE problem = w.problem_id AND name NOT IN ('default', '" QUERY_HELD_OUT "')"
+                 "  AND m.time_ms) AS landmarks"
                  " FROM winners w"
                  " WHERE " FILTER_SQL " ORDER BY target, model, op, flops, shape",
                  FILTER_TYPES, FILTER_VALUES(filter));
@@ -100,6 +101,19 @@ json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **er
             return NULL;
     }
     return json_incref(best);
+}
+
+json_t *query_regrets(Store *store, const StoreFilter *filter, GError **error) {
+    return sql_rows(store, error,
+                    "SELECT target, device, op, count(*) AS shapes, avg(regret) AS mean,"
+                    " max(regret) AS worst, shape AS worst_shape FROM ("
+                    "  SELECT target, model, device, op, shape, (SELECT"
+                    "   max(1.0, coalesce(m.ranked_ms, m.time_ms) / w.ranked_ms) FROM label"
+                    "   JOIN measurement m USING (problem, variant)"
+                    "   WHERE problem = w.problem_id AND name = '" QUERY_HELD_OUT "') AS regret"
+                    "  FROM winners w WHERE NOT stale AND " FILTER_SQL ")"
+                    " WHERE regret GROUP BY target, model, op ORDER BY target, model, op",
+                    FILTER_TYPES, FILTER_VALUES(filter));
 }
 
 gboolean query_failures(Store *store, const StoreFilter *filter, const char *status, gboolean stale,

@@ -13,6 +13,13 @@ gboolean query_check_filter(Store *store, const StoreFilter *filter, GError **er
  * although it did not beat the winner side by side. */
 json_t *query_best(Store *store, const StoreFilter *filter, int top, GError **error);
 
+/* The label of the variant that a header's rule picked for a drawn shape when fitted without it. */
+#define QUERY_HELD_OUT "held-out"
+
+/* That variant's time over the winner's, on the shapes that have one:
+ * [{target, device, op, shapes, mean, worst, worst_shape}]. */
+json_t *query_regrets(Store *store, const StoreFilter *filter, GError **error);
+
 /* The results with this status, or with NULL all that failed: those that are not stale, or with
  * `stale` those too. Rows add their run's `seed` and `run_command`. */
 gboolean query_failures(Store *store, const StoreFilter *filter, const char *status, gboolean stale,

@@ -56,12 +56,14 @@ static StoreId add_problem(Store *store, StoreId run, const StoreProblem *proble
         sql_integer(
             store, error, &id,
             "INSERT INTO problem SELECT key_id(setup, ?1, ?2, ?3, ?4, ?5, ?6), setup,"
-            " ?1, ?2, ?3, ?4, ?5, ?6, coalesce(?7, '{}'), ?8, ?9, coalesce(?10, 1), stamp, 0, ?12"
+            " ?1, ?2, ?3, ?4, ?5, ?6, coalesce(?7, '{}'), ?8, ?9, iif(?13, 0, coalesce(?10, 1)),"
+            " stamp, 0, ?12"
             " FROM run WHERE id = ?11 ON CONFLICT DO UPDATE SET (flops, bytes, weight, stamp) ="
-            " (excluded.flops, excluded.bytes, excluded.weight, excluded.stamp) RETURNING id",
-            "tttsttjdddis", problem->op, problem->signature, problem->shape, problem->data,
+            " (excluded.flops, excluded.bytes, iif(?13, weight, excluded.weight), excluded.stamp)"
+            " RETURNING id",
+            "tttsttjdddisn", problem->op, problem->signature, problem->shape, problem->data,
             problem->cache, problem->residence, problem->fields, problem->flops, problem->bytes,
-            problem->weight, run, problem->choices) &&
+            problem->weight, run, problem->choices, problem->is_drawn) &&
         (id || store_fail(store, error, STORE_ERROR_FAILED, "no such run")) &&
         sql_integer(store, error, &signatures,
                     "SELECT count(DISTINCT signature) FROM problem WHERE op = ? AND choices IS ?",

@@ -95,6 +95,7 @@ typedef struct {
     double bytes;
     double weight;       /* how often the workload makes this call; 0 means 1 */
     const char *choices; /* the shape's alone */
+    gboolean is_drawn;   /* no workload names it, and its weight is stored as 0 */
 } StoreProblem;
 
 /* Notes that `run` works on the problem. The id is the same for every run of that setup. */

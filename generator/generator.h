@@ -52,6 +52,7 @@ typedef struct {
     gboolean prepared;          /* whether some tensor is given at prepare */
     const char *residence; /* where OpenCL timing keeps tensors by default: "host" or "device" */
     const char *cache;     /* "hot", or "cold" when prepared data must not be timed in cache */
+    int other_data; /* where the time depends on the data, the pattern of a second kind; or 0 */
     OpField fields[SHAPE_MAX_FIELDS];
     OpTensor tensors[SHAPE_MAX_TENSORS];
     size_t field_count, tensor_count;
@@ -111,6 +112,29 @@ GPtrArray *generator_shape_edges(Generator *generator, const Shape *shape, GErro
 
 /* One shape (Shape *) for each combination of the op's choices, at its default sizes. */
 GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **error);
+
+/* ---- Ranges: reference counted ---- */
+
+/* The multiples of `step` from `least` to `most`. All are 0 for a field that is no size. */
+typedef struct {
+    gint64 least, most, step;
+} RangeSize;
+
+/* The shapes of one combination of choices whose sizes lie in a box. */
+typedef struct {
+    char *text;
+    Shape *least;
+    RangeSize sizes[SHAPE_MAX_FIELDS];
+    int combinations; /* of choices, in the text that it came from */
+} Range;
+
+Range *range_ref(Range *range);
+void range_unref(Range *range);
+gboolean range_holds(const Range *range, const Shape *shape);
+
+/* Parses "n=1e4..1e7,k=10" into a Range * for each combination of choices. Omitted sizes have the
+ * op's ranges, and omitted choices every value. */
+GPtrArray *generator_ranges(Generator *generator, const Op *op, const char *text, GError **error);
 
 /* ---- Variants: reference counted ---- */
 

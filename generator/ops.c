@@ -62,6 +62,7 @@ const Op *generator_op(Generator *generator, const char *name, GError **error) {
         .prepared = json_is_true(json_object_get(record, "prepared")),
         .residence = member_text(record, "residence"),
         .cache = member_text(record, "cache"),
+        .other_data = (int)json_number_value(json_object_get(record, "other_data")),
         .json.fields = json_object_get(record, "fields"),
         .json.tensors = json_object_get(record, "tensors"),
         .json.scalars = json_object_get(record, "scalars"),

@@ -6,13 +6,14 @@
 #include "tuner/workload/target.h"
 #include "tuner/workload/workload.h"
 
-enum { MAX_SHARDS = 100000 };
+enum { MAX_SHARDS = 100000, DRAWS_WITHOUT_BUDGET = 16 };
 #define MAX_BUDGET (365 * 86400.0)
 
 /* The options as typed. */
 typedef struct {
     char **targets, **shapes, **workloads, **data, **params, **retry;
-    char *budget, *evaluations, *threads, *finals, *shard, *strategy, *seed, *cache, *residence;
+    char *budget, *evaluations, *draws, *threads, *finals, *shard, *strategy, *seed, *cache,
+        *residence;
     gboolean dry_run;
     WorkerOptions worker;
     CliOptions common;
@@ -21,9 +22,9 @@ typedef struct {
 static void request_clear(Request *request) {
     char **lists[] = {request->targets, request->shapes, request->workloads,
                       request->data,    request->params, request->retry};
-    char *texts[] = {request->budget, request->evaluations, request->threads,
-                     request->finals, request->shard,       request->strategy,
-                     request->seed,   request->cache,       request->residence};
+    char *texts[] = {request->budget,    request->evaluations, request->threads, request->finals,
+                     request->shard,     request->strategy,    request->seed,    request->cache,
+                     request->residence, request->draws};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -39,7 +40,7 @@ static gboolean parse_request(const Command *command, int argc, char **argv, Req
         {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->targets,
          "What to tune for; repeats, within one budget (see `tune targets`)", "TARGET"},
         {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->shapes,
-         "A problem to tune; repeats (default: the target's shapes)", "F=V,..."},
+         "A problem, or ranges such as n=1e4..1e7; repeats (default: the op's ranges)", "F=V,..."},
         {"workload", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->workloads,
          "Tune the shapes in a text file or a GGUF model, each in proportion to its use", "FILE"},
         {"data", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->data,
@@ -48,6 +49,8 @@ static gboolean parse_request(const Command *command, int argc, char **argv, Req
          "How long to run, such as 90s or 1h30m (default: until gains stop, or 8h)", "TIME"},
         {"evals", 0, 0, G_OPTION_ARG_STRING, &request->evaluations,
          "Measure at most N new variants of each shape", "N"},
+        {"draws", 0, 0, G_OPTION_ARG_STRING, &request->draws,
+         "Draw at most N new shapes from each op's ranges; 0 tunes the default shapes alone", "N"},
         {"params", 0, 0, G_OPTION_ARG_STRING_ARRAY, &request->params,
          "Search only these values, such as unroll=4:8,isa=avx2; repeats, to add more",
          "P=V:V,..."},
@@ -127,6 +130,21 @@ static gboolean check_word(const char *option, const char *word, const char *all
            cli_usage_error(error, "%s %s: give one of %s", option, word, allowed);
 }
 
+/* A run that only --evals ends is meant to be short. */
+static gboolean is_counted(const Request *request) {
+    return request->evaluations && !request->budget;
+}
+
+static gboolean parse_draws(const Request *request, int *draws, GError **error) {
+    gint64 count = is_counted(request) ? DRAWS_WITHOUT_BUDGET : -1;
+    if (request->draws &&
+        !g_ascii_string_to_signed(request->draws, 10, 0, WORKLOAD_MAX_SHAPES, &count, NULL))
+        return cli_usage_error(error, "--draws %s: give a whole number from 0 to %d",
+                               request->draws, WORKLOAD_MAX_SHAPES);
+    *draws = (int)count;
+    return TRUE;
+}
+
 static gboolean read_options(const Request *request, SessionOptions *options, GError **error) {
     *options = (SessionOptions){.db = request->common.db,
                                 .worker = request->worker,
@@ -140,6 +158,7 @@ static gboolean read_options(const Request *request, SessionOptions *options, GE
     return parse_time("--budget", request->budget, &options->budget, error) &&
            parse_time("--finals", request->finals, &options->finals, error) &&
            cli_count("--evals", request->evaluations, G_MAXINT, &options->evaluations, error) &&
+           parse_draws(request, &options->draws, error) &&
            cli_count("--threads", request->threads, CLI_MAX_THREADS, &options->threads, error) &&
            check_word("--cache", request->cache, "hot, cold", error) &&
            check_word("--residence", request->residence, "host, device", error) &&
@@ -169,14 +188,16 @@ static GPtrArray *read_workload(const Request *request, Generator *generator, co
             return NULL;
     for (char **shape = request->shapes; shape && *shape; shape++)
         if (!g_hash_table_contains(taken, *shape) &&
-            !workload_add_shapes(workload, generator, ops, (char *[]){*shape, NULL}, error))
+            !workload_add_shape_or_range(workload, generator, ops, *shape, error))
             return NULL;
     return g_steal_pointer(&workload);
 }
 
-/* Adds the target's default shapes of each op that has no shape yet. */
+/* Adds the target's default shapes of each op that has no shape yet, and perhaps the op's ranges.
+ */
 static gboolean add_default_shapes(GPtrArray *workload, Generator *generator,
-                                   const Profile *profile, const GPtrArray *ops, GError **error) {
+                                   const Profile *profile, const GPtrArray *ops,
+                                   gboolean with_ranges, GError **error) {
     const char *name;
     json_t *listed;
     /* It may be misspelt, or in a folder that this command was not given. */
@@ -192,6 +213,8 @@ static gboolean add_default_shapes(GPtrArray *workload, Generator *generator,
             return FALSE;
         for (guint at = 0; at < shapes->len; at++)
             workload_add(workload, shapes->pdata[at], 0)->optional = TRUE;
+        if (with_ranges && !workload_add_op_ranges(workload, generator, ops->pdata[i], error))
+            return FALSE;
     }
     return TRUE;
 }
@@ -209,8 +232,8 @@ static gboolean keep_shard(GPtrArray *workloads, const char *text, GError **erro
 }
 
 /* A workload for each target. */
-static GPtrArray *list_work(const Request *request, Generator *generator, GPtrArray *models,
-                            GError **error) {
+static GPtrArray *list_work(const Request *request, int draws, Generator *generator,
+                            GPtrArray *models, GError **error) {
     g_autoptr(GPtrArray) ops = workload_ops(generator, request->common.arguments, error);
     g_autoptr(GPtrArray) asked = ops ? read_workload(request, generator, ops, models, error) : NULL;
     if (!asked)
@@ -218,12 +241,13 @@ static GPtrArray *list_work(const Request *request, Generator *generator, GPtrAr
     g_autoptr(GPtrArray) workloads =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     const gboolean with_defaults = asked->len == 0 || request->common.argument_count > 0;
+    const gboolean with_ranges = request->draws ? draws > 0 : !is_counted(request);
     for (char **name = request->targets; *name; name++) {
         GPtrArray *workload = workload_copy(asked);
         g_ptr_array_add(workloads, workload);
         g_autoptr(Profile) profile = target_profile(generator, *name, error);
-        if (!profile ||
-            (with_defaults && !add_default_shapes(workload, generator, profile, ops, error)))
+        if (!profile || (with_defaults && !add_default_shapes(workload, generator, profile, ops,
+                                                              with_ranges, error)))
             return NULL;
     }
     if (request->shard && !keep_shard(workloads, request->shard, error))
@@ -243,7 +267,7 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     options.models = models;
     g_autoptr(Generator) generator = generator_new(request.common.templates, error);
     g_autoptr(GPtrArray) workloads =
-        generator ? list_work(&request, generator, models, error) : NULL;
+        generator ? list_work(&request, options.draws, generator, models, error) : NULL;
     if (!workloads)
         return FALSE;
 

@@ -3,11 +3,14 @@
 #include "db/row.h"
 
 Best best_read(const json_t *row) {
+    g_auto(GStrv) labels =
+        g_strsplit(row_text(row, "label") ? row_text(row, "label") : "", " ", -1);
     return (Best){.problem = row_integer(row, "problem_id"),
                   .target = row_text(row, "target"),
                   .device = row_text(row, "device"),
                   .rank = row_integer(row, "rank"),
-                  .is_default = g_strcmp0(row_text(row, "label"), "default") == 0,
+                  .is_default = g_strv_contains((const char *const *)labels, "default"),
+                  .is_drawn = row_integer(row, "drawn") != 0,
                   .tie = row_flag(row, "tie"),
                   .unconfirmed = row_flag(row, "unconfirmed"),
                   .stale = row_flag(row, "stale"),
@@ -20,6 +23,7 @@ Best best_read(const json_t *row) {
 static json_t *note_on(const Best *best) {
     g_autoptr(GString) note = g_string_new(NULL);
     g_string_append(note, best->is_default ? ", default" : "");
+    g_string_append(note, best->is_drawn ? ", drawn" : "");
     g_string_append(note, best->tie ? ", tie" : "");
     g_string_append(note, best->unconfirmed ? ", unconfirmed" : "");
     g_string_append(note, best->stale ? ", stale" : "");

@@ -10,7 +10,7 @@ typedef struct {
     StoreId problem;
     const char *target, *device;
     gint64 rank;
-    gboolean is_default, tie, unconfirmed, stale, own_data;
+    gboolean is_default, is_drawn, tie, unconfirmed, stale, own_data;
     gboolean has_work; /* both operations and bytes, so it could have a share of the roofline */
     double roofline;
     json_t *landmarks;

@@ -4,6 +4,7 @@
 #include "tuner/report/best.h"
 #include "tuner/report/effects.h"
 #include "tuner/report/failures.h"
+#include "tuner/session/regret.h"
 
 #include <gio/gio.h>
 
@@ -53,26 +54,31 @@ static void append_cell(GString *html, const Column *column, json_t *row) {
                 column->kind == CELL_PLAIN ? column->key : "number", text);
 }
 
+static void append_table(GString *html, const Column *columns, json_t *rows) {
+    g_string_append(html, "<div class=\"scroll\"><table><thead><tr>");
+    for (const Column *column = columns; column->key; column++)
+        if (column->title)
+            append_html(html, "<th class=\"%s\">%s</th>",
+                        column->kind == CELL_PLAIN ? "" : "number", column->title);
+    g_string_append(html, "</tr></thead><tbody>\n");
+    for (size_t i = 0; i < MIN(json_array_size(rows), MAX_WINNER_ROWS); i++) {
+        g_string_append(html, "<tr>");
+        for (const Column *column = columns; column->key; column++)
+            if (column->title)
+                append_cell(html, column, json_array_get(rows, i));
+        g_string_append(html, "</tr>\n");
+    }
+    g_string_append(html, "</tbody></table></div>");
+}
+
 static char *winners_html(json_t *winners) {
     if (!json_array_size(winners))
         return g_strdup("<p class=\"empty\">No winners yet.</p>");
     g_autofree Column *columns = best_columns(winners);
-    GString *html = g_string_new("<div class=\"scroll\"><table><thead><tr>");
-    for (Column *column = columns; column->key; column++) {
+    for (Column *column = columns; column->key; column++)
         column->title = is_shown(column, winners) ? column->title : NULL;
-        if (column->title)
-            append_html(html, "<th class=\"%s\">%s</th>",
-                        column->kind == CELL_PLAIN ? "" : "number", column->title);
-    }
-    g_string_append(html, "</tr></thead><tbody>\n");
-    for (size_t i = 0; i < MIN(json_array_size(winners), MAX_WINNER_ROWS); i++) {
-        g_string_append(html, "<tr>");
-        for (const Column *column = columns; column->key; column++)
-            if (column->title)
-                append_cell(html, column, json_array_get(winners, i));
-        g_string_append(html, "</tr>\n");
-    }
-    g_string_append(html, "</tbody></table></div>");
+    GString *html = g_string_new(NULL);
+    append_table(html, columns, winners);
     g_autofree char *advice = best_advice(winners);
     append_html(html, "<p class=\"empty\">%zu in all; click one to chart its search. %s</p>",
                 json_array_size(winners), advice ? advice : "");
@@ -80,6 +86,15 @@ static char *winners_html(json_t *winners) {
         append_html(html,
                     "<p class=\"empty\">These are the first %d; tune best lists them all.</p>",
                     MAX_WINNER_ROWS);
+    return g_string_free(html, FALSE);
+}
+
+static char *regrets_html(json_t *regrets) {
+    if (!json_array_size(regrets))
+        return g_strdup("");
+    GString *html = g_string_new("<section class=\"wide\"><h2>Regret on other shapes</h2>");
+    append_table(html, regret_columns, regrets);
+    append_html(html, "<p class=\"empty\">%s</p></section>", regret_meaning);
     return g_string_free(html, FALSE);
 }
 
@@ -195,7 +210,8 @@ char *report_html(Store *store, const StoreFilter *filter, gboolean identifying,
     json_auto_t *counts = runs ? query_counts(store, filter, error) : NULL;
     json_auto_t *failures =
         counts ? hidden(privacy, failure_groups(store, filter, NULL, FALSE, error)) : NULL;
-    char *data = failures ? chart_data(store, filter, privacy, winners, error) : NULL;
+    json_auto_t *regrets = failures ? hidden(privacy, query_regrets(store, filter, error)) : NULL;
+    char *data = regrets ? chart_data(store, filter, privacy, winners, error) : NULL;
     if (!data)
         return NULL;
 
@@ -203,6 +219,7 @@ char *report_html(Store *store, const StoreFilter *filter, gboolean identifying,
     g_hash_table_insert(parts, "data", data);
     g_hash_table_insert(parts, "summary", summary_html(privacy, runs, counts));
     g_hash_table_insert(parts, "winners", winners_html(winners));
+    g_hash_table_insert(parts, "regrets", regrets_html(regrets));
     g_hash_table_insert(parts, "failures", failures_html(failures));
     g_hash_table_insert(parts, "style",
                         g_strdup(resource_text("/tune/tuner/report/assets/report.css")));

@@ -22,6 +22,7 @@ struct Explorer {
     GArray *earlier; /* SearchResult, while the search starts */
     int evaluations, ungenerated;
     double evaluation_seconds;
+    gboolean is_exhausted; /* a search that has been freed had nothing left */
 };
 
 Explorer *explorer_new(const Task *task, Record *record, Races *races) {
@@ -50,12 +51,20 @@ static gboolean is_known(const Explorer *explorer, const Variant *variant) {
 }
 
 static gboolean can_go_on(const Explorer *explorer) {
-    return explorer->task->kind == TASK_SEARCH && evaluations_left(explorer) > 0 &&
+    return task_is_searched(explorer->task) && !explorer->is_exhausted &&
+           evaluations_left(explorer) > 0 &&
            (!explorer->search || search_remaining(explorer->search) > 0);
 }
 
 gboolean explorer_has_started(const Explorer *explorer) {
     return explorer->search != NULL;
+}
+
+void explorer_rest(Explorer *explorer) {
+    explorer->is_exhausted = !can_go_on(explorer);
+    record_rest(explorer->record);
+    g_clear_pointer(&explorer->search, search_free);
+    g_clear_pointer(&explorer->spaces, g_ptr_array_unref);
 }
 
 Outlook explorer_outlook(const Explorer *explorer) {
@@ -148,8 +157,12 @@ gboolean explorer_begin(Explorer *explorer, const GPtrArray *upcoming, GError **
     return record_winner(explorer->record) || races_catch_up(explorer->races, error);
 }
 
+static gboolean wants_landmarks(const Explorer *explorer) {
+    return explorer->task->kind == TASK_SEARCH;
+}
+
 static gboolean has_untimed_landmarks(const Explorer *explorer) {
-    for (guint i = 0; i < explorer->spaces->len; i++) {
+    for (guint i = 0; wants_landmarks(explorer) && i < explorer->spaces->len; i++) {
         const char *label;
         json_t *params;
         json_object_foreach (((Space *)explorer->spaces->pdata[i])->landmarks, label, params)
@@ -166,7 +179,7 @@ static gboolean has_tried_each_template(const Explorer *explorer) {
 /* A landmark is often very slow and only adds a figure, so it waits until each template has had a
  * try, and is left out of a run that has time for few more variants. */
 static gboolean time_landmarks(Explorer *explorer, double limit, GError **error) {
-    for (guint i = 0; i < explorer->spaces->len; i++) {
+    for (guint i = 0; wants_landmarks(explorer) && i < explorer->spaces->len; i++) {
         const Space *space = explorer->spaces->pdata[i];
         const char *label;
         json_t *params;
@@ -314,11 +327,12 @@ gboolean explorer_take_turn(Explorer *explorer, const Turn *turn, GError **error
     while (can_go_on(explorer) && !budget_past(explorer->task->site->shared.budget, turn->limit)) {
         if (!run_batch(explorer, turn, error) || !time_landmarks(explorer, turn->limit, error))
             return FALSE;
-        /* Near the end, the finals are about to do the same. */
+        /* Near the end the finals are about to do the same, and a drawn shape's turn ends so. */
         const gboolean is_ending =
             !can_go_on(explorer) ||
             now(explorer) + races_entry_seconds(explorer->races) > turn->limit;
-        if ((!is_ending || !record_winner(explorer->record)) &&
+        const gboolean is_due = !is_ending && explorer->task->kind == TASK_SEARCH;
+        if ((is_due || !record_winner(explorer->record)) &&
             !races_challenge(explorer->races, turn->spent, error))
             return FALSE;
         if (now(explorer) >= turn->until)

@@ -26,6 +26,9 @@ typedef struct {
 gboolean explorer_take_turn(Explorer *explorer, const Turn *turn, GError **error);
 gboolean explorer_has_started(const Explorer *explorer);
 
+/* Frees the search. The next turn starts another, from all that is known by then. */
+void explorer_rest(Explorer *explorer);
+
 typedef struct {
     gboolean can_go_on;        /* whether variants and evaluations are left */
     gboolean has_stalled;      /* whether the gains have stopped */

@@ -11,6 +11,7 @@ typedef struct {
     WorkerOptions worker;
     double budget;           /* seconds, or 0 */
     int evaluations;         /* new variants for each shape and target, or 0 */
+    int draws;               /* new shapes for each op and target, or -1 for as many as serve */
     int threads;             /* 0 for all */
     double finals;           /* seconds for each shape's finals, or 0 to suit the search */
     char *const *narrow;     /* the text of each --params, or NULL */

@@ -4,16 +4,19 @@
 #include "tuner/session/standings.h"
 #include "tuner/workload/requests.h"
 
-enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3 };
+enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3, MAX_BRIEF_FIELD = 6 };
 
 /* Ratios to the winner's time. */
 #define CLEAR_LEAD 1.05
 #define NEAR 1.25
 #define HOPELESS 20
+#define WORTH_SHIPPING 1.03 /* the tolerance of a header's rule */
+#define OUT_OF_THE_RUNNING 3
 
 #define CHALLENGES_SHARE 0.1 /* of the time spent on a task */
 #define FIRST_CHALLENGE 5.0  /* seconds into a run */
-#define DEAR_ROUND 0.1       /* seconds */
+#define BRIEF_SAMPLING_MS 4.0
+#define DEAR_ROUND 0.1 /* seconds */
 
 struct Races {
     const Task *task;
@@ -166,19 +169,20 @@ gboolean races_finals(Races *races, double seconds, GError **error) {
     return run(races, rivals, 0.9 * seconds, TRUE, error) && race_stragglers(races, until, error);
 }
 
-/* Adds a visitor to `rivals` if it comes near the winner. */
-static gboolean time_visitor(Races *races, Variant *visitor, GPtrArray *rivals, GError **error) {
+/* ---- Other shapes' winners ---- */
+
+/* Times a visitor that is new to the shape. Sets *timed to its candidate if it works. */
+static gboolean time_visitor(Races *races, Variant *visitor, WorkerEffort effort, Candidate **timed,
+                             GError **error) {
     Record *record = races->record;
-    const Candidate *winner = record_winner(record);
-    if (!winner || !isnan(record_time(record, visitor->hash)))
+    *timed = NULL;
+    if (!isnan(record_time(record, visitor->hash)))
         return TRUE;
     /* One that is made for other choices has other text here. */
     g_autoptr(Variant) own =
         task_generate(races->task, visitor->template_name, visitor->params, NULL);
     if (own && !g_str_equal(own->hash, visitor->hash))
         return TRUE;
-    const WorkerEffort effort = {
-        .slow_ms = HOPELESS * record_on_scale(record, winner->time_ms, winner->clock_mhz)};
     g_auto(WorkerResult) result = {0};
     if (!record_attempt(record, visitor, effort, &result, error) ||
         !record_result(record, visitor, &result, 0, FALSE, error))
@@ -188,17 +192,84 @@ static gboolean time_visitor(Races *races, Variant *visitor, GPtrArray *rivals, 
         return TRUE;
     /* Outside this shape's space it may stand in for the winner, but not be it. */
     candidate->eligible &= own != NULL;
-    if (candidate->promise_ms < NEAR * winner->ranked_ms)
-        g_ptr_array_add(rivals, candidate);
+    *timed = candidate;
     return TRUE;
 }
 
 gboolean races_visit(Races *races, const GPtrArray *winners, double seconds, GError **error) {
     const double until = now(races) + seconds;
     g_autoptr(GPtrArray) rivals = g_ptr_array_new();
-    for (guint i = 0; i < winners->len; i++)
-        if (!time_visitor(races, winners->pdata[i], rivals, error))
+    for (guint i = 0; i < winners->len && record_winner(races->record); i++) {
+        const Candidate *winner = record_winner(races->record);
+        const WorkerEffort effort = {
+            .slow_ms =
+                HOPELESS * record_on_scale(races->record, winner->time_ms, winner->clock_mhz)};
+        Candidate *visitor;
+        if (!time_visitor(races, winners->pdata[i], effort, &visitor, error))
             return FALSE;
+        if (visitor && visitor->promise_ms < NEAR * winner->ranked_ms)
+            g_ptr_array_add(rivals, visitor);
+    }
     const double left = until - now(races);
     return rivals->len == 0 || left <= 0 || run(races, rivals, left, FALSE, error);
+}
+
+/* A long call is timed well enough by one sample. */
+static WorkerEffort brief_effort(const Races *races) {
+    const double best_ms = record_tally(races->record).best_ms;
+    return (WorkerEffort){.slow_ms = isfinite(best_ms) ? OUT_OF_THE_RUNNING * best_ms : 0,
+                          .budget_ms = BRIEF_SAMPLING_MS,
+                          .min_samples = best_ms > BRIEF_SAMPLING_MS ? 1 : 3};
+}
+
+/* Races as many of those that promise less than `reach` times the best as `seconds` allow. */
+static gboolean race_briefly(Races *races, double reach, double seconds, GError **error) {
+    const Candidate *winner = record_winner(races->record);
+    const double best_ms = winner ? winner->ranked_ms : record_tally(races->record).best_ms;
+    const double affordable =
+        seconds / (STANDINGS_TRUSTED_ROUNDS + 2) / task_round_seconds(best_ms);
+    const gboolean is_dear = !(affordable >= 2);
+    if (is_dear && !winner)
+        return find_winner(races, error);
+    const guint field = is_dear ? 2 : (guint)MIN(affordable, MAX_BRIEF_FIELD);
+    g_autoptr(GPtrArray) rivals =
+        record_rivals(races->record, best_ms * (is_dear ? 1 / CLEAR_LEAD : reach),
+                      field - (winner != NULL), winner != NULL);
+    return (rivals->len < (winner ? 1u : 2u) || run(races, rivals, seconds / 2, TRUE, error)) &&
+           find_winner(races, error);
+}
+
+gboolean races_cross_time(Races *races, const GPtrArray *visitors, double seconds, GError **error) {
+    g_autoptr(GPtrArray) untimed = g_ptr_array_new();
+    for (guint i = 0; i < visitors->len; i++)
+        if (isnan(record_time(races->record, ((Variant *)visitors->pdata[i])->hash)))
+            g_ptr_array_add(untimed, visitors->pdata[i]);
+    if (!request_compile(races->task->site->worker, untimed, TRUE, error))
+        return FALSE;
+    gboolean has_news = !record_winner(races->record);
+    for (guint i = 0; i < untimed->len; i++) {
+        Candidate *timed;
+        if (!time_visitor(races, untimed->pdata[i], brief_effort(races), &timed, error))
+            return FALSE;
+        has_news |= timed && timed->promise_ms < NEAR * record_tally(races->record).best_ms;
+    }
+    return !has_news || race_briefly(races, NEAR, seconds, error);
+}
+
+gboolean races_settle(Races *races, double seconds, GError **error) {
+    /* One that fails verification makes room for the next. */
+    for (gboolean goes_on = TRUE; goes_on;) {
+        g_autoptr(GPtrArray) rivals = find_leaders(races, WORTH_SHIPPING, 2);
+        if (rivals->len > 0 && !run(races, rivals, seconds, TRUE, error))
+            return FALSE;
+        goes_on = rivals->len > 0 && ((Candidate *)rivals->pdata[0])->failed;
+    }
+    return find_winner(races, error);
+}
+
+gboolean races_time_stand_in(Races *races, Variant *variant, GError **error) {
+    WorkerEffort effort = brief_effort(races);
+    effort.slow_ms = 0;
+    Candidate *timed;
+    return time_visitor(races, variant, effort, &timed, error);
 }

@@ -25,6 +25,16 @@ gboolean races_finals(Races *races, double seconds, GError **error);
  * near for what is left of `seconds`. */
 gboolean races_visit(Races *races, const GPtrArray *winners, double seconds, GError **error);
 
+/* The same in brief, for any variants (Variant *), on a shape that may have no winner yet. The
+ * fastest wins, after a race if that takes no more than `seconds` or it has a winner to beat. */
+gboolean races_cross_time(Races *races, const GPtrArray *visitors, double seconds, GError **error);
+
+/* Ends a brief search. Only a variant that looks worth one more in a header races the winner. */
+gboolean races_settle(Races *races, double seconds, GError **error);
+
+/* Gives a variant a time, however slow it is, unless it has one. It does not race. */
+gboolean races_time_stand_in(Races *races, Variant *variant, GError **error);
+
 /* A variant that has not raced and looks far faster than the winner, or NULL; and its race. */
 const Candidate *races_far_ahead(Races *races);
 gboolean races_catch_up(Races *races, GError **error);

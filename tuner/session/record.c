@@ -5,7 +5,7 @@
 #include "tuner/terminal/table.h"
 #include "tuner/workload/requests.h"
 
-enum { KEPT_CANDIDATES = 32, FAULT_LINES = 8 };
+enum { KEPT_CANDIDATES = 32, RESTING_CANDIDATES = 2, FAULT_LINES = 8 };
 #define WITHIN_REACH 1.25 /* of the best time, which makes a candidate worth racing */
 
 /* A night's results are many, so each keeps only the start of its hash. */
@@ -151,13 +151,12 @@ static gboolean has_hash(void *label G_GNUC_UNUSED, void *hash, void *wanted) {
 }
 
 /* Sorts the candidates, and forgets those that no longer matter. */
-static void prune(Record *record) {
+static void prune(Record *record, int kept) {
     g_ptr_array_sort(record->candidates, most_promising_first);
     int rivals = 0;
     for (guint i = 0; i < record->candidates->len;) {
         const Candidate *candidate = record->candidates->pdata[i];
-        if ((record_can_win(record, candidate) && rivals++ < KEPT_CANDIDATES) ||
-            candidate == record->winner ||
+        if ((record_can_win(record, candidate) && rivals++ < kept) || candidate == record->winner ||
             g_hash_table_find(record->labels, has_hash, candidate->variant->hash))
             i++;
         else
@@ -166,7 +165,7 @@ static void prune(Record *record) {
 }
 
 GPtrArray *record_rivals(Record *record, double below_ms, guint most, gboolean only_unraced) {
-    prune(record);
+    prune(record, KEPT_CANDIDATES);
     GPtrArray *rivals = g_ptr_array_new();
     for (guint i = 0; i < record->candidates->len && rivals->len < most; i++) {
         Candidate *candidate = record->candidates->pdata[i];
@@ -243,7 +242,7 @@ static void take_up(const StoreRow *row, Variant *variant, void *data) {
         record->latest_mhz = candidate->clock_mhz;
         record->is_settled = candidate->eligible = TRUE;
     }
-    prune(record);
+    prune(record, KEPT_CANDIDATES);
 }
 
 static void try_again(Record *record, const StoreRow *row) {
@@ -297,10 +296,11 @@ Record *record_open(const Task *task, Verifier *verifier, double seconds, GError
     recall_scale(record, rows);
     if (rows->len == 0)
         return g_steal_pointer(&record);
-    if (task->kind == TASK_SEARCH && record_winner(record) && record->winner->verified)
+    if (task_is_searched(task) && record_winner(record) && record->winner->verified)
         budget_note_winner(site->shared.budget);
-    progress_log(site->shared.progress, "%s: resuming with %d results, and %d stale", task->title,
-                 record->tally.tried, (int)rows->len - record->tally.tried);
+    if (task->kind != TASK_DRAWN)
+        progress_log(site->shared.progress, "%s: resuming with %d results, and %d stale",
+                     task->title, record->tally.tried, (int)rows->len - record->tally.tried);
     return store_save_stale(site->store, rows, error) ? g_steal_pointer(&record) : NULL;
 }
 
@@ -330,6 +330,11 @@ gboolean record_replay(Record *record, RecordListener *listener, void *data, GEr
     record->listener = listener;
     record->listener_data = data;
     return rows != NULL;
+}
+
+void record_rest(Record *record) {
+    record->listener = NULL;
+    prune(record, RESTING_CANDIDATES);
 }
 
 /* ---- Writing ---- */
@@ -452,7 +457,11 @@ gboolean record_verify(Record *record, Candidate *candidate, GError **error) {
         return TRUE;
     g_auto(WorkerResult) result = {0};
     if (!begin_attempt(record, candidate->variant, error) ||
-        !verifier_check(record->verifier, record->task->shape, candidate->variant, &result, error))
+        !verifier_check(record->verifier, record->task->shape, candidate->variant, &result,
+                        error) ||
+        (result.verdict == VERDICT_OK &&
+         !verifier_check_other_data(record->verifier, record->task, candidate->variant, &result,
+                                    error)))
         return FALSE;
     candidate->verified = result.verdict == VERDICT_OK;
     candidate->failed = !candidate->verified;

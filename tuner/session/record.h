@@ -70,6 +70,9 @@ typedef void RecordListener(const char *template_name, json_t *params, double ra
                             void *data);
 gboolean record_replay(Record *record, RecordListener *listener, void *data, GError **error);
 
+/* Forgets the listener, and the candidates that are not among the very fastest. */
+void record_rest(Record *record);
+
 /* ---- Reading. Candidates live until record_rivals is next called, or as long as they have a label
  * or are the winner ---- */
 

@@ -44,7 +44,10 @@ gboolean session_plan(Session *session, char *const *targets, const GPtrArray *w
 }
 
 gboolean session_print_plan(Session *session, OutputFormat format, GError **error) {
-    return summary_print_plan(session->plan->tasks, format, error);
+    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
+    g_ptr_array_extend(tasks, session->plan->tasks, NULL, NULL);
+    g_ptr_array_extend(tasks, session->plan->ranges, NULL, NULL);
+    return summary_print_plan(tasks, format, error);
 }
 
 static gboolean begin(Session *session, GError **error) {

@@ -2,7 +2,8 @@
  *
  * `plan` makes a task of each shape and target. `schedule` then takes each task through the stages,
  * which keep their state to themselves: `explore` measures new variants, `race` times the best of
- * them side by side, `verify` checks those that may ship, and `record` stores it all. */
+ * them side by side, `verify` checks those that may ship, and `record` stores it all. A `survey`
+ * covers ranges with more tasks, of shapes that it draws. */
 #ifndef TUNER_SESSION_SESSION_H
 #define TUNER_SESSION_SESSION_H
 

@@ -17,6 +17,17 @@ static double use_of(const GPtrArray *jobs, const Job *job, gboolean weighted) {
     return 1.0 / MAX(shapes, 1);
 }
 
+double shares_claim(const GPtrArray *jobs) {
+    double claim = 0;
+    for (guint i = 0; i < jobs->len; i++) {
+        const Job *job = jobs->pdata[i];
+        const double weight = job->task->item->weight;
+        if (job->task->kind == TASK_SEARCH)
+            claim += weight ? weight : use_of(jobs, job, FALSE);
+    }
+    return claim;
+}
+
 /* Each job's part of its target's time. */
 static double *share_out(const GPtrArray *jobs) {
     gboolean weighted = FALSE;

@@ -7,6 +7,10 @@
 /* The job whose search is furthest behind its share, or NULL when none is worth going on with. */
 Job *shares_next_job(const GPtrArray *jobs, const Shared *shared);
 
+/* Their claim on a run that also has ranges: each shape's weight or 1, and 1 for all the default
+ * shapes of an op. */
+double shares_claim(const GPtrArray *jobs);
+
 /* How long its turn is. */
 double shares_turn_seconds(const GPtrArray *jobs, const Shared *shared);
 

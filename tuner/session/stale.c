@@ -38,9 +38,11 @@ gboolean stale_find(const Task *task, const GPtrArray *rows, int least, double s
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     g_ptr_array_extend(sorted, (GPtrArray *)rows, NULL, NULL);
     g_ptr_array_sort(sorted, current_and_fast_first);
+    /* Drawn shapes are many, so there a winner that is current vouches for the slower rows. */
+    gboolean is_trusted = FALSE;
     for (guint i = 0; i < sorted->len; i++) {
         StoreRow *row = sorted->pdata[i];
-        if (task->kind == TASK_EARLIER && !row->champion)
+        if (!row->champion && (task->kind == TASK_EARLIER || is_trusted))
             continue;
         if (!budget_tick(budget, error))
             return FALSE;
@@ -50,6 +52,7 @@ gboolean stale_find(const Task *task, const GPtrArray *rows, int least, double s
             check_row(task, row, current, data);
             group->checked++;
             group->changed |= row->stale;
+            is_trusted |= task->kind == TASK_DRAWN && row->champion && !row->stale;
         } else {
             row->stale |= group->changed;
         }

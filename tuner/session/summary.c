@@ -1,7 +1,9 @@
 #include "tuner/session/summary.h"
 
+#include "db/query.h"
 #include "runtime/machine/json.h"
 #include "tuner/session/projection.h"
+#include "tuner/session/regret.h"
 #include "tuner/terminal/table.h"
 #include "tuner/workload/requests.h"
 
@@ -16,7 +18,7 @@ static char *format_duration(double seconds) {
 static json_t *task_row(const Task *task) {
     return json_pack("{ssssssss}", "target", task->site->setup.target, "device",
                      task->site->setup.device, "op", task->shape->op->name, "shape",
-                     task->shape->text);
+                     workload_item_text(task->item));
 }
 
 gboolean summary_print_plan(const GPtrArray *tasks, OutputFormat format, GError **error) {
@@ -29,7 +31,7 @@ gboolean summary_print_plan(const GPtrArray *tasks, OutputFormat format, GError 
     json_auto_t *rows = json_array();
     for (guint i = 0; i < tasks->len; i++) {
         const Task *task = tasks->pdata[i];
-        if (task->kind != TASK_SEARCH)
+        if (!task_is_searched(task))
             continue;
         g_autoptr(GPtrArray) spaces = task_spaces(task, error);
         if (!spaces)
@@ -205,6 +207,55 @@ static gboolean print_projections(OutputFormat format, json_t *projections, GErr
     return table_print(format, columns, projections, error);
 }
 
+/* The regrets of the ops and targets that have drawn shapes, each of which is also said. */
+static json_t *say_regrets(const Shared *shared, const GPtrArray *jobs, OutputFormat format) {
+    json_t *regrets = json_array();
+    g_autoptr(GPtrArray) seen = g_ptr_array_new();
+    for (guint i = 0; i < jobs->len; i++) {
+        const Task *task = ((Job *)jobs->pdata[i])->task;
+        if (task->kind != TASK_DRAWN ||
+            g_ptr_array_find_with_equal_func(seen, task, (GEqualFunc)task_is_sibling, NULL))
+            continue;
+        g_ptr_array_add(seen, (Task *)task);
+        int shapes = 0;
+        for (guint at = i; at < jobs->len; at++) {
+            const Job *job = jobs->pdata[at];
+            shapes += job->task->kind == TASK_DRAWN && task_is_sibling(task, job->task) &&
+                      job_winner(job);
+        }
+        const char *target = task->site->setup.target, *op = task->shape->op->name;
+        progress_say(shared->progress, "%s %s: winners on %d drawn shape%s", target, op, shapes,
+                     shapes == 1 ? "" : "s");
+        const StoreFilter filter = {(char *[]){(char *)target, NULL}, (char *[]){(char *)op, NULL},
+                                    NULL};
+        json_auto_t *rows = query_regrets(task->site->store, &filter, NULL);
+        size_t index;
+        json_t *row;
+        json_array_foreach (rows, index, row) {
+            if (g_strcmp0(row_text(row, "device"), task->site->setup.device) != 0)
+                continue;
+            json_array_append(regrets, row);
+            (format == FORMAT_TABLE ? progress_log : progress_say)(
+                shared->progress, "%s %s: mean regret %.2fx and worst %.2fx, on %d held out",
+                target, op, row_number(row, "mean"), row_number(row, "worst"),
+                (int)row_integer(row, "shapes"));
+        }
+    }
+    return regrets;
+}
+
+static gboolean print_regrets(Progress *progress, OutputFormat format, json_t *regrets,
+                              gboolean follows_table, GError **error) {
+    if (!json_array_size(regrets))
+        return TRUE;
+    if (format == FORMAT_TABLE && follows_table)
+        putchar('\n');
+    if (format == FORMAT_TABLE && !table_print(format, regret_columns, regrets, error))
+        return FALSE;
+    progress_say(progress, "%s", regret_meaning);
+    return TRUE;
+}
+
 void summary_print(const Shared *shared, const GPtrArray *jobs, OutputFormat format) {
     static const Column first[] = {
         {"target", "target", CELL_PLAIN}, {"device", NULL, CELL_PLAIN},
@@ -228,12 +279,14 @@ void summary_print(const Shared *shared, const GPtrArray *jobs, OutputFormat for
     }
     g_array_append_vals(columns, last, G_N_ELEMENTS(last));
     say_totals(shared, jobs);
+    json_auto_t *regrets = say_regrets(shared, jobs, format);
     json_auto_t *projections = projection_rows(shared, jobs);
     add_projections(shared->progress, projections, rows, columns);
     /* The winners are stored and logged, so a reader that has gone does not undo the run. */
     g_autoptr(GError) error = NULL;
     if (!table_print(format, (Column *)columns->data, rows, &error) ||
-        !print_projections(format, projections, &error))
+        !print_projections(format, projections, &error) ||
+        !print_regrets(shared->progress, format, regrets, json_array_size(rows) > 0, &error))
         progress_say(shared->progress, "warning: %s", error->message);
 }
 
@@ -247,11 +300,14 @@ static gboolean fail_hopeless(const Job *job, GError **error) {
 
 gboolean summary_judge(const Shared *shared, const GPtrArray *jobs, GError **error) {
     int unreached = 0, unsearched = 0;
+    const Job *fruitless = NULL; /* a drawn shape */
     for (guint i = 0; i < jobs->len; i++) {
         const Job *job = jobs->pdata[i];
         const Candidate *winner = job_winner(job);
         const Outlook outlook = job_outlook(job);
         const int tried = job_tally(job).tried;
+        if (job->task->kind == TASK_DRAWN && !winner && (!fruitless || tried > 0))
+            fruitless = job;
         if (job->task->kind != TASK_SEARCH)
             continue;
         if (!winner && (tried > 0 || outlook.evaluations > 0) &&
@@ -266,7 +322,9 @@ gboolean summary_judge(const Shared *shared, const GPtrArray *jobs, GError **err
                          "fast could race the winner; the same command goes on from here",
                          job->task->title, winner->ranked_ms / rival->promise_ms);
     }
-    if (unreached && !budget_has_winner(shared->budget))
+    if (fruitless && job_tally(fruitless).first_fault && !budget_has_winner(shared->budget))
+        return fail_hopeless(fruitless, error);
+    if ((unreached || fruitless) && !budget_has_winner(shared->budget))
         return cli_failure(error, "the time ran out before any variant had won; raise --budget");
     if (unreached)
         progress_say(shared->progress,

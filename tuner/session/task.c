@@ -36,7 +36,7 @@ Task *task_new(Site *site, const WorkItem *item, TaskKind kind, gboolean lists_s
         return NULL;
     task->probe = request_problem(task->probe_shape, options->seed);
 
-    if (kind == TASK_SEARCH && (lists_spaces || options->narrow)) {
+    if (task_is_searched(task) && (lists_spaces || options->narrow)) {
         if (!(task->spaces = task_spaces(task, error)))
             return NULL;
     } else if (kind != TASK_EARLIER) {
@@ -45,6 +45,10 @@ Task *task_new(Site *site, const WorkItem *item, TaskKind kind, gboolean lists_s
             return NULL;
     }
     return g_steal_pointer(&task);
+}
+
+gboolean task_is_searched(const Task *task) {
+    return task->kind == TASK_SEARCH || task->kind == TASK_DRAWN;
 }
 
 gboolean task_is_sibling(const Task *a, const Task *b) {
@@ -105,7 +109,8 @@ StoreProblem task_store_problem(const Task *task) {
                           .flops = shape->flops,
                           .bytes = shape->bytes,
                           .weight = task->item->weight,
-                          .choices = shape->choices};
+                          .choices = shape->choices,
+                          .is_drawn = task->item->range != NULL};
 }
 
 static int round_samples(double expected_ms) {

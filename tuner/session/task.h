@@ -8,7 +8,8 @@
 typedef enum {
     TASK_SEARCH,
     TASK_BASELINE, /* only the processor's default, for dispatch to weigh a GPU against */
-    TASK_EARLIER   /* a shape of an earlier run, on which only the other winners are timed */
+    TASK_EARLIER,  /* a shape of an earlier run, on which only the other winners are timed */
+    TASK_DRAWN     /* a shape from its item's range, of this run or an earlier one */
 } TaskKind;
 
 typedef struct {
@@ -27,6 +28,8 @@ typedef struct {
 Task *task_new(Site *site, const WorkItem *item, TaskKind kind, gboolean lists_spaces,
                GError **error);
 void task_free(Task *task);
+
+gboolean task_is_searched(const Task *task);
 
 /* Whether two tasks have the same op and target. */
 gboolean task_is_sibling(const Task *a, const Task *b);

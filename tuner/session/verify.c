@@ -9,6 +9,11 @@ enum { MAX_CHOICES_AT_ONCE = 256 };
 /* Of a variant's faults, the latest that are tried again. */
 enum { MAX_FAULTS_REPEATED = 4 };
 
+/* On an op's other kind of data: the most that a winner may take of the default's time, and how
+ * often the two are timed before that counts. */
+#define MOST_OVER_DEFAULT 1.5
+enum { OTHER_DATA_ROUNDS = 3 };
+
 /* The key among references for a crash, which none has a part in. */
 #define ANY_REFERENCE ""
 
@@ -21,6 +26,7 @@ struct Verifier {
     GHashTable *checked; /* in this run: a set of a variant's hash followed by a shape */
     GHashTable *seconds; /* double *, by Op: how long its latest verification took */
     GHashTable *reaches; /* how many combinations of choices reach a variant, by its hash */
+    GHashTable *steady;  /* in this run: a set of the hashes that have passed on other data */
 };
 
 static json_t *set_of(json_t *sets, const char *reference) {
@@ -89,6 +95,7 @@ void verifier_free(Verifier *verifier) {
     g_hash_table_unref(verifier->checked);
     g_hash_table_unref(verifier->seconds);
     g_hash_table_unref(verifier->reaches);
+    g_hash_table_unref(verifier->steady);
     g_free(verifier);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verifier, verifier_free)
@@ -101,6 +108,7 @@ Verifier *verifier_new(Site *site, GError **error) {
                            json_object(),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                            g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return verifier_reload(verifier, error) ? g_steal_pointer(&verifier) : NULL;
 }
@@ -201,6 +209,45 @@ gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *v
             result->verdict = VERDICT_OK;
     }
     return calls != NULL;
+}
+
+gboolean verifier_check_other_data(Verifier *verifier, const Task *task, const Variant *variant,
+                                   WorkerResult *result, GError **error) {
+    WorkerProblem problem = task->problem;
+    problem.pattern = task->shape->op->other_data;
+    if (!problem.pattern || task->item->data_hash ||
+        (task->kind == TASK_DRAWN && g_hash_table_contains(verifier->steady, variant->hash)))
+        return TRUE;
+    g_autoptr(Variant) fallback = task_generate(task, NULL, NULL, error);
+    if (!fallback || g_str_equal(fallback->hash, variant->hash))
+        return fallback != NULL;
+    const WorkerEffort effort = {.budget_ms = 5, .min_samples = 1};
+    double least_ratio = INFINITY;
+    for (int round = 0; round < OTHER_DATA_ROUNDS && least_ratio > MOST_OVER_DEFAULT; round++) {
+        g_auto(WorkerResult) own = {0}, usual = {0};
+        if (!site_measure(task->site, &problem, fallback, &effort, &usual, error) ||
+            !site_measure(task->site, &problem, variant, &effort, &own, error))
+            return FALSE;
+        if (usual.verdict != VERDICT_OK)
+            return TRUE;
+        if (own.verdict != VERDICT_OK) {
+            worker_result_clear(result);
+            *result = own;
+            own.log = NULL;
+            return TRUE;
+        }
+        least_ratio = MIN(least_ratio, own.time_ms / usual.time_ms);
+    }
+    if (least_ratio <= MOST_OVER_DEFAULT) {
+        g_hash_table_add(verifier->steady, g_strdup(variant->hash));
+        return TRUE;
+    }
+    worker_result_clear(result);
+    *result = (WorkerResult){
+        .verdict = VERDICT_SLOW,
+        .log = g_strdup_printf("%.1f times the default's time on the op's other kind of data",
+                               least_ratio)};
+    return TRUE;
 }
 
 static void warn(const Verifier *verifier, const Shape *shape, const Variant *variant,

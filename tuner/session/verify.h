@@ -3,7 +3,7 @@
 #ifndef TUNER_SESSION_VERIFY_H
 #define TUNER_SESSION_VERIFY_H
 
-#include "tuner/session/site.h"
+#include "tuner/session/task.h"
 
 /* What one site has found out, in this run and earlier ones, under today's references. */
 typedef struct Verifier Verifier;
@@ -24,6 +24,12 @@ gboolean verifier_has_passed(const Verifier *verifier, const Shape *shape, const
  * With a prepared op, it must pass every other call on the handle too. */
 gboolean verifier_check(Verifier *verifier, const Shape *shape, const Variant *variant,
                         WorkerResult *result, GError **error);
+
+/* Where an op's time depends on the data, times a variant and the default on the op's other kind.
+ * A variant that takes much longer there gets the verdict `slow`; else `result` stays as it is. On
+ * drawn shapes, which are many, a variant that has passed once is not timed again. */
+gboolean verifier_check_other_data(Verifier *verifier, const Task *task, const Variant *variant,
+                                   WorkerResult *result, GError **error);
 
 /* Verifies the winner of a shape for every other choice that a header could send it. It is kept
  * from those that it fails, with a warning. If it `is_new` to the shape, choices that it passed

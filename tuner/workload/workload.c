@@ -10,6 +10,7 @@ enum { MAX_FILE_BYTES = 16 << 20, MAX_LINE_BYTES = 4096 };
 static void item_clear(void *data) {
     WorkItem *item = data;
     shape_unref(item->shape);
+    g_clear_pointer(&item->range, range_unref);
     g_free(item->data_hash);
     for (int i = 0; i < WORKER_MAX_TENSORS; i++)
         g_bytes_unref(item->data[i]);
@@ -37,24 +38,74 @@ gboolean workload_has_op(const GPtrArray *workload, const Op *op) {
     return FALSE;
 }
 
-static int compare_shapes(const Shape *a, const Shape *b) {
-    return a->op == b->op ? strcmp(a->text, b->text) : strcmp(a->op->name, b->op->name);
+const char *workload_item_text(const WorkItem *item) {
+    return item->range ? item->range->text : item->shape->text;
 }
 
-WorkItem *workload_add(GPtrArray *workload, Shape *shape, double weight) {
+static int compare_items(const WorkItem *a, const WorkItem *b) {
+    return a->shape->op == b->shape->op ? strcmp(workload_item_text(a), workload_item_text(b))
+                                        : strcmp(a->shape->op->name, b->shape->op->name);
+}
+
+static WorkItem *add_item(GPtrArray *workload, Shape *shape, Range *range, double weight) {
+    WorkItem wanted = {.shape = shape, .range = range, .weight = weight};
     for (guint i = 0; i < workload->len; i++) {
         WorkItem *item = workload->pdata[i];
-        if (compare_shapes(item->shape, shape) == 0) {
+        if (compare_items(item, &wanted) == 0) {
             /* A shape named twice is called twice. */
             item->weight = (item->weight ? item->weight : 1) + (weight ? weight : 1);
             return item;
         }
     }
-    WorkItem *item = g_rc_box_new0(WorkItem);
-    item->shape = shape_ref(shape);
-    item->weight = weight;
+    WorkItem *item = g_rc_box_dup(sizeof wanted, &wanted);
+    shape_ref(shape);
+    if (range)
+        range_ref(range);
     g_ptr_array_add(workload, item);
     return item;
+}
+
+WorkItem *workload_add(GPtrArray *workload, Shape *shape, double weight) {
+    return add_item(workload, shape, NULL, weight);
+}
+
+/* A range of one shape, such as n=8..8, is that shape. */
+static WorkItem *add_range(GPtrArray *workload, Range *range, double weight) {
+    const gboolean is_one = g_str_equal(range->text, range->least->text);
+    return add_item(workload, range->least, is_one ? NULL : range, weight);
+}
+
+gboolean workload_add_op_ranges(GPtrArray *workload, Generator *generator, const Op *op,
+                                GError **error) {
+    gboolean has_ranges = FALSE;
+    for (size_t i = 0; i < op->field_count; i++)
+        has_ranges |= op->fields[i].most > op->fields[i].least;
+    if (!has_ranges)
+        return TRUE;
+    g_autoptr(GPtrArray) ranges = generator_ranges(generator, op, NULL, error);
+    for (guint i = 0; ranges && i < ranges->len; i++)
+        add_range(workload, ranges->pdata[i], 0)->optional = TRUE;
+    return ranges != NULL;
+}
+
+typedef gboolean Adder(GPtrArray *workload, Generator *generator, const Op *op, const char *text,
+                       double weight, GError **error);
+
+static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *op, const char *text,
+                          double weight, GError **error) {
+    g_autoptr(Shape) shape = generator_shape(generator, op, text, error);
+    return shape && workload_add(workload, shape, weight);
+}
+
+static gboolean add_either(GPtrArray *workload, Generator *generator, const Op *op,
+                           const char *text, double weight, GError **error) {
+    if (!strstr(text, ".."))
+        return add_shape(workload, generator, op, text, weight, error);
+    g_autoptr(GPtrArray) ranges = generator_ranges(generator, op, text, error);
+    /* A target may lack some of the choices, such as f64. */
+    for (guint i = 0; ranges && i < ranges->len; i++)
+        add_range(workload, ranges->pdata[i], weight)->optional = ranges->len > 1;
+    return ranges != NULL;
 }
 
 GPtrArray *workload_ops(Generator *generator, char *const *names, GError **error) {
@@ -71,29 +122,36 @@ GPtrArray *workload_ops(Generator *generator, char *const *names, GError **error
     return g_steal_pointer(&ops);
 }
 
+static gboolean add_for_ops(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
+                            Adder *add, const char *text, GError **error) {
+    g_autoptr(GString) refusals = g_string_new(NULL);
+    gboolean taken = FALSE;
+    for (guint i = 0; i < ops->len; i++) {
+        const Op *op = ops->pdata[i];
+        g_autoptr(GError) refusal = NULL;
+        if (add(workload, generator, op, text, 0, &refusal)) {
+            taken = TRUE;
+        } else if (ops->len == 1 || refusal->domain != G_OPTION_ERROR) {
+            g_propagate_error(error, g_steal_pointer(&refusal));
+            return FALSE;
+        } else {
+            g_string_append_printf(refusals, "\n  %s: %s", op->name, refusal->message);
+        }
+    }
+    return taken || cli_usage_error(error, "the shape '%s' suits no op:%s", text, refusals->str);
+}
+
 gboolean workload_add_shapes(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
                              char *const *shapes, GError **error) {
-    for (; shapes && *shapes; shapes++) {
-        g_autoptr(GString) refusals = g_string_new(NULL);
-        gboolean taken = FALSE;
-        for (guint i = 0; i < ops->len; i++) {
-            const Op *op = ops->pdata[i];
-            g_autoptr(GError) refusal = NULL;
-            g_autoptr(Shape) shape = generator_shape(generator, op, *shapes, &refusal);
-            if (shape) {
-                workload_add(workload, shape, 0);
-                taken = TRUE;
-            } else if (ops->len == 1 || refusal->domain != G_OPTION_ERROR) {
-                g_propagate_error(error, g_steal_pointer(&refusal));
-                return FALSE;
-            } else {
-                g_string_append_printf(refusals, "\n  %s: %s", op->name, refusal->message);
-            }
-        }
-        if (!taken)
-            return cli_usage_error(error, "the shape '%s' suits no op:%s", *shapes, refusals->str);
-    }
+    for (; shapes && *shapes; shapes++)
+        if (!add_for_ops(workload, generator, ops, add_shape, *shapes, error))
+            return FALSE;
     return TRUE;
+}
+
+gboolean workload_add_shape_or_range(GPtrArray *workload, Generator *generator,
+                                     const GPtrArray *ops, const char *text, GError **error) {
+    return add_for_ops(workload, generator, ops, add_either, text, error);
 }
 
 /* ---- Plain text: lines of OP [FIELD=VALUE,...] [weight=CALLS] [# comment] ---- */
@@ -126,11 +184,11 @@ static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrAr
             g_string_append_printf(fields, "%s%s", fields->len ? "," : "", *word);
         }
     }
-    g_autoptr(Shape) shape = generator_shape(generator, op, fields->str, error);
-    if (!shape)
+    const gboolean is_wanted = g_ptr_array_find((GPtrArray *)ops, op, NULL);
+    g_autoptr(GPtrArray) ignored = workload_new();
+    if (!add_either(is_wanted ? workload : ignored, generator, op, fields->str, weight, error))
         return FALSE;
-    if (g_ptr_array_find((GPtrArray *)ops, op, NULL))
-        *added = workload_add(workload, shape, weight) != NULL;
+    *added |= is_wanted;
     return workload->len <= WORKLOAD_MAX_SHAPES ||
            cli_usage_error(error, "a workload may have %d different shapes", WORKLOAD_MAX_SHAPES);
 }
@@ -185,12 +243,11 @@ static int compare_heaviest_first(const void *left, const void *right) {
     const WorkItem *a = *(WorkItem *const *)left, *b = *(WorkItem *const *)right;
     const double work_a = (a->weight ? a->weight : 1) * (a->shape->flops + a->shape->bytes);
     const double work_b = (b->weight ? b->weight : 1) * (b->shape->flops + b->shape->bytes);
-    return work_a != work_b ? (work_a < work_b) - (work_a > work_b)
-                            : compare_shapes(a->shape, b->shape);
+    return work_a != work_b ? (work_a < work_b) - (work_a > work_b) : compare_items(a, b);
 }
 
 static char *item_key(const WorkItem *item) {
-    return g_strconcat(item->shape->op->name, " ", item->shape->text, NULL);
+    return g_strconcat(item->shape->op->name, " ", workload_item_text(item), NULL);
 }
 
 void workload_shard(GPtrArray *workloads, guint index, guint count) {

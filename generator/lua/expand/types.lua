@@ -62,6 +62,7 @@
 ---@field defaults? table<Backend, string|string[]> the first that suits is the untuned template
 ---@field residence? "host"|"device"
 ---@field cache? "hot"|"cold"
+---@field other_data? integer a `pattern` on which a winner must not be much slower than the default
 ---@field stem? string names its header functions in place of the folder's name
 ---@field gguf? fun(type: string, rows: integer, cols: integer, tokens: integer?): string? its shape
 ---@field declarations? string more text for the header

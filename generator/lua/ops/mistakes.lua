@@ -12,9 +12,9 @@ local LIMITS = { fields = 8, tensors = 8, scalars = 4 }
 local MEMBER_KEYS = { fields = "argument choices default from max min multiple name prepare range",
     tensors = "dims flat in_place name read_if role type", scalars = "default name" }
 local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }
-local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf probe ranges
-    reference reference_arguments requires residence scalars shapes stem summary templates tensors
-    tolerance]]
+local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf other_data
+    probe ranges reference reference_arguments requires residence scalars shapes stem summary
+    templates tensors tolerance]]
 local PARAMETERS = { "ctx", "handle", "hints" }
 local IDENTIFIER = "^[%a][%w_]*$"
 
@@ -22,7 +22,7 @@ local COMPUTED = "table or function"
 local OP_KINDS = { summary = "string", fields = "table", tensors = "table", scalars = "table",
     probe = "table", flops = "function", bytes = "function", ranges = "table", edges = COMPUTED,
     defaults = "table", gguf = "function", stem = "string", declarations = "string",
-    definitions = "string" }
+    definitions = "string", other_data = "number" }
 local MEMBER_KINDS = { choices = "table", min = "number", max = "number", from = "string",
     in_place = "table", range = "table" }
 local TEMPLATE_KINDS = { params = COMPUTED, default = COMPUTED, starts = COMPUTED,

@@ -165,6 +165,7 @@ end)
 ---@field prepared boolean
 ---@field residence "host"|"device"
 ---@field cache "hot"|"cold"
+---@field other_data? integer
 ---@field fields Field[]
 ---@field tensors Tensor[]
 ---@field scalars Scalar[]
@@ -183,6 +184,7 @@ function ops.describe(name)
         prepared = op.prepared,
         residence = op.residence or "host",
         cache = op.cache or "hot",
+        other_data = op.other_data,
         fields = op.fields,
         tensors = op.tensors,
         scalars = op.scalars,

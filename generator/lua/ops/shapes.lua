@@ -70,7 +70,9 @@ local function parse_size(field, text)
     local size = base and tonumber(base) ^ tonumber(exponent)
         or (digits:match("^[-+]?%d+$") or digits:match("^[%d.]+[eE]%+?%d+$")) and tonumber(digits)
     local min, max = math.max(field.min or 1, 1), field.max or contract.MAX_SIZE
-    if not size or size ~= math.floor(size) then
+    if text:find("..", 1, true) then
+        util.usage("%s=%s: give one size here, not a range", field.name, text)
+    elseif not size or size ~= math.floor(size) then
         util.usage("%s=%s: not a whole number", field.name, text)
     elseif size < min then
         util.usage("%s=%s: %s must be at least %d", field.name, text, field.name, min)
@@ -166,6 +168,66 @@ function shapes.choices(name, sizes, fixed)
     end
     return util.map(combinations, function(combination)
         return shapes.complete(op, combination)
+    end)
+end
+
+---@class Extent the values of one size
+---@field least integer
+---@field most integer
+---@field step integer
+
+---The shapes of one combination of choices whose sizes lie in a box.
+---@class Range
+---@field text string
+---@field least Shape
+---@field sizes (Extent|false)[] for each field
+
+---Reads 1e4..1e7 or one size. An end that is left out is the op's own.
+---@param field Field
+---@param text string
+---@return Extent
+local function parse_extent(field, text)
+    local first, last = text:match("^(.-)%s*%.%.%s*(.*)$")
+    local step = field.multiple or 1
+    if not first then
+        local size = parse_size(field, text)
+        return { least = size, most = size, step = step }
+    end
+    local any = util.merge(field, { multiple = 1 })
+    local least = first == "" and math.max(field.range[1], 1) or parse_size(any, first)
+    local most = last == "" and math.max(field.range[2], 1) or parse_size(any, last)
+    least, most = util.round_up(least, step), most // step * step
+    if least > most then
+        util.usage("%s=%s: the range has no %s; give the least first", field.name, text,
+            step > 1 and "multiple of " .. step or "size")
+    end
+    return { least = least, most = most, step = step }
+end
+
+---Reads "n=1e4..1e7,k=10". A size that is left out has the op's range, and a choice every value.
+---@param name string of the op
+---@param text string?
+---@return Range[] ranges one for each combination of choices
+function shapes.ranges(name, text)
+    local op, written = ops.get(name), util.parse_assignments(text, "shape")
+    local corner, spelled, fixed = util.merge(written), {}, {}
+    local sizes = {}
+    for index, field in ipairs(op.fields) do
+        local extent = not field.choices and parse_extent(field, written[field.name] or "..")
+        sizes[index] = extent
+        if extent then
+            corner[field.name] = extent.least
+            spelled[field.name] = extent.most > extent.least
+                and extent.least .. ".." .. extent.most or nil
+        end
+    end
+    local least = shapes.parse(name, util.assignments(corner)).fields
+    for key in pairs(written) do
+        fixed[key] = least[key]
+    end
+    return util.map(shapes.choices(name, least, fixed), function(shape)
+        return { least = shape, sizes = sizes,
+            text = util.assignments(util.merge(shape.fields, spelled), util.names(op.fields)) }
     end)
 end
 

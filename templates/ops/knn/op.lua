@@ -34,6 +34,7 @@ return {
         "n=50000,dim=384,queries=1,k=10,metric=cosine",
     },
     defaults = { simd = { "screen", "scan" }, opencl = { "tensor_screen", "screen" } },
+    other_data = UNIT,
     probe = { n = 1500, dim = 40, queries = 21, k = 5 },
     edges = {
         { n = 0 },
