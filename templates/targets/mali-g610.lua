@@ -83,7 +83,8 @@ return {
         geam = { { params = { block_size = 128, block_cols = 4, group_batch = 4 } } },
         reduce = { { params = { block_size = 128, unroll = 4, elements_per_item = 128 } } },
         knn = {
-            { template = "screen", params = { tile_rows = 4, tile_queries = 4, group_batch = 4 } },
+            { template = "screen", params = { tile_rows = 4, tile_queries = 4, planes = 1,
+                group_rows = 4, group_batch = 4 } },
             { template = "screen", params = { tile_rows = 4, tile_queries = 1, registers = 32 } },
             { template = "screen", params = { block_size = 128, group_rows = 2, spread = 1 } },
             { template = "tile", params = { tile_rows = 4, tile_queries = 4 } },

@@ -43,6 +43,7 @@ return {
         { n = 64, dim = 32, queries = 16, k = 64, pattern = SMALL_INTEGERS },
         { n = 1031, dim = 17, queries = 67, k = 1, pattern = UNIT },
         { n = 1100, dim = 5, queries = 3, k = 1024 },
+        { n = 300, dim = 5, queries = 230, k = 12 },
         { n = 700, dim = 261, queries = 1, k = 3 },
         { n = 9001, dim = 8, queries = 13, k = 67, pattern = SCALES },
         { n = 900, dim = 6, queries = 290, k = 2, pattern = SMALL_INTEGERS },
