@@ -1,7 +1,7 @@
 # A ggml back end for quantised matrix products, written by `tune bake --format ggml`.
 #
 #   cmake -S . -B build -DGGML_SOURCE_DIR=llama.cpp/ggml && cmake --build build --parallel
-#   GGML_BACKEND_PATH=build/libggml-tuned.so llama-cli -m model.gguf
+#   GGML_BACKEND_PATH=build/libggml-tuned.so llama-cli -m model.gguf -ot '^$=Tuned'
 cmake_minimum_required(VERSION 3.14)
 project(ggml-tuned LANGUAGES C)
 
@@ -35,7 +35,8 @@ foreach(level MAJOR MINOR PATCH)
 endforeach()
 
 find_package(Threads REQUIRED)
-add_library(ggml-tuned MODULE backend.c buffer.c matrix.c memory.c products.c team.c weights.c)
+add_library(ggml-tuned MODULE backend.c buffer.c matrix.c memory.c products.c routes.c team.c
+            weights.c)
 
 # matrix.c is the header's first part.
 math(EXPR last "${TUNED_PARTS} - 1")

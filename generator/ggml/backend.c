@@ -20,8 +20,7 @@ static const char *backend_name(ggml_backend_t backend) {
 }
 
 static void backend_free(ggml_backend_t backend) {
-    workspace_clear(backend->context);
-    free(backend->context);
+    workspace_free(backend->context);
     free(backend);
 }
 
@@ -30,7 +29,7 @@ static enum ggml_status backend_compute(ggml_backend_t backend, struct ggml_cgra
 }
 
 static void backend_set_threads(ggml_backend_t backend, int threads) {
-    runner_set_threads(((Workspace *)backend->context)->runner, threads);
+    workspace_set_threads(backend->context, threads);
 }
 
 static ggml_backend_t backend_new(ggml_backend_dev_t owner, const char *parameters) {
@@ -38,10 +37,9 @@ static ggml_backend_t backend_new(ggml_backend_dev_t owner, const char *paramete
     static ggml_guid guid = {0x6b, 0x1d, 0x93, 0xe4, 0x27, 0x58, 0x4c, 0x0f,
                              0xa6, 0x3e, 0x71, 0xc2, 0x09, 0xbd, 0x85, 0xf0};
     ggml_backend_t backend = malloc(sizeof *backend);
-    Workspace *workspace = calloc(1, sizeof *workspace);
-    if (!backend || !workspace || !(workspace->runner = runner_new())) {
+    Workspace *workspace = backend ? workspace_new(GGML_DEFAULT_N_THREADS) : NULL;
+    if (!workspace) {
         free(backend);
-        free(workspace);
         return NULL;
     }
     *backend = (struct ggml_backend){
@@ -134,7 +132,7 @@ static bool is_same_ggml(void) {
 static void start(void) {
     if (!is_same_ggml() || !matrix_start())
         return;
-    LOG_INFO("taking the products of weights in %d formats\n", weights_start());
+    LOG_INFO("it has kernels for %d of ggml's types\n", weights_start());
     buffer_type = buffer_start(&device);
     device = (struct ggml_backend_device){.iface = {.get_name = device_name,
                                                     .get_description = device_description,

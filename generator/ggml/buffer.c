@@ -7,12 +7,12 @@
 #include "log.h"
 #include "memory.h"
 
-enum { ALIGNMENT = 64, RELEASE_BYTES = 4 << 20 };
+enum { ALIGNMENT = 64 };
 
 typedef struct {
     void *base;
     Weight *weights;
-    size_t bytes_written; /* to weights */
+    bool has_loaded; /* any weight */
 } Storage;
 
 static struct ggml_backend_buffer_type plain_type, packed_type;
@@ -56,15 +56,13 @@ static void set_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor,
         memcpy((char *)tensor->data + offset, data, size);
         return;
     }
-    /* llama.cpp maps the whole model and keeps it so, which would hold each weight twice. */
-    size_t *written = &((Storage *)buffer->context)->bytes_written;
-    const size_t before = __atomic_fetch_add(written, size, __ATOMIC_RELAXED);
-    if (before == 0)
-        memory_release_file(data);
+    /* llama.cpp brings all of a mapped model in and keeps it, which would hold each weight twice.
+     * What lies between the weights must stay, or reading it would bring its neighbours back. */
+    if (!__atomic_exchange_n(&((Storage *)buffer->context)->has_loaded, true, __ATOMIC_RELAXED))
+        memory_release_file(data, size);
     if (!weight_write(weight, data, tensor->view_offs + offset, size))
         GGML_ABORT("ggml-tuned cannot write part of %s", tensor->name);
-    if ((before + size) / RELEASE_BYTES > before / RELEASE_BYTES)
-        memory_release_file(data);
+    memory_release_part_of_file(data, size);
 }
 
 static void get_tensor(ggml_backend_buffer_t buffer, const struct ggml_tensor *tensor, void *data,

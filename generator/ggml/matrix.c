@@ -45,6 +45,15 @@ static const tuned_variant *choose(tuned_ctx *ctx, const MatrixShape *matrix, in
     return variant == TUNED_NONE ? NULL : &catalog->variants[variant];
 }
 
+static void name_device(void) {
+    static bool has_named;
+    if (__atomic_exchange_n(&has_named, true, __ATOMIC_RELAXED))
+        return;
+    char name[TUNED_TEXT_SIZE] = "";
+    tuned_cl_device_text(&placer->cl->api, placer->cl->device, TUNED_CL_DEVICE_NAME, name);
+    LOG_INFO("keeping weights on %s\n", name);
+}
+
 /* The device and the processor read different layouts. So unless the user allows a copy for each,
  * a matrix goes to the device only if that is the faster place for every batch. */
 static unsigned batches_for_device(const MatrixShape *shape) {
@@ -54,8 +63,12 @@ static unsigned batches_for_device(const MatrixShape *shape) {
         const tuned_variant *variant = choose(placer, shape, (int64_t)1 << k);
         batches |= (unsigned)(variant && variant->place == TUNED_DEVICE) << k;
     }
-    if (batches == 0 || batches == ALL_BATCHES || allows_two_copies)
+    if (batches == 0)
+        return 0;
+    if (batches == ALL_BATCHES || allows_two_copies) {
+        name_device();
         return batches;
+    }
     if (!__atomic_exchange_n(&has_advised, true, __ATOMIC_RELAXED))
         LOG_WARNING("the OpenCL device measured faster for some batch sizes. To use it for those, "
                     "at twice the memory, set GGML_TUNED_COPIES=2\n");
@@ -159,11 +172,11 @@ struct Runner {
     int threads;
 };
 
-Runner *runner_new(void) {
+Runner *runner_new(int threads) {
     Runner *runner = malloc(sizeof *runner);
     if (!runner)
         return NULL;
-    runner->threads = GGML_DEFAULT_N_THREADS;
+    runner->threads = threads;
     const tuned_options options = {
         .target = host_target, .threads = runner->threads, .pool = team_pool(&runner->threads)};
     if (succeeded(tuned_open(&runner->ctx, &options), NULL))
@@ -178,10 +191,13 @@ void runner_free(Runner *runner) {
 }
 
 void runner_set_threads(Runner *runner, int threads) {
-    threads = (int)tuned_max(1, tuned_min(threads, TUNED_MAX_THREADS));
     if (threads != runner->threads)
         tuned_stop_pool(runner->ctx);
     runner->threads = runner->ctx->threads = threads;
+}
+
+int runner_threads(const Runner *runner) {
+    return runner->threads;
 }
 
 void runner_share_roundings(Runner *runner, bool shares) {

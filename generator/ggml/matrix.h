@@ -32,9 +32,10 @@ void matrix_clear(Matrix *matrix);
 /* Threads and working memory. Each may multiply by the same matrix at the same time. */
 typedef struct Runner Runner;
 
-Runner *runner_new(void);
+Runner *runner_new(int threads);
 void runner_free(Runner *runner);
 void runner_set_threads(Runner *runner, int threads);
+int runner_threads(const Runner *runner);
 
 /* While `shares` is set, products of the same `x` round it only once, so it must not change.
  * Each call forgets the roundings so far. */
@@ -43,7 +44,7 @@ void runner_share_roundings(Runner *runner, bool shares);
 bool runner_multiply(Runner *runner, const Matrix *matrix, const tuned_tensor *x,
                      const tuned_tensor *y);
 
-/* Runs tasks 0 to count - 1, on as many threads as there are. */
+/* Runs tasks 0 to count - 1, on as many threads as there are. `thread` tells those apart. */
 void runner_parallel(Runner *runner, int64_t count,
                      void (*task)(void *job, int64_t task, int thread), void *job);
 

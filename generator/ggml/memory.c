@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,17 +33,40 @@ void memory_discard(void *start, size_t bytes) {
         madvise((void *)first, end - first, MADV_DONTNEED);
 }
 
-void memory_release_file(const void *address) {
+typedef struct {
+    uintptr_t start, end;
+} Mapping;
+
+/* Whether the bytes lie in a file's mapping that is shared and read-only, so that nothing is lost
+ * with its pages. */
+static bool find_file(Mapping *mapping, const void *start, size_t bytes) {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
-        return;
-    uintptr_t start, end;
-    char access[5];
-    while (fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %4s%*[^\n]", &start, &end, access) == 3 &&
-           start <= (uintptr_t)address)
-        if ((uintptr_t)address < end && strcmp(access, "r--s") == 0)
-            madvise((void *)start, end - start, MADV_DONTNEED);
+        return false;
+    char access[5] = "";
+    *mapping = (Mapping){0};
+    while (mapping->end <= (uintptr_t)start &&
+           fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %4s%*[^\n]", &mapping->start, &mapping->end,
+                  access) == 3) {
+    }
     fclose(maps);
+    return mapping->start <= (uintptr_t)start && (uintptr_t)start + bytes <= mapping->end &&
+           strcmp(access, "r--s") == 0;
+}
+
+void memory_release_file(const void *start, size_t bytes) {
+    Mapping file;
+    if (!find_file(&file, start, bytes))
+        return;
+    /* A huge page could only go whole, and would come back whole for any byte in it. */
+    madvise((void *)file.start, file.end - file.start, MADV_NOHUGEPAGE);
+    madvise((void *)file.start, file.end - file.start, MADV_DONTNEED);
+}
+
+void memory_release_part_of_file(const void *start, size_t bytes) {
+    Mapping file;
+    if (find_file(&file, start, bytes))
+        memory_discard((void *)start, bytes);
 }
 
 /* ---- The arena. A chunk is unmapped with its last block ---- */

@@ -14,8 +14,10 @@ void memory_unreserve(void *start, size_t bytes);
 /* Gives back the whole pages in a reserved range, which then read as zeros. */
 void memory_discard(void *start, size_t bytes);
 
-/* If `address` is in a file that is mapped shared and read-only, takes that mapping's pages out of
- * the process. They stay in the system's cache, and come back when they are read. */
-void memory_release_file(const void *address);
+/* If the bytes are in a file that is mapped shared and read-only, these take pages out of the
+ * process: all of the mapping's, or those within the bytes. The pages stay in the system's cache,
+ * and come back when they are read. */
+void memory_release_file(const void *start, size_t bytes);
+void memory_release_part_of_file(const void *start, size_t bytes);
 
 #endif

@@ -1,14 +1,12 @@
-/* Both ops multiply each row of the activations by one of the weights' matrices: the one that it is
- * broadcast to, or the expert that it is routed to. The rows are sorted by matrix, and those of
- * each go through one call. Where they do not lie end to end, they go by way of a dense copy. */
+/* Neighbouring products of the same activations are computed together, one route at a time, so that
+ * they share the dense copy and the rounding of its rows. */
 #include "products.h"
 
 #include "buffer.h"
 #include "log.h"
+#include "routes.h"
 
-enum { MAX_GROUP = 8, COPY_TASK_BYTES = 64 << 10, SKIPPED = -1 };
-
-typedef const struct ggml_tensor Tensor;
+enum { MAX_GROUP = 8 };
 
 bool product_is_ours(Tensor *node) {
     if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_MUL_MAT_ID)
@@ -21,133 +19,35 @@ bool product_is_ours(Tensor *node) {
            x->nb[0] == sizeof(float) && node->type == GGML_TYPE_F32 && node->nb[0] == sizeof(float);
 }
 
-static void *grow(Block *block, size_t bytes) {
-    if (bytes > block->bytes) {
-        free(block->data);
-        block->bytes = GGML_PAD(bytes, 64);
-        if (!(block->data = aligned_alloc(64, block->bytes))) {
-            LOG_ERROR("no memory for %zu bytes\n", bytes);
-            block->bytes = 0;
-        }
-    }
-    return block->data;
+/* ---- Workspaces ---- */
+
+struct Workspace {
+    Runner *runner;
+    Block routes, x, y;
+    const void *rounded;                 /* the activations whose rounding the runner has */
+    Workspace *solo[GGML_MAX_N_THREADS]; /* for each thread that has worked on its own */
+};
+
+Workspace *workspace_new(int threads) {
+    Workspace *workspace = calloc(1, sizeof *workspace);
+    if (workspace && (workspace->runner = runner_new(threads)))
+        return workspace;
+    free(workspace);
+    return NULL;
 }
 
-void workspace_clear(Workspace *workspace) {
+void workspace_free(Workspace *workspace) {
+    for (int thread = 0; thread < GGML_MAX_N_THREADS && workspace->solo[thread]; thread++)
+        workspace_free(workspace->solo[thread]);
     runner_free(workspace->runner);
     free(workspace->routes.data);
     free(workspace->x.data);
     free(workspace->y.data);
+    free(workspace);
 }
 
-/* ---- Routes ---- */
-
-/* A row of a product's result, by its indices on axes 1 to 3. */
-typedef struct {
-    int64_t i1, i2, i3;
-} Row;
-
-typedef struct {
-    const Row *rows;
-    int64_t count;
-} Rows;
-
-/* Experts may all read one row of the activations. */
-static char *address_of(Tensor *tensor, const Row *row) {
-    return (char *)tensor->data +
-           (tensor->ne[1] == 1 ? 0 : row->i1 % tensor->ne[1]) * tensor->nb[1] +
-           row->i2 * tensor->nb[2] + row->i3 * tensor->nb[3];
-}
-
-static int64_t matrix_count(Tensor *node) {
-    return node->src[0]->ne[2] * node->src[0]->ne[3];
-}
-
-static int64_t matrix_of(Tensor *node, const Row *row) {
-    Tensor *weights = node->src[0], *ids = node->src[2];
-    if (node->op == GGML_OP_MUL_MAT_ID)
-        return *(const int32_t *)((char *)ids->data + row->i1 * ids->nb[0] + row->i2 * ids->nb[1]);
-    return row->i3 / (node->ne[3] / weights->ne[3]) * weights->ne[2] +
-           row->i2 / (node->ne[2] / weights->ne[2]);
-}
-
-static bool next_row(Tensor *node, Row *row) {
-    if (++row->i1 == node->ne[1])
-        row->i1 = 0, row->i2++;
-    if (row->i2 == node->ne[2])
-        row->i2 = 0, row->i3++;
-    return row->i3 < node->ne[3];
-}
-
-/* Returns the rows of each matrix, from SKIPPED on, or NULL. */
-static const Rows *find_routes(Block *block, Tensor *node) {
-    const int64_t count = matrix_count(node);
-    const size_t list_bytes = (size_t)(count + 1) * sizeof(Rows);
-    char *memory = grow(block, list_bytes + (size_t)ggml_nrows(node) * sizeof(Row));
-    if (!memory)
-        return NULL;
-    Rows *routes = (Rows *)memset(memory, 0, list_bytes) - SKIPPED;
-    Row row = {0}, *sorted = (Row *)(memory + list_bytes);
-    do {
-        const int64_t matrix = matrix_of(node, &row);
-        if (matrix < SKIPPED || matrix >= count) {
-            LOG_ERROR("%s asks for expert %ld of %ld\n", node->name, (long)matrix, (long)count);
-            return NULL;
-        }
-        routes[matrix].count++;
-    } while (next_row(node, &row));
-    for (int64_t matrix = SKIPPED, first = 0; matrix < count; matrix++) {
-        routes[matrix].rows = sorted + first;
-        first += routes[matrix].count;
-        routes[matrix].count = 0;
-    }
-    row = (Row){0};
-    do {
-        Rows *route = &routes[matrix_of(node, &row)];
-        sorted[route->rows - sorted + route->count++] = row;
-    } while (next_row(node, &row));
-    return routes;
-}
-
-/* ---- Dense copies ---- */
-
-typedef struct {
-    Tensor *tensor;
-    const Rows *route;
-    char *dense;
-    bool gathers;
-    int64_t task_rows;
-} Copy;
-
-static size_t row_bytes(Tensor *tensor) {
-    return (size_t)tensor->ne[0] * sizeof(float);
-}
-
-static void copy_task(void *job, int64_t task, int thread) {
-    (void)thread;
-    const Copy *copy = job;
-    const size_t bytes = row_bytes(copy->tensor);
-    const int64_t first = task * copy->task_rows;
-    for (int64_t i = first; i < MIN(first + copy->task_rows, copy->route->count); i++) {
-        char *own = address_of(copy->tensor, &copy->route->rows[i]);
-        char *dense = copy->dense + (size_t)i * bytes;
-        memcpy(copy->gathers ? dense : own, copy->gathers ? own : dense, bytes);
-    }
-}
-
-static void copy_rows(Runner *runner, Tensor *tensor, const Rows *route, void *dense,
-                      bool gathers) {
-    Copy copy = {tensor, route, dense, gathers, (int64_t)(COPY_TASK_BYTES / row_bytes(tensor)) + 1};
-    runner_parallel(runner, (route->count + copy.task_rows - 1) / copy.task_rows, copy_task, &copy);
-}
-
-/* The rows themselves if they lie end to end, else room for them in `block`, or NULL. */
-static void *dense_rows(Tensor *tensor, const Rows *route, Block *block) {
-    char *first = address_of(tensor, route->rows);
-    for (int64_t i = 1; i < route->count; i++)
-        if (address_of(tensor, &route->rows[i]) != first + (size_t)i * row_bytes(tensor))
-            return grow(block, (size_t)route->count * row_bytes(tensor));
-    return first;
+void workspace_set_threads(Workspace *workspace, int threads) {
+    runner_set_threads(workspace->runner, MAX(1, MIN(threads, GGML_MAX_N_THREADS)));
 }
 
 /* ---- Products ---- */
@@ -165,7 +65,7 @@ static bool belongs(const Group *group, Tensor *node) {
            node->src[0]->ne[3] == first->src[0]->ne[3];
 }
 
-static bool multiply(Workspace *workspace, Tensor *node, int64_t index, const Rows *route,
+static bool multiply(Workspace *workspace, Tensor *node, int64_t index, const Route *route,
                      const tuned_tensor *x) {
     Tensor *weights = node->src[0];
     Matrix temporary = {0};
@@ -180,9 +80,66 @@ static bool multiply(Workspace *workspace, Tensor *node, int64_t index, const Ro
     return ok;
 }
 
-static bool compute_group(Workspace *workspace, const Group *group) {
+/* Takes the rows of one matrix through every product of the group. */
+static bool follow_route(Workspace *workspace, const Group *group, int64_t index,
+                         const Route *route) {
     Tensor *first = group->nodes[0], *source = first->src[1];
-    const Rows *routes = find_routes(&workspace->routes, first);
+    void *rows = dense_rows(source, route, &workspace->x);
+    if (!rows)
+        return false;
+    if (rows == workspace->x.data)
+        copy_rows(workspace->runner, source, route, rows, true);
+    /* The experts of a single token may all read the same row. */
+    if (rows != workspace->rounded || rows == workspace->x.data)
+        runner_share_roundings(workspace->runner, group->count > 1 || route->count == 1);
+    workspace->rounded = rows;
+    const tuned_tensor x = tuned_matrix(rows, TUNED_F32, route->count, source->ne[0]);
+    for (int at = 0; at < group->count; at++)
+        if (!multiply(workspace, group->nodes[at], index, route, &x))
+            return false;
+    return true;
+}
+
+/* Routes that threads follow on their own, which spares them meeting after every product. */
+typedef struct {
+    Workspace *workspace;
+    const Group *group;
+    const Route *routes;
+    int64_t most_rows; /* of such a route */
+    bool has_failed;
+} Solos;
+
+static void solo_task(void *job, int64_t index, int thread) {
+    Solos *solos = job;
+    const Route *route = &solos->routes[index];
+    if (route->count > 0 && route->count <= solos->most_rows &&
+        !follow_route(solos->workspace->solo[thread], solos->group, index, route))
+        __atomic_store_n(&solos->has_failed, true, __ATOMIC_RELAXED);
+}
+
+/* No more than a thread's share of the rows, and none unless each thread would get a route. */
+static int64_t most_rows_alone(Tensor *node, const Route *routes, int threads) {
+    const int64_t share = ggml_nrows(node) / threads;
+    int64_t short_routes = 0;
+    for (int64_t index = 0; index < matrix_count(node); index++)
+        short_routes += routes[index].count > 0 && routes[index].count <= share;
+    return threads > 1 && short_routes >= threads ? share : 0;
+}
+
+static bool run_solos(Solos *solos) {
+    Workspace *workspace = solos->workspace;
+    for (int thread = 0; thread < runner_threads(workspace->runner); thread++) {
+        if (!workspace->solo[thread] && !(workspace->solo[thread] = workspace_new(1)))
+            return false;
+        workspace->solo[thread]->rounded = NULL;
+    }
+    runner_parallel(workspace->runner, matrix_count(solos->group->nodes[0]), solo_task, solos);
+    return !solos->has_failed;
+}
+
+static bool compute_group(Workspace *workspace, const Group *group) {
+    Tensor *first = group->nodes[0];
+    const Route *routes = find_routes(&workspace->routes, first);
     if (!routes)
         return false;
     for (int at = 0; at < group->count; at++)
@@ -190,26 +147,15 @@ static bool compute_group(Workspace *workspace, const Group *group) {
             memset(address_of(group->nodes[at], &routes[SKIPPED].rows[i]), 0,
                    row_bytes(group->nodes[at]));
 
-    /* The experts of a single token all read the same row. */
-    const bool shares = group->count > 1 || (first->op == GGML_OP_MUL_MAT_ID && first->ne[2] == 1);
-    const void *rounded = NULL;
-    for (int64_t index = 0; index < matrix_count(first); index++) {
-        const Rows *route = &routes[index];
-        if (route->count == 0)
-            continue;
-        void *rows = dense_rows(source, route, &workspace->x);
-        if (!rows)
+    Solos solos = {workspace, group, routes,
+                   most_rows_alone(first, routes, runner_threads(workspace->runner)), false};
+    if (solos.most_rows > 0 && !run_solos(&solos))
+        return false;
+    workspace->rounded = NULL;
+    for (int64_t index = 0; index < matrix_count(first); index++)
+        if (routes[index].count > solos.most_rows &&
+            !follow_route(workspace, group, index, &routes[index]))
             return false;
-        if (rows == workspace->x.data)
-            copy_rows(workspace->runner, source, route, rows, true);
-        if (rows != rounded || rows == workspace->x.data)
-            runner_share_roundings(workspace->runner, shares);
-        rounded = rows;
-        const tuned_tensor x = tuned_matrix(rows, TUNED_F32, route->count, source->ne[0]);
-        for (int at = 0; at < group->count; at++)
-            if (!multiply(workspace, group->nodes[at], index, route, &x))
-                return false;
-    }
     return true;
 }
 

@@ -2,22 +2,14 @@
 #ifndef PRODUCTS_H
 #define PRODUCTS_H
 
-#include "matrix.h"
-
 #include "ggml.h"
 
-typedef struct {
-    void *data;
-    size_t bytes;
-} Block;
+/* The threads and memory that one ggml back end computes with. */
+typedef struct Workspace Workspace;
 
-/* What one ggml back end computes with. The blocks start as zeros, and only grow. */
-typedef struct {
-    Runner *runner;
-    Block routes, x, y;
-} Workspace;
-
-void workspace_clear(Workspace *workspace);
+Workspace *workspace_new(int threads);
+void workspace_free(Workspace *workspace);
+void workspace_set_threads(Workspace *workspace, int threads);
 
 /* Whether the node is a product that this back end takes. */
 bool product_is_ours(const struct ggml_tensor *node);

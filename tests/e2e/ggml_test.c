@@ -12,12 +12,13 @@ TestSuite(ggml, .init = scratch_enter, .fini = scratch_leave);
 static void build_program(void) {
     write_file("ggml-version.h", "#define GGML_VERSION getenv(\"VERSION\")\n"
                                  "#define GGML_VERSION_MAJOR 1\n#define GGML_COMMIT \"\"\n");
-    shell_ok("cc -w -D_GNU_SOURCE -fopenmp -rdynamic -I. -I'%1$s/include' -I'%1$s/src' "
-             "'%1$s/src/ggml.c' "
-             "'%1$s/src/ggml-alloc.c' '%1$s/src/ggml-quants.c' '%1$s/src/ggml-backend.cpp' "
-             "'%1$s/src/ggml-backend-meta.cpp' '%1$s/src/ggml-threading.cpp' "
-             "\"$TUNE_SOURCE/tests/ggml/multiply.c\" -o multiply -lstdc++ -lm",
-             GGML);
+    shell_ok(
+        "ln -s '" GGML "' ggml && cc -w -c -D_GNU_SOURCE -I. -Iggml/include -Iggml/src "
+        "ggml/src/ggml.c ggml/src/ggml-alloc.c ggml/src/ggml-quants.c "
+        "ggml/src/ggml-backend.cpp ggml/src/ggml-backend-meta.cpp ggml/src/ggml-threading.cpp");
+    const char *const link = "cc -rdynamic -Iggml/include \"$TUNE_SOURCE/tests/ggml/multiply.c\" "
+                             "ggml*.o -lstdc++ -lm";
+    shell_ok("%s -fopenmp -o multiply && %s -o multiply-alone", link, link);
     g_setenv("VERSION",
              shell_ok("sed -nE 's/^set.GGML_VERSION_[A-Z]+ ([0-9]+).$/\\1/p' '" GGML
                       "/CMakeLists.txt' | paste -sd ."),
@@ -58,6 +59,10 @@ Test(ggml, the_back_end_multiplies_where_it_measured_faster) {
     shell_says("GGML_TUNED_COPIES=2 " MULTIPLY "2 q4_0 && " DEVICE_HAS_RUN, "products: 16");
     shell_says("GGML_TUNED_COPIES=2 OCL_ICD_VENDORS=/nonexistent " MULTIPLY "1 q4_0",
                "copies: 1\n");
+
+    said = shell_ok("./multiply-alone build/libggml-tuned.so 3 q8_0 2>&1");
+    expect_text(said, "Pass --poll 0");
+    expect_text(said, "new threads: 2");
 
     shell_fails(1, "in q6_K", MULTIPLY "1 q6_k");
     shell_fails(1, "GGML_TUNED_COPIES must be 1 or 2", "GGML_TUNED_COPIES=x " MULTIPLY "1 q4_0");

@@ -19,7 +19,6 @@ enum { COLS = 512, ROWS = 40, EXPERTS = 4, USED = 2 };
 
 typedef struct ggml_tensor Tensor;
 
-static ggml_backend_dev_t device;
 static ggml_backend_t backend;
 static enum ggml_type type;
 static int products;
@@ -295,7 +294,7 @@ int main(int argc, char **argv) {
     ggml_backend_reg_t registry =
         ((ggml_backend_reg_t(*)(void))dlsym(library, "ggml_backend_init"))();
     REQUIRE(registry && ggml_backend_reg_dev_count(registry) == 1);
-    device = ggml_backend_reg_dev_get(registry, 0);
+    ggml_backend_dev_t device = ggml_backend_reg_dev_get(registry, 0);
     REQUIRE(ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_ACCEL);
     REQUIRE(backend = ggml_backend_dev_init(device, NULL));
     const int threads = (int)strtol(argv[2], NULL, 10);
