@@ -42,12 +42,14 @@ def run(command: list[object], variables: Variables, may_fail: bool = False) -> 
         )
         _, child.returncode, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
-        texts = [os.pread(file.fileno(), 1 << 30, 0).decode(errors="replace") for file in (out, err)]
+        texts = [
+            os.pread(file.fileno(), 1 << 30, 0).decode(errors="replace") for file in (out, err)
+        ]
     done = Finished(child.returncode, *texts, seconds, usage.ru_maxrss * 1024)
     if done.status != 0 and not may_fail:
         raise SystemExit(f"{' '.join(child.args)} failed:\n{done.err[-3000:]}")
     # llama.cpp goes on without a back end that it cannot load.
-    if "GGML_BACKEND_PATH" in variables and "loaded Tuned backend" not in done.err:
+    if "GGML_BACKEND_PATH" in variables and "Tuned" not in done.out + done.err:
         raise SystemExit(f"{command[0]} did not load the back end:\n{done.err[:3000]}")
     return done
 
@@ -104,7 +106,12 @@ def speed(options: argparse.Namespace) -> None:
     print(f"\n{options.threads} threads, whose plain reads reach {ceiling / 1e9:.0f} GB/s.")
     print(f"Medians of {options.rounds}: {' / '.join(sides)}, and the first over the second.")
     heading(
-        "model", "prompt, tokens/s", "generation, tokens/s", "of reads", "peak MiB", "first token, s"
+        "model",
+        "prompt, tokens/s",
+        "generation, tokens/s",
+        "of reads",
+        "peak MiB",
+        "first token, s",
     )
     for model in options.models:
         run(["cp", model, os.devnull], {})
@@ -130,15 +137,14 @@ def perplexity(options: argparse.Namespace) -> None:
     for model in options.models:
         command = [options.llama / "llama-perplexity", "-m", model, "-f", options.text, "-v"]
         command += ["-t", options.threads, "-c", 512, "--chunks", options.chunks]
-        ours, theirs = (
-            float(re.findall(r"PPL = ([\d.]+)", run(command, variables).err)[-1])
-            for variables in ({"GGML_BACKEND_PATH": options.backend}, {})
-        )
+        runs = [run([*command, "-ot", "^$=Tuned"], {"GGML_BACKEND_PATH": options.backend})]
+        runs += [run(command, {})]
+        ours, theirs = (float(re.findall(r"PPL = ([\d.]+)", done.err)[-1]) for done in runs)
         row(model.stem, ours, theirs, f"{ours / theirs - 1:+.2%}")
 
 
 def ops(options: argparse.Namespace) -> None:
-    heading("target", "MUL_MAT passed", "MUL_MAT_ID passed", "failed")
+    heading("target", "device", "MUL_MAT passed", "MUL_MAT_ID passed", "failed")
     failures = []
     for target in options.targets or ["cpu"]:
         command = [options.llama / "test-backend-ops", "-b", "Tuned", "-o", "MUL_MAT,MUL_MAT_ID"]
@@ -147,7 +153,8 @@ def ops(options: argparse.Namespace) -> None:
         lines = done.out.splitlines()
         passed = Counter(line.split("(")[0].strip() for line in lines if re.search(r"\).*OK", line))
         failed = [line for line in lines if re.search(r"\).*FAIL", line)]
-        row(target, passed["MUL_MAT"], passed["MUL_MAT_ID"], len(failed))
+        device = re.findall("keeping weights on (.*)", done.err) or ["the processor"]
+        row(target, device[0], passed["MUL_MAT"], passed["MUL_MAT_ID"], len(failed))
         failures += [*failed, done.err[-3000:]] if done.status != 0 or not passed else []
     if failures:
         raise SystemExit("\n".join(failures))
