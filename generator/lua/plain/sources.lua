@@ -188,6 +188,10 @@ function sources.embed(source, symbol, switches)
         end
     end
     local before, after = {}, {}
+    if code:gsub("%f[%w_]long%s+long%f[^%w_]", ""):find("%f[%w_]long%f[^%w_]") then
+        before[1] = '#if __SIZEOF_LONG__ != 8\n#error "Your kernel was verified with a long of 64 '
+            .. 'bits. Write int64_t in its place."\n#endif\n'
+    end
     for _, name in ipairs(util.keys(util.merge(macros, names))) do
         renames[name] = renames[name] or not macros[name] and symbol("own_" .. name) or nil
         before[#before + 1] = ('#pragma push_macro("%s")\n#undef %s\n'):format(name, name)

@@ -22,7 +22,7 @@ int tuned_start_record(tuned_ctx *ctx, const char *path) {
     if (!record)
         return TUNED_FAIL(ctx, TUNED_ERROR_MEMORY, "no memory to record calls");
     memset(record, 0, sizeof *record);
-    if (!(record->file = fopen(path, "ae"))) {
+    if (!(record->file = fopen(path, "a" TUNED_UNINHERITED))) {
         tuned_dealloc(ctx, record);
         return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT,
                           "cannot record calls: %.800s cannot be written", path);

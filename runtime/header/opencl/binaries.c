@@ -41,7 +41,7 @@ static void tuned_binary_path(const tuned_ctx *ctx, uint64_t key, char path[TUNE
 static unsigned char *tuned_read_binary(tuned_ctx *ctx, uint64_t key, size_t *size) {
     char path[TUNED_PATH_SIZE];
     tuned_binary_path(ctx, key, path);
-    FILE *file = fopen(path, "rbe");
+    FILE *file = fopen(path, "rb" TUNED_UNINHERITED);
     if (!file)
         return NULL;
     uint64_t checksum = 0;
@@ -64,15 +64,14 @@ static int tuned_write_binary(tuned_ctx *ctx, uint64_t key, const void *bytes, s
     char path[TUNED_PATH_SIZE], draft[TUNED_PATH_SIZE + 8];
     tuned_binary_path(ctx, key, path);
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    tuned_libc_mkdir(ctx->cache_folder, 0700);
-    const int descriptor = tuned_libc_mkstemp(draft);
-    if (descriptor < 0)
+    tuned_make_folder(ctx->cache_folder);
+    FILE *file = tuned_open_draft(draft);
+    if (!file)
         return 0;
     const uint64_t checksum = tuned_hash(key, bytes, size);
     const int is_whole =
-        tuned_libc_write(descriptor, &checksum, sizeof checksum) == (long)sizeof checksum &&
-        tuned_libc_write(descriptor, bytes, size) == (long)size;
-    if (!tuned_libc_close(descriptor) && is_whole && !rename(draft, path))
+        fwrite(&checksum, sizeof checksum, 1, file) && fwrite(bytes, size, 1, file);
+    if (!fclose(file) && is_whole && tuned_move_file(draft, path))
         return 1;
     remove(draft);
     return 0;

@@ -12,29 +12,23 @@ int tuned_cl_load(tuned_cl_api *api) {
 
 #else
 
-#include <dlfcn.h>
-
-static int tuned_cl_find(void *library, const char *name, void *pointer) {
-    void *symbol = dlsym(library, name);
-    memcpy(pointer, &symbol, sizeof symbol);
-    return symbol != NULL;
+static int tuned_cl_find(const char *name, void *pointer) {
+    void *function = tuned_opencl_function(name);
+    memcpy(pointer, &function, sizeof function);
+    return function != NULL;
 }
 
-#define TUNED_CL_FIND(result, name, ...) found &= tuned_cl_find(library, "cl" #name, &api->name);
+#define TUNED_CL_FIND(result, name, ...) found = found && tuned_cl_find("cl" #name, &api->name);
 
-/* A library that the program links or preloads comes first, since the caller's queue is its.
- * The loader stays loaded: drivers leave threads behind. */
 int tuned_cl_load(tuned_cl_api *api) {
-    void *library = NULL; /* RTLD_DEFAULT */
-    if (!dlsym(library, "clGetPlatformIDs") && !(library = dlopen("libOpenCL.so.1", RTLD_NOW)))
-        return 0;
     int found = 1;
     TUNED_CL_FUNCTIONS(TUNED_CL_FIND)
-    tuned_cl_find(library, "clSetKernelExecInfo", &api->SetKernelExecInfo);
+    if (found)
+        tuned_cl_find("clSetKernelExecInfo", &api->SetKernelExecInfo);
     return found;
 }
 
-#define TUNED_CL_ABSENT "there is no OpenCL 1.2 library (libOpenCL.so.1)"
+#define TUNED_CL_ABSENT "there is no OpenCL 1.2 library (" TUNED_CL_LIBRARY ")"
 
 #endif
 

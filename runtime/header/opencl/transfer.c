@@ -5,8 +5,6 @@
 #include "runtime/header/opencl/device.h"
 #include "runtime/header/threads/pool.h"
 
-#include <time.h>
-
 #define TUNED_PINNED_BYTES ((size_t)32 << 20)
 #define TUNED_PINNED_PIECE ((size_t)4 << 20) /* one is on the bus while the next is copied */
 #define TUNED_TRIAL_BYTES ((size_t)1 << 20)
@@ -151,15 +149,12 @@ static double tuned_cl_time_way(tuned_ctx *ctx, tuned_cl_way way, int writes, tu
                                 void *data) {
     double fastest = INFINITY;
     for (int trial = 0; trial < 3; trial++) {
-        struct timespec start, end;
-        timespec_get(&start, TIME_UTC);
+        const uint64_t start = tuned_nanoseconds();
         const int status = writes ? tuned_cl_write_by(ctx, way, buffer, 0, data, TUNED_TRIAL_BYTES)
                                   : tuned_cl_read_by(ctx, way, buffer, 0, data, TUNED_TRIAL_BYTES);
         if (tuned_cl_wait(ctx) || status)
             return INFINITY;
-        timespec_get(&end, TIME_UTC);
-        const double seconds =
-            (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+        const double seconds = (double)(tuned_nanoseconds() - start) / 1e9;
         fastest = seconds < fastest ? seconds : fastest;
     }
     return fastest;

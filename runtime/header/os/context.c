@@ -4,7 +4,6 @@
 #include <stdarg.h>
 
 #define TUNED_HUGE_PAGE ((size_t)2 << 20)
-#define TUNED_MADV_HUGEPAGE 14
 
 static __thread char tuned_open_reason[TUNED_REASON_SIZE], tuned_read_reason[TUNED_REASON_SIZE];
 
@@ -51,18 +50,12 @@ int64_t tuned_allocations(const tuned_ctx *ctx) {
 /* Streaming through a large block on small pages spends much of its time on TLB misses. */
 static void *tuned_default_allocate(void *user, size_t bytes) {
     (void)user;
-    const int huge = bytes >= TUNED_HUGE_PAGE;
-    void *block = NULL;
-    if (tuned_libc_memalign(&block, huge ? TUNED_HUGE_PAGE : TUNED_ALIGNMENT, bytes))
-        return NULL;
-    if (huge)
-        tuned_libc_madvise(block, bytes / TUNED_HUGE_PAGE * TUNED_HUGE_PAGE, TUNED_MADV_HUGEPAGE);
-    return block;
+    return tuned_aligned_block(bytes >= TUNED_HUGE_PAGE ? TUNED_HUGE_PAGE : TUNED_ALIGNMENT, bytes);
 }
 
 static void tuned_default_release(void *user, void *block) {
     (void)user;
-    free(block);
+    tuned_free_block(block);
 }
 
 const tuned_allocator *tuned_default_allocator(void) {

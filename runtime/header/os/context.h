@@ -6,7 +6,6 @@
 #include "runtime/header/os/system.h"
 #include "runtime/header/os/turns.h"
 
-#define TUNED_ALIGNMENT 64
 #define TUNED_MAX_THREADS 1024
 #define TUNED_REASON_SIZE 1024
 #define TUNED_PATH_SIZE 4096
@@ -61,7 +60,7 @@ TUNED_PRIVATE void tuned_drop_derived(tuned_ctx *ctx);
 
 /* Records the reason, for the calling thread if `ctx` is NULL. */
 TUNED_PRIVATE void tuned_explain(tuned_ctx *ctx, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    __attribute__((format(TUNED_PRINTF, 2, 3)));
 #define TUNED_FAIL(ctx, status, ...) (tuned_explain(ctx, __VA_ARGS__), (status))
 
 #endif

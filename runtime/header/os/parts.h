@@ -14,7 +14,11 @@
 
 #if TUNED_PARTS > 1
 #undef TUNED_PRIVATE
+#if defined(_WIN32)
+#define TUNED_PRIVATE
+#else
 #define TUNED_PRIVATE __attribute__((visibility("hidden")))
+#endif
 #endif
 
 /* A fragment's functions are static, so the tables call them as NAME_entry. */

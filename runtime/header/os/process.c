@@ -18,7 +18,7 @@ static void tuned_enter_child(void) {
 }
 
 static __attribute__((constructor)) void tuned_watch_forks(void) {
-    pthread_atfork(NULL, NULL, tuned_enter_child);
+    tuned_on_fork(tuned_enter_child);
 }
 
 unsigned tuned_forks(void) {

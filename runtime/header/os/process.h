@@ -2,9 +2,7 @@
 #ifndef TUNED_PROCESS_H
 #define TUNED_PROCESS_H
 
-#include "runtime/header/fragment.h"
-
-#include <pthread.h>
+#include "runtime/header/os/platform.h"
 
 /* How many forks lie between the program's start and this process. */
 TUNED_PRIVATE unsigned tuned_forks(void);

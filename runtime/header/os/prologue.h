@@ -1,8 +1,20 @@
 /* What the implementation asks of the compiler. */
 
-#if !defined(__GNUC__) || !defined(__linux__) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ ||      \
-    __SIZEOF_POINTER__ != 8
-#error "The implementation needs gcc or clang, and 64-bit little-endian Linux."
+#if !defined(__GNUC__) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8 ||  \
+    !(defined(__linux__) || defined(__APPLE__) || (defined(__MINGW64__) && defined(__x86_64__)))
+#error "The implementation needs gcc or clang, and 64-bit Linux, macOS, or MinGW on x86-64."
+#endif
+
+/* On Windows gcc aligns the stack to 16 bytes, yet moves wider vectors to it as if they were
+ * aligned (its bug 54412). The unaligned moves are as fast, so the assembler is told to use them.
+ */
+#if defined(__MINGW64__) && !defined(__clang__)
+#define TUNED_UNALIGN(from, to) ".macro " from " operands:vararg\n" to " \\operands\n.endm\n"
+__asm__(".ifndef tuned_moves_unaligned\n.set tuned_moves_unaligned, 1\n" TUNED_UNALIGN("vmovaps",
+                                                                                       "vmovups")
+            TUNED_UNALIGN("vmovapd", "vmovupd") TUNED_UNALIGN("vmovdqa", "vmovdqu")
+                TUNED_UNALIGN("vmovdqa32", "vmovdqu32")
+                    TUNED_UNALIGN("vmovdqa64", "vmovdqu64") ".endif");
 #endif
 
 /* The kernels rely on NaN, on infinities, and on the order of their sums. */

@@ -1,19 +1,8 @@
 /* Giving a context an owner, and taking that back. */
 #include "runtime/header/os/turns.h"
 
-#include "runtime/header/os/system.h"
-
-#include <sys/syscall.h>
-
-/* From linux/membarrier.h, which musl systems often lack. */
-enum { TUNED_BARRIER_QUERY = 0, TUNED_BARRIER_PROCESS = 1 << 3, TUNED_BARRIER_REGISTER = 1 << 4 };
-
 #define TUNED_POLL_MICROSECONDS 100
 #define TUNED_DRAIN_POLLS 100
-
-static long tuned_membarrier(int command) {
-    return tuned_libc_syscall(SYS_membarrier, command, 0, 0);
-}
 
 void tuned_start_turns(tuned_turns *turns) {
     pthread_mutex_init(&turns->mutex, NULL);
@@ -26,10 +15,10 @@ void tuned_start_turns(tuned_turns *turns) {
  * barrier at any time. Waiting then does its work: a core drains its stores in microseconds without
  * being asked, and at once when its thread is interrupted. */
 static void tuned_await_stores(void) {
-    if (!tuned_membarrier(TUNED_BARRIER_REGISTER) && !tuned_membarrier(TUNED_BARRIER_PROCESS))
+    if (tuned_process_barrier())
         return;
     for (int poll = 0; poll < TUNED_DRAIN_POLLS; poll++)
-        tuned_libc_usleep(TUNED_POLL_MICROSECONDS);
+        tuned_nap(TUNED_POLL_MICROSECONDS);
 }
 
 /* The owner either comes to show as inside, or will see that it is the owner no more. */
@@ -37,7 +26,7 @@ static void tuned_disown(tuned_turns *turns) {
     __atomic_store_n(&turns->owner, 0, __ATOMIC_SEQ_CST);
     tuned_await_stores();
     while (__atomic_load_n(&turns->owner_is_inside, __ATOMIC_ACQUIRE))
-        tuned_libc_usleep(TUNED_POLL_MICROSECONDS);
+        tuned_nap(TUNED_POLL_MICROSECONDS);
 }
 
 void tuned_take_turn(tuned_turns *turns) {
@@ -52,7 +41,6 @@ void tuned_take_turn(tuned_turns *turns) {
     turns->latest = self;
     if (turns->run < TUNED_CALLS_TO_OWN)
         return;
-    const long commands = tuned_membarrier(TUNED_BARRIER_QUERY);
-    if (commands > 0 && commands & TUNED_BARRIER_PROCESS)
+    if (tuned_has_process_barrier())
         __atomic_store_n(&turns->owner, self, __ATOMIC_RELAXED);
 }

@@ -17,19 +17,6 @@ typedef struct tuned_turns {
     int run; /* the calls that `latest` has made in a row; TUNED_CALLS_TO_OWN is final */
 } tuned_turns;
 
-/* Tells threads apart, without a call that would spill every argument. */
-TUNED_INLINE uintptr_t tuned_this_thread(void) {
-    uintptr_t self;
-#if defined(__x86_64__)
-    __asm__("mov{q %%fs:0, %0| %0, fs:0}" : "=r"(self));
-#elif defined(__aarch64__)
-    __asm__("mrs %0, tpidr_el0" : "=r"(self));
-#else
-    self = (uintptr_t)pthread_self();
-#endif
-    return self;
-}
-
 /* Whether the turns are still as a parent process left them, perhaps with a thread inside. */
 TUNED_INLINE int tuned_is_inherited(const tuned_turns *turns) {
     return __atomic_load_n(&turns->forks, __ATOMIC_ACQUIRE) != tuned_forks();

@@ -4,14 +4,11 @@
 #include "runtime/header/threads/pool.h"
 
 #include <sched.h>
-#include <semaphore.h>
-#include <time.h>
 
 #define TUNED_SPIN_NANOSECONDS 200000 /* several times the cost of waking a thread */
 #define TUNED_SPINS_PER_YIELD 256
 #define TUNED_LEAD_STEP 2048
 #define TUNED_LEAD_JOBS 16
-#define TUNED_SIG_SETMASK 2
 #define TUNED_STACK_SIZE ((size_t)8 << 20)
 #define TUNED_OWN_LINE __attribute__((aligned(TUNED_ALIGNMENT)))
 
@@ -36,7 +33,7 @@ typedef struct tuned_helper {
     int is_up; /* not until some time after its alarm */
     int index;
     uint64_t cores;
-    sem_t alarm;
+    tuned_alarm alarm;
     pthread_t thread;
     tuned_ctx *ctx;
 } tuned_helper;
@@ -81,12 +78,6 @@ static int tuned_pause(unsigned spins) {
     return 0;
 }
 
-static uint64_t tuned_nanoseconds(void) {
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
-
 /* Whoever clears `asleep` owes the helper its alarm, unless it is the helper itself. */
 static int tuned_claim_sleeper(tuned_pool *pool, tuned_helper *helper) {
     if (!__atomic_load_n(&helper->asleep, __ATOMIC_SEQ_CST) ||
@@ -108,7 +99,7 @@ static void tuned_wake(tuned_pool *pool, int threads) {
     for (tuned_helper *helper = pool->helpers + 1; helper < pool->helpers + threads; helper++)
         if (__atomic_load_n(&helper->asleep, __ATOMIC_SEQ_CST) && tuned_is_wanted(helper) &&
             tuned_claim_sleeper(pool, helper))
-            sem_post(&helper->alarm);
+            tuned_ring_alarm(&helper->alarm);
 }
 
 /* The caller looks for sleepers without waiting for its invitations to arrive. So this spins once
@@ -121,8 +112,7 @@ static void tuned_sleep(tuned_pool *pool, tuned_helper *helper) {
     if (tuned_is_wanted(helper) && tuned_claim_sleeper(pool, helper))
         return;
     __atomic_store_n(&helper->is_up, 0, __ATOMIC_RELAXED);
-    while (sem_wait(&helper->alarm)) {
-    }
+    tuned_await_alarm(&helper->alarm);
     tuned_wake(pool, helper->ctx->threads);
     __atomic_store_n(&helper->is_up, 1, __ATOMIC_RELAXED);
 }
@@ -159,7 +149,7 @@ static void tuned_take_place(tuned_helper *helper, uint64_t cores, int callers_c
         tuned_set_affinity(&set);
         helper->cores = cores;
     }
-    if ((unsigned)callers_cpu >= sizeof set * 8 || tuned_libc_getcpu() != callers_cpu)
+    if ((unsigned)callers_cpu >= sizeof set * 8 || tuned_current_cpu() != callers_cpu)
         return;
     tuned_get_affinity(&set);
     tuned_cpu_set elsewhere = set;
@@ -191,18 +181,11 @@ static void *tuned_help(void *argument) {
     return NULL;
 }
 
-/* Helpers inherit a mask that leaves the program's signals to the program's own threads. */
 static int tuned_start_helper(tuned_helper *helper) {
-    /* SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGPROF concern the thread that gets them. */
-    const uint64_t own = 1u << 4 | 1u << 5 | 1u << 7 | 1u << 8 | 1u << 11 | 1u << 27;
-    const uint64_t blocked[16] = {~(own >> 1)};
-    uint64_t previous[16];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, TUNED_STACK_SIZE);
-    tuned_libc_sigmask(TUNED_SIG_SETMASK, blocked, previous);
-    const int failed = pthread_create(&helper->thread, &attributes, tuned_help, helper);
-    tuned_libc_sigmask(TUNED_SIG_SETMASK, previous, NULL);
+    const int failed = tuned_start_thread(&helper->thread, &attributes, tuned_help, helper);
     pthread_attr_destroy(&attributes);
     return !failed;
 }
@@ -229,16 +212,18 @@ static int tuned_grow_pool(tuned_ctx *ctx, int threads) {
         helper->ctx = ctx;
         helper->index = pool->size;
         helper->cores = UINT64_MAX; /* not yet placed */
-        sem_init(&helper->alarm, 0, 0);
-        if (!tuned_start_helper(helper))
+        tuned_make_alarm(&helper->alarm);
+        if (!tuned_start_helper(helper)) {
+            tuned_drop_alarm(&helper->alarm);
             return pool->size;
+        }
     }
     return threads;
 }
 
 static void tuned_invite(tuned_ctx *ctx, int threads, tuned_task_fn *task, void *job) {
     tuned_pool *pool = ctx->pool;
-    const int cpu = tuned_libc_getcpu();
+    const int cpu = tuned_current_cpu();
     for (tuned_helper *helper = pool->helpers + 1; helper < pool->helpers + threads; helper++) {
         helper->callers_cpu = cpu;
         helper->invited_cores = ctx->cores;
@@ -306,7 +291,7 @@ void tuned_stop_pool(tuned_ctx *ctx) {
     for (int index = 1; index < pool->size; index++)
         pthread_join(pool->helpers[index].thread, NULL);
     for (int index = 1; index < pool->size; index++)
-        sem_destroy(&pool->helpers[index].alarm);
+        tuned_drop_alarm(&pool->helpers[index].alarm);
     tuned_dealloc(ctx, pool);
     ctx->pool = NULL;
 }
@@ -367,7 +352,7 @@ void tuned_use_cores(tuned_ctx *ctx, uint64_t mask) {
     if (ctx->ignores_cores || ctx->callers_pool.run)
         return;
     ctx->cores = mask & ctx->allowed_cpus.words[0];
-    const int cpu = tuned_libc_getcpu();
+    const int cpu = tuned_current_cpu();
     if (!ctx->cores || (cpu >= 0 && cpu < 64 && ctx->cores >> cpu & 1))
         return;
     if (!ctx->moved_caller)

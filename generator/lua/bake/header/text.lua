@@ -10,6 +10,8 @@ local WIDTH = 100
 ---of every part, and those of the first alone.
 text.COMMON = { "os/prologue.h", "os/parts.h", "fragment.h" }
 text.IMPLEMENTATION = {
+    "os/platform.h", "os/posix.c", "os/linux.c", "os/macos.c", "os/windows.c", "os/unplaced.c",
+    "os/alarm.c",
     "os/system.h", "os/system.c", "os/process.h", "os/process.c", "os/turns.h", "os/turns.c",
     "os/context.h", "os/context.c",
     "tensor/tensor.h", "tensor/tensor.c",

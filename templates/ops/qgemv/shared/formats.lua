@@ -94,7 +94,8 @@ formats.get = files.once(function(name)
     local format = blocks.read(name) --[[@as Format]]
     local code, scale, minimum = format.code, format.scale, format.minimum
     format.name, format.groups, format.runs = name, format.values // 32, 32 // scale.every
-    format.bits, format.width, format.zero = code.bits, code.bits, code.signed and 128 or code.zero
+    format.bits, format.width = code.bits, code.bits
+    format.zero = code.signed and 128 or code.zero or 0
     if code.levels then
         local least = math.min(table.unpack(code.levels))
         local span = math.max(table.unpack(code.levels)) - least
