@@ -12,8 +12,10 @@ return {
         block_rows = { 1, 8 },
     },
     constraints = { "block_size <= device.max_group", "lanes_per_query <= block_size" },
-    default = { block_size = 128, lanes_per_query = 32, unroll = 4, chunk_size = 50000,
-        block_rows = 8 },
+    default = function(setting)
+        return { block_size = 128, lanes_per_query = setting.shape.queries < 64 and 128 or 32,
+            unroll = 4, chunk_size = 50000, block_rows = 8 }
+    end,
     landmarks = {
         textbook = { block_size = 8, lanes_per_query = 8, unroll = 1, chunk_size = 50000,
             block_rows = 1 },
