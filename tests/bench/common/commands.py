@@ -36,9 +36,13 @@ def run_json(*command: object, **variables: object) -> Any:
 def build(text: str, *flags: object) -> ctypes.CDLL:
     """Loads C source as a shared library, which is kept in build/bench for the next run."""
     name = hashlib.sha256(f"{flags}{text}".encode()).hexdigest()[:16]
-    source, library = (BUILD / "bench" / (name + suffix) for suffix in (".c", ".so"))
+    library = BUILD / "bench" / f"{name}.so"
+    # Another benchmark may be building the same.
+    source, partial = (library.with_suffix(f".{os.getpid()}.{end}") for end in ("c", "so"))
     if not library.exists():
         source.parent.mkdir(parents=True, exist_ok=True)
         source.write_text(text)
-        run("cc", "-O2", "-shared", "-fPIC", source, *flags, "-lm", "-pthread", "-o", library)
+        run("cc", "-O2", "-shared", "-fPIC", source, *flags, "-lm", "-pthread", "-o", partial)
+        partial.rename(library)
+        source.rename(library.with_suffix(".c"))
     return ctypes.CDLL(str(library))

@@ -33,6 +33,19 @@ def noise(shape: int | tuple[int, ...], kind: str = "f32", seed: int = 0) -> np.
     return array.reshape(shape)
 
 
+def embeddings(count: int, dim: int, seed: int = 0) -> np.ndarray:
+    """Unit vectors with a common mean, a topic at each of three scales, and noise of their own."""
+    vectors, random = noise((count, dim), seed=seed), np.random.default_rng(seed)
+    topics = [noise((kinds, dim), seed=kinds) for kinds in (1, 8, 64, 1024)]
+    for part in np.array_split(vectors, 1 + vectors.size // (1 << 20)):
+        part += 0.8 * topics[0]
+        for level in topics[1:]:
+            weights = random.uniform(0, 1.56, (len(part), 1)).astype(np.float32)
+            part += weights * level[random.integers(len(level), size=len(part))]
+        part /= np.linalg.norm(part, axis=1, keepdims=True)
+    return vectors
+
+
 def quantised(name: str, rows: int, cols: int) -> np.ndarray:
     """GGUF blocks of random codes, with scales near a thousandth."""
     values, size, halves = FORMATS[name]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from ctypes import (
+    CDLL,
     Structure,
     byref,
     c_char_p,
@@ -61,11 +62,15 @@ def bake(tune: Path, db: Path, *choices: str) -> str:
         return Path(folder, "tuned.h").read_text()
 
 
+def compiled(text: str) -> CDLL:
+    return build(text, "-std=c11", "-DTUNED_IMPLEMENTATION")
+
+
 class Header:
     """One context of a header, built as users would build it."""
 
     def __init__(self, text: str, target: str, threads: int = 0) -> None:
-        self.library = build(text, "-std=c11", "-DTUNED_IMPLEMENTATION")
+        self.library = compiled(text)
         self.library.tuned_reason.restype = self.library.tuned_last_variant.restype = c_char_p
         self.ctx = c_void_p()
         options = Options(target.encode(), threads)

@@ -81,13 +81,16 @@ def blas_transposes(a: np.ndarray, c: np.ndarray) -> dict[str, Contestant]:
     }
 
 
-def blas_sums(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> dict[str, Contestant]:
-    """c = a + b by MKL."""
+def blas_sums(
+    a: np.ndarray, b: np.ndarray, c: np.ndarray, ta: int = 0, tb: int = 0
+) -> dict[str, Contestant]:
+    """c = op(a) + op(b) by MKL."""
     if "MKL" not in blas_libraries():
         return {}
     (letter, real), (m, n) = precision(c), c.shape
     add = blas_libraries()["MKL"][0][f"MKL_{letter.upper()}omatadd"]
-    return {"MKL": repeated_in_c(add, *b"RNN", m, n, real(1), a, n, real(1), b, n, c, n)}
+    inputs = real(1), a, a.shape[1], real(1), b, b.shape[1]
+    return {"MKL": repeated_in_c(add, *b"R", b"NT"[ta], b"NT"[tb], m, n, *inputs, c, n)}
 
 
 # ---- FAISS ----
@@ -157,7 +160,16 @@ def queued(*calls: Callable[[], object]) -> Contestant:
 def torch_search(rows: Any, queries: Any, k: int, metric: str) -> Callable[[], Any]:
     """Float32 mm and topk, whose values rank the rows but are not distances."""
     bias = (rows * rows).sum(1) / -2 if metric == "l2" else None
-    return lambda: (queries.mm(rows.T) if bias is None else bias.addmm(queries, rows.T)).topk(k)
+    most_scores = 1 << (31 if rows.is_cuda else 27)
+    parts = queries.split(max(1, most_scores // len(rows)))
+
+    def search(part: Any) -> Any:
+        return (part.mm(rows.T) if bias is None else bias.addmm(part, rows.T)).topk(k)
+
+    def search_parts() -> Any:
+        return [*map(sys.modules["torch"].cat, zip(*map(search, parts), strict=True))]
+
+    return search_parts if len(parts) > 1 else lambda: search(queries)
 
 
 def torch_int4(rows: int, cols: int, batch: int) -> dict[str, Contestant]:

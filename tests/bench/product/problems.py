@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from common import peers
-from common.data import ACTS, FORMATS, noise, quantised
+from common.data import ACTS, FORMATS, embeddings, noise, quantised
 from common.timing import Contestant
 
 Peers = Callable[[], dict[str, Contestant]]
@@ -35,8 +35,12 @@ class Problem:
         return error <= tolerance and self.consistent(*outputs)
 
 
-def knn(n: int, dim: int, queries: int, k: int, metric: str) -> Problem:
-    rows, wanted = noise((n, dim)), noise((queries, dim))
+def knn(n: int, dim: int, queries: int, k: int, metric: str, embedded: bool = False) -> Problem:
+    """Embeddings have unit length, so the peers take their cosine for an inner product."""
+    if embedded:
+        rows, wanted = embeddings(n, dim), embeddings(queries, dim, 1)
+    else:
+        rows, wanted = noise((n, dim)), noise((queries, dim))
 
     def true_scores(_: np.ndarray, ids: np.ndarray) -> np.ndarray:
         """The ids of a tie may come in either order."""
@@ -47,7 +51,7 @@ def knn(n: int, dim: int, queries: int, k: int, metric: str) -> Problem:
         [rows, wanted],
         [np.empty((queries, k), np.float32), np.empty((queries, k), np.int64)],
         "knn",
-        choices=(["ip", "l2"].index(metric),),
+        choices=(["ip", "l2", "cosine"].index(metric),),
         script_peer=None,
         cpu_peers=lambda: peers.faiss_searches(peers.faiss_index(rows, metric), wanted, k),
         in_c=False,
@@ -86,7 +90,8 @@ def reduce(n: int, kind: str, type: str) -> Problem:
 
 
 def gemm(m: int, n: int, k: int, ta: int, tb: int, type: str) -> Problem:
-    a, b, c = noise((m, k), type), noise((n, k) if tb else (k, n), type, 1), noise((m, n), type)
+    a, b = noise((k, m) if ta else (m, k), type), noise((n, k) if tb else (k, n), type, 1)
+    c = noise((m, n), type)
     return Problem(
         [a, b],
         [c],
@@ -110,16 +115,16 @@ def gemm_prepared(m: int, n: int, k: int, tb: int, type: str) -> Problem:
     )
 
 
-def geam(m: int, n: int, ta: int, tb: int, type: str, beta: int) -> Problem:
-    """A transpose, called as tuned_transpose calls it, or else a plain sum."""
+def geam(m: int, n: int, ta: int, tb: int, type: str, beta: int = 1) -> Problem:
+    """A sum, or without beta a transpose, called as tuned_transpose calls it."""
     a, c = noise((n, m) if ta else (m, n), type), noise((m, n), type, 1)
-    b = a if ta else noise((m, n), type, 2)
+    b = noise((n, m) if tb else (m, n), type, 2) if beta else a
     return Problem(
         [a, b],
         [c],
         "geam",
         leading=(ta, tb, 1.0, float(beta)),
-        cpu_peers=lambda: peers.blas_transposes(a, c) if ta else peers.blas_sums(a, b, c),
+        cpu_peers=lambda: peers.blas_sums(a, b, c, ta, tb) if beta else peers.blas_transposes(a, c),
     )
 
 

@@ -46,8 +46,9 @@ def qgemv(shape: dict[str, Any], weights: Any, x: Any) -> Solver:
 
 
 def reduce(shape: dict[str, Any], x: Any) -> Solver:
-    if shape["kind"] == "sum":
-        return lambda: [x.sum()]
+    if shape["kind"] != "stats":
+        method = getattr(x, shape["kind"])
+        return lambda: [method()]
     if library_of(x) is np:
         return lambda: [(total := x.sum(), x.min(), x.max(), total / len(x))]
     return lambda: [(total := x.sum(), *x.aminmax(), total / len(x))]
@@ -55,18 +56,20 @@ def reduce(shape: dict[str, Any], x: Any) -> Solver:
 
 def gemm(shape: dict[str, Any], a: Any, b: Any) -> Solver:
     matmul, c = library_of(a).matmul, empty(a, shape["m"], shape["n"])
-    b = b.T if shape["tb"] else b
+    a, b = a.T if shape.get("ta") else a, b.T if shape["tb"] else b
     return lambda: [matmul(a, b, out=c)]
 
 
 def geam(shape: dict[str, Any], a: Any, b: Any) -> Solver:
     add, c = library_of(a).add, empty(a, shape["m"], shape["n"])
 
+    a, b = a.T if shape["ta"] else a, b.T if shape["tb"] else b
+
     def transpose() -> list[Any]:
-        c[...] = a.T
+        c[...] = a
         return [c]
 
-    return transpose if shape["ta"] else lambda: [add(a, b, out=c)]
+    return transpose if shape.get("beta") == 0 else lambda: [add(a, b, out=c)]
 
 
 OPS = {op.__name__: op for op in (knn, qgemv, reduce, gemm, geam)} | {"gemm_prepared": gemm}
