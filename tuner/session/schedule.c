@@ -186,10 +186,11 @@ static double named_part(const Schedule *schedule) {
 
 static gboolean begin_surveys(Schedule *schedule, GError **error) {
     const Budget *budget = schedule->shared.budget;
+    const double left = MAX(0, budget_total(budget) - budget_now(budget));
     const double parts = named_part(schedule) + sum_surveys(schedule, survey_part);
     for (guint i = 0; i < schedule->surveys->len; i++) {
         Survey *survey = schedule->surveys->pdata[i];
-        if (!survey_begin(survey, budget_total(budget) * survey_part(survey) / parts, error))
+        if (!survey_begin(survey, left * survey_part(survey) / parts, error))
             return FALSE;
     }
     return TRUE;
@@ -213,13 +214,12 @@ static Survey *next_survey(const Schedule *schedule, gboolean can_go_on) {
     return next;
 }
 
-/* Shares out what is left, but for `later` seconds. */
-static gboolean close_surveys(Schedule *schedule, double later, GError **error) {
+static gboolean close_surveys(Schedule *schedule, GError **error) {
     const Budget *budget = schedule->shared.budget;
     double parts = sum_surveys(schedule, survey_part);
     for (guint i = 0; i < schedule->surveys->len; i++) {
         Survey *survey = schedule->surveys->pdata[i];
-        const double left = MAX(0, budget_total(budget) - later - budget_now(budget));
+        const double left = MAX(0, 0.99 * budget_total(budget) - budget_now(budget));
         const double part = survey_part(survey);
         if (!survey_close(survey, budget_now(budget) + left * part / MAX(parts, part), error))
             return FALSE;
@@ -286,6 +286,13 @@ static gboolean share_step(Schedule *schedule, Step *step, ShareEstimate *estima
     return TRUE;
 }
 
+static gboolean verify_all(Schedule *schedule, GError **error) {
+    schedule->activity = "verifying";
+    return attend_all(schedule, schedule->jobs, catch_up, error) &&
+           attend_all(schedule, schedule->jobs, verify_reach, error) &&
+           attend_all(schedule, roster_jobs(schedule->roster), verify_defaults, error);
+}
+
 static gboolean close_all(Schedule *schedule, GError **error) {
     Budget *budget = schedule->shared.budget;
     const double for_reach = shares_total(schedule->jobs, shares_for_reach);
@@ -300,13 +307,12 @@ static gboolean close_all(Schedule *schedule, GError **error) {
     if (!share_step(schedule, time_visitors, shares_for_visitors, for_surveys + for_reach, error))
         return FALSE;
     budget_set_deadline(budget, budget_overtime(budget));
-    schedule->activity = "drawn";
-    if (!close_surveys(schedule, for_reach, error))
+    if (!verify_all(schedule, error))
         return FALSE;
-    schedule->activity = "verifying";
-    return attend_all(schedule, schedule->jobs, catch_up, error) &&
-           attend_all(schedule, schedule->jobs, verify_reach, error) &&
-           attend_all(schedule, roster_jobs(schedule->roster), verify_defaults, error);
+    /* A survey can give a named shape another winner, or bar the one that it has. */
+    schedule->activity = "drawn";
+    return schedule->surveys->len == 0 ||
+           (close_surveys(schedule, error) && verify_all(schedule, error));
 }
 
 gboolean schedule_run(Schedule *schedule, GError **error) {

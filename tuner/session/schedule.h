@@ -1,6 +1,6 @@
 /* Takes a plan's tasks through the stages, within the budget: a first winner for every shape, the
  * search, the finals, the other shapes' winners, and the verification of all that will ship. The
- * surveys of its ranges take turns with the search, and close before the verification. */
+ * surveys of its ranges take turns with the search, and close last. */
 #ifndef TUNER_SESSION_SCHEDULE_H
 #define TUNER_SESSION_SCHEDULE_H
 
