@@ -6,7 +6,7 @@
 
 enum { TRIES = 32, COARSEST_ROUNDING = 1024 };
 #define MEMORY_SHARE 0.25 /* a worker holds several copies */
-#define SPREAD 8.0        /* of the work of the shapes that have shrunk */
+#define LEAST_ROOM 8.0    /* for shapes, as a multiple of the least work in a range */
 
 static gint64 fitted(const RangeSize *size, double wanted, gint64 step) {
     const gint64 rounded = (gint64)(wanted / (double)step) * step;
@@ -40,14 +40,10 @@ static gboolean halve(const Range *range, gint64 *sizes, GRand *random) {
     return chosen >= 0;
 }
 
-static gboolean exceeds(const Shape *shape, Work most, double share) {
-    return shape->flops > share * most.flops || shape->bytes > share * most.bytes;
-}
-
 Shape *draw_shape(const Site *site, const Range *range, Work most, GRand *random, GError **error) {
     const double memory = MEMORY_SHARE * (double)site->target->device.memory;
-    most.flops = MAX(most.flops, SPREAD * range->least->flops);
-    most.bytes = MAX(MIN(most.bytes, memory), SPREAD * range->least->bytes);
+    most.flops = MAX(most.flops, LEAST_ROOM * range->least->flops);
+    most.bytes = MAX(MIN(most.bytes, memory), LEAST_ROOM * range->least->bytes);
     gint64 sizes[SHAPE_MAX_FIELDS] = {0};
     g_autoptr(Shape) shape = NULL;
     for (int tries = 0; tries < TRIES && (!shape || shape->bytes > memory); tries++) {
@@ -63,9 +59,7 @@ Shape *draw_shape(const Site *site, const Range *range, Work most, GRand *random
         shape = shape_at(site, range, sizes, NULL);
     }
     /* No shape at all is one that is too large for any memory. */
-    const double share =
-        shape && !exceeds(shape, most, 1) ? 1 : pow(SPREAD, -g_rand_double(random));
-    while ((!shape || exceeds(shape, most, MAX(share, 2 / SPREAD))) &&
+    while ((!shape || shape->flops > most.flops || shape->bytes > most.bytes) &&
            halve(range, sizes, random)) {
         g_clear_pointer(&shape, shape_unref);
         shape = shape_at(site, range, sizes, NULL);
