@@ -16,6 +16,7 @@ enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3, MAX_BRIEF_FIELD = 6 };
 #define CHALLENGES_SHARE 0.1 /* of the time spent on a task */
 #define FIRST_CHALLENGE 5.0  /* seconds into a run */
 #define BRIEF_SAMPLING_MS 4.0
+#define LONGEST_STALL_MS 30.0
 #define DEAR_ROUND 0.1 /* seconds */
 
 struct Races {
@@ -184,8 +185,15 @@ static gboolean time_visitor(Races *races, Variant *visitor, WorkerEffort effort
     if (own && !g_str_equal(own->hash, visitor->hash))
         return TRUE;
     g_auto(WorkerResult) result = {0};
-    if (!record_attempt(record, visitor, effort, &result, error) ||
-        !record_result(record, visitor, &result, 0, FALSE, error))
+    if (!record_attempt(record, visitor, effort, &result, error))
+        return FALSE;
+    /* One stall can make a short call look hopeless, and it would never be timed again. */
+    if (result.verdict == VERDICT_SLOW && result.time_ms < LONGEST_STALL_MS) {
+        worker_result_clear(&result);
+        if (!record_measure(record, visitor, effort, &result, error))
+            return FALSE;
+    }
+    if (!record_result(record, visitor, &result, 0, FALSE, error))
         return FALSE;
     Candidate *candidate = record_candidate(record, visitor->hash);
     if (!candidate || candidate->failed)
