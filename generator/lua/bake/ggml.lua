@@ -12,7 +12,7 @@ local FOLDER = host.built_in .. "/generator/ggml/"
 ---@param header string baked of qgemv alone
 ---@return table<string, string> files the text of each, by its name
 function ggml.files(header)
-    local formats = assert(fragments.field(ops.get("qgemv"), "format")).choices
+    local formats = assert(assert(fragments.field(ops.get("qgemv"), "format")).choices)
     local files = { ["tuned.h"] = header,
         ["formats.h"] = "/* By tuned_format. But for their case, these are ggml's names. */\n"
             .. text.list("static const char *const format_names[] = {",
