@@ -96,6 +96,9 @@ Test(replay, reads_files_as_spreadsheets_save_them) {
     cr_assert_str_eq(shell_ok("tune replay quoted.csv --evals 20 --json"), expected);
     shell_ok("awk -F, -v OFS=, '{ print $4, $3, $2, $1 }' plain.csv >turned.csv");
     cr_assert_str_eq(shell_ok("tune replay turned.csv --evals 20 --json"), expected);
+    shell_ok(
+        "{ echo 'My runs,,,'; sed 's/,$/,NaN/' plain.csv; } >titled.csv && grep NaN titled.csv");
+    cr_assert_str_eq(shell_ok("tune replay titled.csv --evals 20 --json"), expected);
 }
 
 Test(replay, a_template_column_divides_the_spaces) {

@@ -116,6 +116,12 @@ static guint intern(Field *field, char *text) {
     return index;
 }
 
+/* As spreadsheets, NumPy, pandas and R write the time of a failure. */
+static gboolean is_missing(const char *time) {
+    return g_regex_match_simple("^(-?nan|inf(inity)?|#?n/?a|null|none)$", time, G_REGEX_CASELESS,
+                                0);
+}
+
 static gboolean read_row(Sheet *sheet, GError **error) {
     const Csv *csv = sheet->csv;
     if (csv->cells->len != sheet->cell_count)
@@ -123,7 +129,10 @@ static gboolean read_row(Sheet *sheet, GError **error) {
                         sheet->cell_count);
     Row row = {.row = sheet->rows->len, .line = csv->line, .time = SEARCH_FAILED};
     const char *time = csv->cells->pdata[sheet->time_cell];
-    if (*time && !(parse_number(time, &row.time) && row.time > 0))
+    double number;
+    if (parse_number(time, &number) && number > 0)
+        row.time = number;
+    else if (*time && !is_missing(time))
         return csv_fail(csv, error,
                         "time_ms is '%s': give a positive number with a decimal point, or nothing "
                         "for a failure",
@@ -140,10 +149,19 @@ static gboolean read_row(Sheet *sheet, GError **error) {
     return TRUE;
 }
 
+/* A header has two names at least. */
+static gboolean is_title(const Csv *csv) {
+    guint filled = 0;
+    for (guint cell = 0; cell < csv->cells->len; cell++)
+        filled += *(const char *)csv->cells->pdata[cell] != '\0';
+    return filled < 2;
+}
+
 static gboolean read_sheet(Sheet *sheet, GError **error) {
     g_autoptr(GError) broken = NULL;
-    while (csv_next(sheet->csv, &broken))
-        if (!(sheet->fields->len == 0 ? read_header : read_row)(sheet, error))
+    for (gboolean is_first = TRUE; csv_next(sheet->csv, &broken); is_first = FALSE)
+        if (!(is_first && is_title(sheet->csv)) &&
+            !(sheet->fields->len == 0 ? read_header : read_row)(sheet, error))
             return FALSE;
     if (broken) {
         g_propagate_error(error, g_steal_pointer(&broken));

@@ -158,7 +158,9 @@ gboolean workload_add_shape_or_range(GPtrArray *workload, Generator *generator,
 
 static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
                          const char *line, gboolean *added, GError **error) {
-    g_autofree char *content = g_strndup(line, strcspn(line, "#"));
+    g_autoptr(GRegex) any_space = g_regex_new("\\p{Zs}", 0, 0, NULL);
+    g_autofree char *content =
+        g_regex_replace_literal(any_space, line, (gssize)strcspn(line, "#"), 0, " ", 0, NULL);
     g_auto(GStrv) sides = g_strsplit(content, "=", -1);
     for (char **side = sides; *side; side++)
         g_strstrip(*side);
@@ -166,14 +168,16 @@ static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrAr
     g_auto(GStrv) words = g_strsplit_set(tight, " \t,", -1);
     if (!words[0])
         return TRUE;
-    const Op *op = generator_op(generator, words[0], error);
+    g_autofree char *lower = g_ascii_strdown(words[0], -1);
+    const Op *op = generator_op(generator, words[0], NULL);
+    op = op ? op : generator_op(generator, lower, error);
     if (!op)
         return FALSE;
 
     double weight = 0;
     g_autoptr(GString) fields = g_string_new(NULL);
     for (char **word = words + 1; *word; word++) {
-        if (g_str_has_prefix(*word, "weight=")) {
+        if (g_ascii_strncasecmp(*word, "weight=", strlen("weight=")) == 0) {
             char *end;
             const gboolean repeated = weight > 0;
             weight = g_ascii_strtod(*word + strlen("weight="), &end);
