@@ -202,16 +202,19 @@ static double median(Samples samples) {
 static void read_result(const RunnerReply *reply, WorkerResult *result) {
     g_autoptr(RunnerReply) none = reply_from_json(NULL);
     reply = reply ? reply : none;
+    /* The kernel is timed apart from the call, so noise could make the part exceed the whole. */
+    const double time_ms = median(reply->samples), alone_ms = median(reply->kernel);
+    const double kernel_ms = alone_ms > time_ms ? time_ms : alone_ms;
     *result = (WorkerResult){.verdict = reply->verdict,
                              .log = g_strdup(reply->log),
                              .failed = reply->failed,
-                             .time_ms = median(reply->samples),
+                             .time_ms = time_ms,
                              .sample_count = reply->samples.count,
                              .clock_mhz = reply->samples.clock_mhz,
                              .threads = reply->threads,
                              .prepare_ms = reply->prepare_ms,
                              .write_ms = median(reply->write),
-                             .kernel_ms = median(reply->kernel),
+                             .kernel_ms = kernel_ms,
                              .read_ms = median(reply->read),
                              .compile_ms = reply->compile_ms,
                              .sensors = reply->sensors};

@@ -65,7 +65,8 @@ static void count_round(const Race *race, Runner *runner, double time_ms, double
     result->clock_mhz = clock_mhz;
     standings_add_round(runner, time_ms);
     /* No round times the parts, but without transfers the kernel is the whole call. */
-    if (race->task->problem.on_device && !isnan(result->kernel_ms))
+    if ((race->task->problem.on_device && !isnan(result->kernel_ms)) ||
+        result->kernel_ms > result->time_ms)
         result->kernel_ms = result->time_ms;
 }
 
