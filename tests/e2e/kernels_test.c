@@ -32,6 +32,23 @@ Test(kernels, variants_of_a_c_file_share_a_translation_unit) {
              "cc -fsyntax-only -include \"$TUNE_SOURCE/runtime/header/fragment.h\" both.c");
 }
 
+Test(kernels, parameters_arrive_as_they_would_by_the_compilers_option) {
+    write_file("grow/grow.c",
+               "#define STEPS 9\n#if STEPS > 2\n#undef STEPS\n#define STEPS 2\n#endif\n"
+               "void grow(int n, float *y) {\n"
+               "    const int pair[] = {PAIR};\n    char sized[SIZE];\n"
+               "    while (n--) y[n] = STEPS + 1 / D + pair[1] + sizeof sized;\n}\n");
+    write_file("grow/plain.c", "void reference(int n, float *y) { while (n--) y[n] = 14.5f; }\n");
+    write_file(
+        "grow/op.lua",
+        "return require('kernel').op { file = 'grow.c', name = 'grow', reference = 'plain.c',"
+        "arguments = { 'int n = 9', 'out float y[n]' }, params = { STEPS = { 3 },"
+        "D = { 2.0, 4.0 }, SIZE = { 2^3 }, PAIR = { '1,2', '3,4' } } }");
+    shell_ok("tune --target cpu --templates grow grow --params PAIR=3,4,D=2,isa=scalar");
+    shell_says("tune best --templates grow", "D=2,PAIR=3,4,SIZE=8");
+    shell_says("tune bake --templates grow grow -o -", "#define D 2.0");
+}
+
 Test(kernels, an_opencl_kernel_takes_local_memory_and_updates_in_place) {
     write_file("rows/sum.cl",
                "kernel void sum(global float *y, global const float *x, local float *part) {\n"

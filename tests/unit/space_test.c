@@ -23,6 +23,10 @@ Test(space, finds_the_nearest_point_that_it_would_list) {
     run_case();
 }
 
+Test(space, zero_is_false) {
+    run_case();
+}
+
 Test(space, checks_constraints_early) {
     run_case();
 }

@@ -93,6 +93,25 @@ function cases.finds_the_nearest_point_that_it_would_list()
     end
 end
 
+function cases.zero_is_false()
+    local params = { { name = "a", values = { 0, 1, 2 } }, { name = "b", values = { 0, 1, 2 } } }
+    for constraint, expected in pairs({
+        ["a and b == 0"] = 2,
+        ["a or b"] = 8,
+        ["not a"] = 3,
+        ["not(a or b % 2)"] = 2,
+        ["(a and not b) or (b - 1 and\nnot a)"] = 4,
+        ["(a and 0 or 2) == b"] = 3,
+        ["max(a and 2 or 0,b) == 2"] = 7,
+        ["a >> 1 and ('or' .. b):find('(1)')"] = 1,
+        ["is_multiple(a, b) and is_power_of_two(a + b)"] = 4,
+        ["divide_up(a, 2) == min(b, 1)"] = 5,
+    }) do
+        local spec = { params = params, constraints = { constraint } }
+        assert(#valid_points(spec, space.build(spec)) == expected, constraint)
+    end
+end
+
 function cases.checks_constraints_early()
     local spec = { params = params_of("a b c d e f g h", 200), constraints = {} }
     for first, second in ("ha gb fc ed ab cd bc"):gmatch("(%a)(%a)") do

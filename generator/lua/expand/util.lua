@@ -146,13 +146,14 @@ function util.parse_assignments(text, what)
     return values
 end
 
----The member of a list that is written as `text`, in any case.
+---The member of a list that is written as `text`, in any case, or is the same number.
 ---@param list Value[]
 ---@param text Value
 ---@return Value?
 function util.spelled(list, text)
     for _, value in ipairs(list) do
-        if tostring(value):lower() == tostring(text):lower() then
+        if tostring(value):lower() == tostring(text):lower()
+            or (tonumber(value) or value) == tonumber(text) and type(value) ~= type(text) then
             return value
         end
     end

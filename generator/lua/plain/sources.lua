@@ -22,10 +22,17 @@ for word in ([[char const double enum extern float inline int long restrict shor
     KEYWORDS[word] = true
 end
 
----The file with its own headers in place, and without its definitions of the parameters.
+---@class Reading
+---@field count integer of files
+---@field open table<string, boolean> by path
+---@field once table<string, boolean> by path
+---@field undefined table<string, boolean> by the macro's name
+
+---The file with its own headers in place, and without its definitions of the parameters, but for
+---those that follow its own #undef.
 ---@param path string
 ---@param defines Values
----@param reading {count: integer, open: table<string, boolean>, once: table<string, boolean>}
+---@param reading Reading
 ---@return string
 local function gather(path, defines, reading)
     local text, place = files.read(path)
@@ -41,11 +48,14 @@ local function gather(path, defines, reading)
             header = (path:match("^.*/") .. header):gsub("[^/]+/%.%./", "")
         end
         local written = origins.mark(line, place, #lines + 1)
+        local name = rest and rest:match("^" .. NAME)
         -- Timing is without OpenMP, so a project's -fopenmp must not change what ships.
-        if dropping or directive == "define" and defines[rest:match("^" .. NAME)]
+        if dropping or directive == "define" and defines[name] and not reading.undefined[name]
             or directive == "pragma" and rest:find("^omp%s") then
             local opens_comment = line:gsub("/%*.-%*/", ""):gsub("//.*", ""):find("/*", 1, true)
             written, dropping = opens_comment and "/*" or "", line:find("\\%s*$") ~= nil
+        elseif directive == "undef" and name then
+            reading.undefined[name] = true
         elseif directive == "pragma" and rest:find("^once") then
             written, reading.once[path] = "", true
         elseif header and files.find(header) then
@@ -135,7 +145,7 @@ end
 local function read(source, is_c)
     local path, entry = source.path, source.entry
     local text = define(source.defines)
-        .. gather(path, source.defines, { count = 0, open = {}, once = {} })
+        .. gather(path, source.defines, { count = 0, open = {}, once = {}, undefined = {} })
     local code = "\n" .. bare(origins.strip(text))
     local definitions = {}
     for parameters in code:gmatch("%f[%w_]" .. entry .. "%s*(%b())%s*{") do

@@ -9,10 +9,15 @@ local candidates = {}
 ---@return table<string, Value[]>
 local function parse_narrowing(text)
     local wanted = {}
-    for name, values in pairs(util.parse_assignments(text, "--params")) do
+    -- A comma belongs to a value unless a parameter follows it.
+    local hidden = text and text:gsub(",()", function(after)
+        local rest = text:sub(after)
+        return not (rest:find("^%s*[%a_][%w_]*%s*=") or rest:find("^[%s,]*$")) and "\0" or nil
+    end)
+    for name, values in pairs(util.parse_assignments(hidden, "--params")) do
         wanted[name] = {}
         for value in (values .. ":"):gmatch("%s*(.-)%s*:") do
-            table.insert(wanted[name], value)
+            table.insert(wanted[name], (value:gsub("\0", ",")))
         end
     end
     return wanted

@@ -124,15 +124,34 @@ function families.ranked(templates, shape, device)
     return table.move(others, 1, #others, #leading + 1, leading)
 end
 
----In Lua 2^3 and 16 / 2 are 8.0, which C would not take as a size.
+---In Lua 2^3 and 16 / 2 are 8.0, which C would not take as a size, and so is 8.0, by which C must
+---not divide as integers. Only the file's text tells them apart.
+---@param template Template
+---@param name string
 ---@param values Value[]
----@return Value[] values each once, and whole numbers as integers
-local function distinct(values)
+---@return boolean
+local function is_real(template, name, values)
+    local has_whole_float = false
+    for _, value in ipairs(values) do
+        if math.type(value) == "float" and not math.tointeger(value) then
+            return true
+        end
+        has_whole_float = has_whole_float or math.type(value) == "float"
+    end
+    local pattern = "%f[%w_]" .. name .. "[\"'%]]*%s*=%s*(%b{})"
+    local written = has_whole_float and files.read(template.path):match(pattern)
+    return written and written:find("[{,;]%s*%-?%d+%.%d*%s*[,;}]") ~= nil or false
+end
+
+---@param values Value[]
+---@param are_real boolean
+---@return Value[] values each once, and whole numbers as integers unless they are real
+local function distinct(values, are_real)
     local seen = {}
     return util.map(values, function(value)
         if not seen[value] then
             seen[value] = true
-            return math.type(value) and math.tointeger(value) or value
+            return not are_real and math.type(value) and math.tointeger(value) or value
         end
     end)
 end
@@ -150,7 +169,8 @@ local function new_family(template, setting)
     end
     local params = { { name = "isa", values = { setting.isa.name } } }
     for _, name in ipairs(util.keys(lists)) do
-        params[#params + 1] = { name = name, values = distinct(lists[name]) }
+        params[#params + 1] = { name = name,
+            values = distinct(lists[name], is_real(template, name, lists[name])) }
     end
     local env = util.merge({ math = math }, template.helpers, setting)
     return setmetatable({ template = template, setting = setting, params = params, env = env },

@@ -2,6 +2,8 @@
 --
 -- A space is compiled to Lua: nested loops with the parameters as locals, and each constraint in
 -- the outermost loop that binds all of its parameters.
+local FUNCTIONS = require("constraints").FUNCTIONS
+local in_lua = require("constraints").in_lua
 
 local space = {}
 
@@ -47,8 +49,8 @@ local function scope(env, params)
             if value == nil and env then
                 value = env[name]
             end
-            if value == nil and name == "math" then
-                value = math
+            if value == nil then
+                value = name == "math" and math or FUNCTIONS[name]
             end
             if value == nil then
                 error(("unknown name '%s'"):format(name), 2)
@@ -70,7 +72,8 @@ end
 ---@param globals table
 ---@return function
 local function load_constraint(constraint, globals)
-    local test, message = load("return (" .. constraint .. "\n)", "=constraint", "t", globals)
+    local test, message = load("return (" .. in_lua(constraint) .. "\n)", "=constraint", "t",
+        globals)
     if not test then
         fail(constraint, message .. (constraint:find("[!&|]")
             and "; Lua spells !=, &&, || and ! as ~=, and, or and not" or ""))
@@ -183,7 +186,7 @@ function Program:require(constraints, otherwise)
                 ", "))
         end
         self:add("%s", opening)
-        for line in constraint:gmatch("[^\r\n]+") do
+        for line in in_lua(constraint):gmatch("[^\r\n]+") do
             self:add("%s", line)
             self.constraint_at[#self.lines] = constraint
         end

@@ -49,8 +49,8 @@ gboolean question_parse(const Command *command, int argc, char **argv, const GOp
     g_array_append_vals(all, filters, G_N_ELEMENTS(filters));
     for (; entries && entries->long_name; entries++)
         g_array_append_vals(all, entries, 1);
-    if (!cli_parse(command, argc, argv, (GOptionEntry *)(void *)all->data, groups | CLI_DB,
-                   &question->options, error))
+    if (!cli_parse(command, argc, argv, (GOptionEntry *)(void *)all->data,
+                   groups | CLI_DB | CLI_TEMPLATES, &question->options, error))
         return FALSE;
     g_autofree char *shape = shapes ? g_strjoinv(",", shapes) : NULL;
     question->filter.fields = shape ? json_object() : NULL;
