@@ -19,6 +19,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -102,7 +103,9 @@ def measure(options: argparse.Namespace, model: Path, variables: Variables) -> d
 def speed(options: argparse.Namespace) -> None:
     sides = {"tuned": {"GGML_BACKEND_PATH": options.backend}, "ggml": {}}
     sides |= {folder.name: {"LD_LIBRARY_PATH": str(folder)} for folder in options.beside}
-    ceiling = bandwidth(options.threads)
+    # Children inherit the peak of their parent's memory, so another process has the gigabyte.
+    with ProcessPoolExecutor(1) as pool:
+        ceiling = pool.submit(bandwidth, options.threads).result()
     print(f"\n{options.threads} threads, whose plain reads reach {ceiling / 1e9:.0f} GB/s.")
     print(f"Medians of {options.rounds}: {' / '.join(sides)}, and the first over the second.")
     heading(
