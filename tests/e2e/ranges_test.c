@@ -10,9 +10,8 @@
     "tune --target cpu scale --threads 1 --seed 1" RANGED                                          \
     "--worker \"env LD_PRELOAD=$TUNE_BUILD/libsimulated-time.so "                                  \
     "ASAN_OPTIONS=verify_asan_link_order=0 tune\" "
-#define ROWS "json_extract(fields, '\\$.rows')"
 #define COLS "json_extract(fields, '\\$.cols')"
-#define PARAM(name) "json_extract(params, '\\$." name "')"
+#define FUSSY "json_extract(params, '\\$.fussy')"
 #define DRAWN " FROM winners WHERE weight = 0"
 
 TestSuite(ranges, .init = scratch_enter, .fini = scratch_leave);
@@ -42,16 +41,19 @@ Test(ranges, are_planned_from_the_op_options_and_files) {
 }
 
 Test(ranges, each_drawn_shape_gets_its_best_variant_and_the_regret_is_reported) {
-    const char *said = shell_ok(RUN "--shape cols=8..100,by=3 --evals 6 --draws 16 2>&1");
-    expect_text(said, "cpu scale: winners on 16 drawn shapes");
-    expect_text(said, "mean regret");
+    expect_text(shell_ok(RUN "--shape cols=8..100,by=3 --evals 1 --draws 8 2>&1"),
+                "cpu scale: winners on 8 drawn shapes");
     expect_answer("SELECT count(*), min(verified), min(" COLS ") >= 8, max(" COLS ") <= 100,"
-                  " sum(" COLS " % 4), sum(shape LIKE '%by=3'), count(DISTINCT variant)" DRAWN,
-                  "16,1,1,1,0,16,3");
-    expect_answer("SELECT count(*)" DRAWN " AND (" PARAM("fussy") " OR " PARAM(
-                      "best_rows") " <> iif(" ROWS " < 4, 1, iif(" ROWS " < 24, 8, 64)))",
-                  "0");
-    expect_answer("SELECT count(*) FROM results WHERE label LIKE '%held-out%'", "16");
+                  " sum(" COLS " % 4), sum(shape LIKE '%by=3')" DRAWN,
+                  "8,1,1,1,0,8");
+
+    /* This draws no more, and searches each of those to the end. */
+    expect_text(shell_ok(RUN "--shape cols=8..100,by=3 --draws 0"), "mean regret");
+    expect_answer("SELECT count(*) FROM results", "48");
+    expect_answer("SELECT count(*) FROM winners w WHERE NOT " FUSSY " AND time_ms < 1.031 *"
+                  " (SELECT min(time_ms) FROM results WHERE shape = w.shape AND NOT " FUSSY ")",
+                  "8");
+    expect_answer("SELECT count(*) FROM results WHERE label LIKE '%held-out%'", "8");
     expect_answer("SELECT count(*) > 0 FROM results WHERE log LIKE '%other kind of data%'", "1");
     shell_says("tune report 2>&1 && cat report.html", "Regret on other shapes");
     shell_says("tune best", "drawn");

@@ -134,10 +134,6 @@ gboolean control_measure(Control *control, const Variant *variant, double second
     g_auto(WorkerResult) second = {0};
     if (!record_measure(control->record, variant, effort, &second, error))
         return FALSE;
-    if (!(on_scale(control, &second) >= on_scale(control, result))) {
-        const WorkerResult first = *result;
-        *result = second;
-        second = first;
-    }
+    record_keep_faster(control->record, result, &second);
     return TRUE;
 }

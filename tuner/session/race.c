@@ -172,6 +172,14 @@ gboolean races_finals(Races *races, double seconds, GError **error) {
 
 /* ---- Other shapes' winners ---- */
 
+/* One stall can make a short call look bad, and a visitor that does is never timed again. */
+static gboolean may_have_stalled(const Races *races, const WorkerResult *result) {
+    const double best_ms = record_tally(races->record).best_ms;
+    return (result->verdict == VERDICT_OK || result->verdict == VERDICT_SLOW) &&
+           result->time_ms < LONGEST_STALL_MS && result->sample_count < 3 &&
+           (!isfinite(best_ms) || result->time_ms > NEAR * best_ms);
+}
+
 /* Times a visitor that is new to the shape. Sets *timed to its candidate if it works. */
 static gboolean time_visitor(Races *races, Variant *visitor, WorkerEffort effort, Candidate **timed,
                              GError **error) {
@@ -187,11 +195,11 @@ static gboolean time_visitor(Races *races, Variant *visitor, WorkerEffort effort
     g_auto(WorkerResult) result = {0};
     if (!record_attempt(record, visitor, effort, &result, error))
         return FALSE;
-    /* One stall can make a short call look hopeless, and it would never be timed again. */
-    if (result.verdict == VERDICT_SLOW && result.time_ms < LONGEST_STALL_MS) {
-        worker_result_clear(&result);
-        if (!record_measure(record, visitor, effort, &result, error))
+    if (may_have_stalled(races, &result)) {
+        g_auto(WorkerResult) second = {0};
+        if (!record_measure(record, visitor, effort, &second, error))
             return FALSE;
+        record_keep_faster(record, &result, &second);
     }
     if (!record_result(record, visitor, &result, 0, FALSE, error))
         return FALSE;

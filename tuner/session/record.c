@@ -368,6 +368,15 @@ gboolean record_withdraw(Record *record, GError **error) {
     return store_withdraw(record->task->site->store, record->task->site->run, error);
 }
 
+void record_keep_faster(const Record *record, WorkerResult *result, WorkerResult *other) {
+    if (record_on_scale(record, other->time_ms, other->clock_mhz) >=
+        record_on_scale(record, result->time_ms, result->clock_mhz))
+        return;
+    const WorkerResult slower = *result;
+    *result = *other;
+    *other = slower;
+}
+
 static void note_failure(Record *record, const Variant *variant, const WorkerResult *result) {
     const Task *task = record->task;
     Candidate *candidate = record_candidate(record, variant->hash);

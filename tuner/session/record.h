@@ -40,6 +40,9 @@ gboolean record_measure(Record *record, const Variant *variant, WorkerEffort eff
                         WorkerResult *result, GError **error);
 gboolean record_withdraw(Record *record, GError **error);
 
+/* Swaps two results of one attempt unless `result` is the faster. A failure counts as faster. */
+void record_keep_faster(const Record *record, WorkerResult *result, WorkerResult *other);
+
 /* Stores a result. `ranked_ms` is 0 for a first time, which ranks as record_on_scale says. */
 gboolean record_result(Record *record, Variant *variant, const WorkerResult *result,
                        double ranked_ms, gboolean raced, GError **error);
