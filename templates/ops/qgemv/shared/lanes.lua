@@ -88,11 +88,13 @@ function lanes.template(integer)
                 .. "block_size >= isa.subgroup.size",
         },
         default = function(setting)
-            local shape, many = setting.shape, setting.shape.batch > 2
+            local shape = setting.shape
             if setting.device.shared_memory then
                 return shared_memory_default(shape, integer)
             end
-            local wide = not many and formats.get(shape.format).values == 32
+            local is_short = formats.get(shape.format).values == 32
+            local many = shape.batch > (is_short and 2 or 4)
+            local wide = is_short and not many
             return { block_size = wide and 512 or 256, lanes_per_row = wide and 32 or 8,
                 local_memory = 1, fused = many and 0 or 1, prefetch = many and 8 or 0,
                 tile_rows = shape.rows * shape.batch > 4096 and 2 or 1,
