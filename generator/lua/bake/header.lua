@@ -71,7 +71,7 @@ end
 ---@class Baked
 ---@field text string
 ---@field ops string[]
----@field targets string[] by name, with "cpu" for the defaults of every processor
+---@field targets string[] by name, in an untuned header with "cpu" for every processor
 ---@field shapes integer
 ---@field variants integer the winners among them
 ---@field untimed integer shapes whose winner has other text than was timed
@@ -95,13 +95,16 @@ end
 
 ---@param contents Plan
 ---@param source string
+---@param is_untuned boolean?
 ---@return Baked
-local function outcome(contents, source)
+local function outcome(contents, source, is_untuned)
     local baked = { text = source, shapes = 0, variants = 0, untimed = 0, missed = 0, stale = {},
         lapses = {}, unverified_ops = {}, ops = {} }
     local names = {}
     for _, target in ipairs(contents.targets) do
-        names[target.isa and "cpu" or target.name] = true
+        if is_untuned or not target.isa then
+            names[target.isa and "cpu" or target.name] = true
+        end
     end
     baked.targets = util.keys(names)
     for _, planned in ipairs(contents.ops) do
@@ -143,7 +146,7 @@ function header.bake(names, stored, prefix, chosen)
     if prefix ~= "tuned" then
         source = source:gsub("tuned_", prefix .. "_"):gsub("TUNED_", prefix:upper() .. "_")
     end
-    return outcome(contents, source)
+    return outcome(contents, source, chosen and chosen.untuned ~= nil)
 end
 
 ---Source to follow fragment.h, for a library that gives `tune` itself the catalog of one op.
