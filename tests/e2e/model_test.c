@@ -60,7 +60,7 @@ Test(model, the_projection_adds_skipped_bytes_at_the_measured_bandwidth) {
         json_loads(shell_ok("tune sql --json 'SELECT * FROM ceilings'"), 0, NULL);
     cr_assert(json_array_size(rows) == 2 && json_array_size(ceilings) == 1);
     const json_t *output = json_array_get(rows, 0), *layers = json_array_get(rows, 1);
-    const double tuned = 3600 + 3 * 3264, skipped = 256 + 2 * 2304;
+    const double tuned = 3600 + 3 * 3264, skipped = 256 + 2 * 4096;
     const double time_ms = member_number(output, "time_ms") + 3 * member_number(layers, "time_ms") +
                            skipped / member_number(json_array_get(ceilings, 0), "rate") / 1e6;
     expect_near(member_number(output, "tokens_per_s"), 1e3 / time_ms);
