@@ -30,11 +30,11 @@ include(cmake/Embed.cmake)
 include(cmake/Commands.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS db/*.c generator/*.c runtime/*.c tuner/*.c)
-list(FILTER sources EXCLUDE REGEX "/generator/(ggml|starter)/|/tuner/inspect/assets/")
+list(FILTER sources EXCLUDE REGEX "/generator/(ggml|python|starter)/|/tuner/inspect/assets/")
 list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/tuner/main.c)
-tune_embed(resources templates/* generator/ggml/* generator/lua/* generator/starter/*
-           runtime/header/* runtime/emulation/*.cl db/*.sql tuner/inspect/assets/* tuner/report/assets/*
-           results/*.jsonl)
+tune_embed(resources templates/* generator/ggml/* generator/lua/* generator/python/*
+           generator/starter/* runtime/header/* runtime/emulation/*.cl db/*.sql
+           tuner/inspect/assets/* tuner/report/assets/* results/*.jsonl)
 tune_list_commands(commands)
 
 add_library(tune_core OBJECT ${sources} ${resources} ${commands})

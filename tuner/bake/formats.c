@@ -9,7 +9,8 @@
 #define BAKED_MARK ".baked"
 
 static const BakeFormat formats[] = {
-    {.name = "c", .default_path = "tuned.h"},
+    {.name = "c", .default_path = "tuned.h", .takes_prefix = TRUE},
+    {.name = "python", .default_path = "tuned-python", .module = "python", .takes_prefix = TRUE},
     {.name = "ggml",
      .default_path = "ggml-tuned",
      .module = "ggml",
@@ -74,12 +75,13 @@ static gboolean write_folder(const char *folder, json_t *files, GError **error) 
 }
 
 gboolean bake_format_write(const BakeFormat *format, Generator *generator, const Baked *baked,
-                           const char *path, GError **error) {
+                           const char *prefix, json_t *selection, const char *path,
+                           GError **error) {
     if (format->module) {
         json_auto_t *files =
             generator_call(generator, format->module, "files",
-                           json_pack("[OO]", json_object_get(baked->record, "text"),
-                                     json_object_get(baked->record, "ops")),
+                           json_pack("[OOsO]", json_object_get(baked->record, "text"),
+                                     json_object_get(baked->record, "ops"), prefix, selection),
                            error);
         if (!files)
             return FALSE;

@@ -7,9 +7,11 @@
 typedef struct {
     const char *name;
     const char *default_path;
-    /* For a folder, the module in generator/lua/bake/ whose `files` takes the header's text and the
-     * names of its ops, and gives the text of each file by its path. */
+    /* For a folder, the module in generator/lua/bake/ whose `files` takes the header's text, the
+     * names of its ops, the prefix and the selection, and gives the text of each file by its path.
+     * The header in a folder always has its usual names. */
     const char *module;
+    gboolean takes_prefix;
     const char *op, *only; /* the one op and the choices that it calls, or NULL for any */
 } BakeFormat;
 
@@ -18,6 +20,6 @@ const BakeFormat *bake_format_find(const char *name, GError **error);
 
 /* Replaces the format's files, all of them or none, and leaves others in a folder alone. */
 gboolean bake_format_write(const BakeFormat *format, Generator *generator, const Baked *baked,
-                           const char *path, GError **error);
+                           const char *prefix, json_t *selection, const char *path, GError **error);
 
 #endif

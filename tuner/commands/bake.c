@@ -125,14 +125,15 @@ static gboolean bake(const CliOptions *options, const Selection *selection,
         json_object_set_new(((StoreWinner *)stored.winners->pdata[i])->row, "is_built_in",
                             json_true());
     json_t *ops = ops_to_bake(generator, &stored, selection, options->db, error);
+    json_auto_t *chosen = json_selection(selection);
     g_auto(Baked) baked = {0};
-    if (!ops ||
-        !bake_text(generator, "bake",
-                   json_pack("[oOso]", ops, stored.record, prefix, json_selection(selection)),
-                   &baked, error))
+    if (!ops || !bake_text(generator, "bake",
+                           json_pack("[oOsO]", ops, stored.record,
+                                     format->module ? "tuned" : prefix, chosen),
+                           &baked, error))
         return FALSE;
 
-    if (!bake_format_write(format, generator, &baked, path, error))
+    if (!bake_format_write(format, generator, &baked, prefix, chosen, path, error))
         return FALSE;
     if (!is_built_in)
         bake_warn(&baked, options);
@@ -168,7 +169,7 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
          "The header or folder to write (default: tuned.h; - is stdout)", "PATH"},
         {"format", 0, 0, G_OPTION_ARG_STRING, &format_name,
-         "A header, or a folder with a back end for llama.cpp (default: c)", "c|ggml"},
+         "A header, a Python package, or a back end for llama.cpp (default: c)", "c|python|ggml"},
         {"target", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.targets,
          "A target to include (default: all that have winners)", "TARGET"},
         {"untuned", 0, 0, G_OPTION_ARG_NONE, &selection.is_untuned,
@@ -177,8 +178,7 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
          "The choices to serve (default: all)", "F=V,..."},
         {"isa", 0, 0, G_OPTION_ARG_STRING_ARRAY, &selection.isas,
          "The instruction sets to serve (default: all)", "NAME,..."},
-        {"prefix", 0, 0, G_OPTION_ARG_STRING, &prefix, "Begin names with this in place of tuned",
-         "NAME"},
+        {"prefix", 0, 0, G_OPTION_ARG_STRING, &prefix, "Use this name in place of tuned", "NAME"},
         {0}};
     g_auto(CliOptions) options = {0};
     if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT | CLI_TEMPLATES, &options,
@@ -192,9 +192,10 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     const BakeFormat *format = bake_format_find(format_name, error);
     if (!format || !select_for(format, &options.arguments, &selection, error))
         return FALSE;
-    if (format->module && (prefix || !g_strcmp0(path, "-")))
+    const gboolean has_bad_prefix = prefix && !format->takes_prefix;
+    if (format->module && (has_bad_prefix || !g_strcmp0(path, "-")))
         return cli_usage_error(error, "--format %s writes a folder, and takes no %s", format->name,
-                               prefix ? "--prefix" : "-o -");
+                               has_bad_prefix ? "--prefix" : "-o -");
     const char *header = path ? path : format->default_path;
     if (output_is_same_file(header, options.db))
         return cli_usage_error(error, "%s is the database; give -o another file", header);

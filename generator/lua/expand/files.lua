@@ -67,7 +67,8 @@ end
 ---@param path string in the tree, unless it is absolute
 ---@return string[] places where the file or folder may be, the one that counts first
 local function places(path)
-    return path:find("^/") and { path } or util.map(mounts, function(mount)
+    local is_absolute = path:find("^/") or path:sub(1, #host.built_in) == host.built_in
+    return is_absolute and { path } or util.map(mounts, function(mount)
         if path:sub(1, #mount.at) == mount.at then
             return mount.folder .. "/" .. path:sub(#mount.at + 1)
         end

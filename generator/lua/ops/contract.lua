@@ -159,6 +159,14 @@ function Writer:source(field)
         end)
 end
 
+---C that reads a field off `tensors`, given the fields before it in `shape`.
+---@param op Op
+---@param field Field one with `from`
+---@return string
+function contract.source(op, field)
+    return setmetatable({ op = op, lines = {} }, Writer):source(field)
+end
+
 local COMPARISONS = {
     ["=="] = function(a, b) return a == b end,
     ["!="] = function(a, b) return a ~= b end,

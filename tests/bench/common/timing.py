@@ -79,6 +79,7 @@ def race(
     least: float = 0.01,
     pin: bool = True,
     fewest: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """The median seconds per call of each, in turns. A sample has `least` seconds and `fewest`
     calls, or more."""
@@ -93,5 +94,7 @@ def race(
             for name, contestant in contestants.items():
                 time.sleep(0.006)  # until the threads of the one before have stopped spinning
                 contestant(calls[name] // 4)
-                times[name].append(seconds(contestant, calls[name]) / calls[name])
+                start = clock()
+                contestant(calls[name])
+                times[name].append((clock() - start) / calls[name])
     return {name: statistics.median(samples) for name, samples in times.items()}

@@ -1,0 +1,75 @@
+/* Compiled once for each of the header's parts. The first has the functions of core.h. */
+#define TUNED_IMPLEMENTATION
+#include "core.h"
+
+#if TUNED_PART == 0
+
+_Static_assert(MAX_FIELDS == TUNED_MAX_FIELDS && MAX_TENSORS == TUNED_MAX_TENSORS &&
+                   MAX_SCALARS == TUNED_MAX_SCALARS,
+               "core.h must have the header's limits");
+
+typedef struct {
+    int64_t (*read_field)(int field, const tuned_tensor *const *tensors, const int64_t *shape);
+    tuned_validate_fn *validate;
+} Contract;
+
+#include "contracts.h"
+
+static tuned_stage stage_of(const Operands *operands) {
+    return operands->stage == STAGE_PREPARE ? TUNED_STAGE_PREPARE : TUNED_STAGE_RUN;
+}
+
+static tuned_call call_of(tuned_ctx *ctx, const Operands *operands) {
+    const tuned_role *roles = tuned_baked_ops[operands->op].roles;
+    tuned_call call = {.ctx = ctx};
+    memcpy(call.shape, operands->shape, sizeof call.shape);
+    memcpy(call.scalars, operands->scalars, sizeof call.scalars);
+    for (int index = 0; index < MAX_TENSORS && roles[index]; index++)
+        if ((roles[index] == TUNED_ROLE_PREPARE) == (operands->stage == STAGE_PREPARE))
+            call.tensors[index] = &operands->tensors[index];
+    return call;
+}
+
+int64_t core_read_field(const Operands *operands, int field) {
+    const tuned_tensor *tensors[MAX_TENSORS];
+    for (int index = 0; index < MAX_TENSORS; index++)
+        tensors[index] = &operands->tensors[index];
+    return contracts[operands->op].read_field(field, tensors, operands->shape);
+}
+
+int core_check_shape(const Operands *operands, const char **reason) {
+    return contracts[operands->op].validate(operands->shape, stage_of(operands), reason);
+}
+
+void core_describe(Operands *operands, int tensor) {
+    tuned_baked_ops[operands->op].describe(operands->shape, tensor, &operands->tensors[tensor]);
+}
+
+int core_check_tensors(const Operands *operands, const char **reason) {
+    tuned_call call = call_of(NULL, operands);
+    const int status = tuned_baked_ops[operands->op].bind(&call, stage_of(operands), reason);
+    /* Overlap is checked last, and is left to the call itself, which has the addresses. */
+    return status == TUNED_ERROR_OVERLAP ? TUNED_OK : status;
+}
+
+int core_prepare(tuned_ctx *ctx, const Operands *operands, const Hints *hints, Handle **handle) {
+    tuned_call call = call_of(ctx, operands);
+    tuned_hints expected = {.calls = hints->calls, .keeps_input = hints->keeps_input};
+    memcpy(expected.shape, hints->shape, sizeof expected.shape);
+    return tuned_handle_new(handle, &call, operands->op, &expected);
+}
+
+int core_run(tuned_ctx *ctx, Handle *handle, const Operands *operands) {
+    tuned_call call = call_of(ctx, operands);
+    return handle ? tuned_handle_dispatch(handle, &call) : tuned_dispatch(&call, operands->op);
+}
+
+void core_free(Handle *handle) {
+    tuned_handle_delete(handle);
+}
+
+unsigned core_forks(void) {
+    return tuned_forks();
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* What ops.c gives the module. The build defines PACKAGE, as the package's name in quotes. */
+#ifndef MODULE_H
+#define MODULE_H
+
+#include <Python.h>
+
+#define FAST_METHOD(name, function, doc)                                                           \
+    { name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS, doc }
+
+/* Each ends with zeros. */
+extern PyMethodDef op_functions[];
+extern PyType_Spec op_classes[];
+
+#endif
