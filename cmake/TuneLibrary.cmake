@@ -18,7 +18,19 @@ if(CMAKE_SCRIPT_MODE_FILE)
   return()
 endif()
 
-function(tune_add_library name)
+# A macro, since a language holds only in the scope that enables it, and the caller may lack C.
+macro(tune_add_library)
+  if(NOT CMAKE_C_COMPILER_LOADED)
+    if(CMAKE_CURRENT_FUNCTION)
+      message(FATAL_ERROR "tune_add_library needs C, which cannot be enabled inside the function "
+                          "${CMAKE_CURRENT_FUNCTION}. Add C to the LANGUAGES of your project().")
+    endif()
+    enable_language(C)
+  endif()
+  _tune_add_library(${ARGV})
+endmacro()
+
+function(_tune_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;UNTUNED" "DB;PARTS;PREFIX"
                         "ISAS;ONLY;OPS;TARGETS;TEMPLATES")
   if(arg_UNPARSED_ARGUMENTS)

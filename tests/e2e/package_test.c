@@ -19,9 +19,29 @@ Test(package, the_example_project_builds_against_the_deb_and_serves_an_ffi) {
     shell_ok("cmake -S 'my project' -B build -DCMAKE_PREFIX_PATH=\"$PWD/root/usr\" "
              "-DRESULTS=kernels.jsonl -DCMAKE_C_FLAGS='-O0 -ffast-math' && cmake --build build");
     cr_assert(strstr(shell_ok("build/classify"), "256 of 256"));
-    cr_assert_str_eq(shell_ok("cc -E -P build/shared_kernels_baked/tuned.h | "
-                              "luajit 'my project/nearest.lua' build/libshared_kernels.so"),
-                     "corner 2, at a squared distance of 0.125");
+    shell_ok("sed '/^#include/d' build/shared_kernels_baked/tuned.h | cc -E -P - > tuned.i");
+    const char *const programs[] = {"luajit 'my project/nearest.lua'",
+                                    "/usr/bin/python3 'my project/nearest.py'"};
+    for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
+        cr_assert_str_eq(shell_ok("%s build/libshared_kernels.so < tuned.i", programs[i]),
+                         "corner 2, at a squared distance of 0.125");
+}
+
+/* The `tune` under test bakes, which spares building the fetched one. */
+Test(package, a_project_without_c_can_fetch_tune) {
+    write_file("main.cpp", "#include \"tuned.h\"\n"
+                           "int main() { tuned_ctx *ctx; return tuned_open(&ctx, nullptr); }\n");
+    write_file("CMakeLists.txt",
+               "cmake_minimum_required(VERSION 3.22)\n"
+               "project(App LANGUAGES CXX)\n"
+               "include(FetchContent)\n"
+               "FetchContent_Declare(Tune SOURCE_DIR $ENV{TUNE_SOURCE})\n"
+               "FetchContent_MakeAvailable(Tune)\n"
+               "tune_add_library(kernels UNTUNED OPS reduce ONLY kind=min type=f32 ISAS scalar)\n"
+               "add_executable(app main.cpp)\n"
+               "target_link_libraries(app PRIVATE kernels)\n");
+    shell_ok("cmake -B build -DTUNE_EXECUTABLE=\"$(command -v tune)\" && "
+             "cmake --build build --target app && build/app");
 }
 
 static const char *complete(const char *words, const char *previous, const char *current) {

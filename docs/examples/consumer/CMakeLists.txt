@@ -13,7 +13,6 @@ set(TUNE_TAG HEAD CACHE STRING "The tag or commit to fetch")
 set(RESULTS kernels.db CACHE STRING "A database, or the text of `tune export`")
 
 if(TUNE_URL)
-  enable_language(C)
   include(FetchContent)
   FetchContent_Declare(Tune GIT_REPOSITORY ${TUNE_URL} GIT_TAG ${TUNE_TAG})
   FetchContent_MakeAvailable(Tune)

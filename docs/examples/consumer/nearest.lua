@@ -1,6 +1,7 @@
 -- Calls the SHARED library through LuaJIT's FFI, with the header itself as the declarations:
 --
---   cc -E -P build/shared_kernels_baked/tuned.h | luajit nearest.lua build/libshared_kernels.so
+--   sed '/^#include/d' build/shared_kernels_baked/tuned.h | cc -E -P - > tuned.i
+--   luajit nearest.lua build/libshared_kernels.so < tuned.i
 local ffi = require "ffi" --[[@as any]]
 
 ffi.cdef(io.read("*a"))
