@@ -105,6 +105,16 @@ static double shortfall(const GArray *samples, const Sample *sample) {
     return fmin(log(sample->winner->ranked_ms / least), 2);
 }
 
+guint atlas_count_winners(const Atlas *atlas) {
+    g_autoptr(GHashTable) hashes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < atlas->jobs->len; i++) {
+        const Candidate *winner = job_winner(atlas->jobs->pdata[i]);
+        if (winner)
+            g_hash_table_add(hashes, winner->variant->hash);
+    }
+    return g_hash_table_size(hashes);
+}
+
 double atlas_flop_rate(const Atlas *atlas) {
     g_autoptr(GArray) samples = samples_of(atlas);
     double rate = 0;

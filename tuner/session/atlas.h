@@ -15,6 +15,9 @@ void atlas_add(Atlas *atlas, Job *job);
 /* Every Job *, the oldest first. */
 const GPtrArray *atlas_jobs(const Atlas *atlas);
 
+/* How many different variants have won. */
+guint atlas_count_winners(const Atlas *atlas);
+
 /* The most flops a millisecond that any winner has reached, or 0. */
 double atlas_flop_rate(const Atlas *atlas);
 

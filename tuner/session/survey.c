@@ -11,6 +11,7 @@ enum {
     PLAIN_EVERY = 3,      /* one draw in so many takes the first */
     MOST_REFUSALS = 16,   /* in a row, before a range counts as used up */
     PATIENCE = 24, /* searches without a new winner, at the least, before gains have stopped */
+    SHAPES_PER_WINNER = 6,
     SHAPES_PER_RANGE = 64,
     FEWEST_SHAPES = 160,
     MOST_SHAPES = 400
@@ -138,8 +139,12 @@ static Source *next_source(const Survey *survey) {
 
 double survey_closing_seconds(const Survey *survey) {
     const double each = survey->draws ? survey->drawing / survey->draws : 1;
-    const int left = next_source(survey) ? draws_left(survey) : 0;
-    return MIN(CLOSING_SHARE * survey->expected, 2 * each * (survey->shapes + left));
+    const int possible = survey->shapes + (next_source(survey) ? draws_left(survey) : 0);
+    /* Few winners are soon told apart, which leaves the time to the search for better ones. */
+    const int wanted =
+        SHAPES_PER_WINNER * (int)(atlas_count_winners(survey->atlas) + survey->sources->len);
+    return MIN(CLOSING_SHARE * survey->expected,
+               2 * each * CLAMP(wanted, survey->shapes, possible));
 }
 
 /* ---- Steps ---- */
