@@ -11,6 +11,7 @@ enum { MAX_FINALISTS = 16, MAX_CHALLENGERS = 3, MAX_BRIEF_FIELD = 6 };
 #define NEAR 1.25
 #define HOPELESS 20
 #define WORTH_SHIPPING 1.03 /* the tolerance of a header's rule */
+#define UPSET 1.15
 #define OUT_OF_THE_RUNNING 3
 
 #define CHALLENGES_SHARE 0.1 /* of the time spent on a task */
@@ -281,6 +282,31 @@ gboolean races_settle(Races *races, double seconds, GError **error) {
         goes_on = rivals->len > 0 && ((Candidate *)rivals->pdata[0])->failed;
     }
     return find_winner(races, error);
+}
+
+gboolean races_rematch(Races *races, Variant *variant, double seconds, GError **error) {
+    Record *record = races->record;
+    const Candidate *winner = record_winner(record);
+    const double before_ms = record_time(record, variant->hash);
+    if (!winner || !isfinite(before_ms) || before_ms < UPSET * winner->ranked_ms)
+        return TRUE;
+    g_auto(WorkerResult) result = {0};
+    if (!record_attempt(record, variant, brief_effort(races), &result, error))
+        return FALSE;
+    if (result.verdict == VERDICT_SLOW ||
+        record_on_scale(record, result.time_ms, result.clock_mhz) >= before_ms)
+        return record_withdraw(record, error);
+    if (!record_result(record, variant, &result, 0, FALSE, error))
+        return FALSE;
+    Candidate *candidate = record_candidate(record, variant->hash);
+    if (!candidate || candidate->failed || candidate->promise_ms >= NEAR * winner->ranked_ms)
+        return TRUE;
+    g_autoptr(Variant) own =
+        task_generate(races->task, variant->template_name, variant->params, NULL);
+    candidate->eligible = own && task_allows(races->task, variant);
+    g_autoptr(GPtrArray) rivals = g_ptr_array_new();
+    g_ptr_array_add(rivals, candidate);
+    return run(races, rivals, seconds / 2, TRUE, error);
 }
 
 gboolean races_time_stand_in(Races *races, Variant *variant, GError **error) {

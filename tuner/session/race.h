@@ -32,6 +32,10 @@ gboolean races_cross_time(Races *races, const GPtrArray *visitors, double second
 /* Ends a brief search. Only a variant that looks worth one more in a header races the winner. */
 gboolean races_settle(Races *races, double seconds, GError **error);
 
+/* Times a variant again that has lost by much where it was expected to win, since load may have
+ * decided that. If it now comes near the winner, the two race. */
+gboolean races_rematch(Races *races, Variant *variant, double seconds, GError **error);
+
 /* Gives a variant a time, however slow it is, unless it has one. It does not race. */
 gboolean races_time_stand_in(Races *races, Variant *variant, GError **error);
 

@@ -54,7 +54,8 @@ static gboolean time_pick(void *data, Job *job, GError **error) {
     g_ptr_array_find(part->held_out, job, &index);
     json_t *pick = json_array_get(part->picks, index);
     g_autoptr(Variant) variant = json_is_object(pick) ? variant_of(part, job, pick) : NULL;
-    return !variant || (races_time_stand_in(job->races, variant, error) &&
+    return !variant || (races_rematch(job->races, variant, 0, error) &&
+                        races_time_stand_in(job->races, variant, error) &&
                         record_label(job->record, QUERY_HELD_OUT, variant, error));
 }
 

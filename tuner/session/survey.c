@@ -201,6 +201,17 @@ static gboolean visit(void *data, Job *job, GError **error) {
            (!fallback || record_label(job->record, "default", fallback, error));
 }
 
+/* One noisy result could give a whole region to a bad variant, so a shape that disagrees with those
+ * around it gets a second look. */
+static gboolean review(void *data, Job *job, GError **error) {
+    const Survey *survey = data;
+    if (!visit(data, job, error))
+        return FALSE;
+    g_autoptr(GPtrArray) favourites = atlas_winners(survey->atlas, job->task->shape, FALSE, 1);
+    return favourites->len == 0 || job->task->kind != TASK_DRAWN ||
+           races_rematch(job->races, favourites->pdata[0], race_seconds(survey), error);
+}
+
 static gboolean search(void *data, Job *job, GError **error) {
     Survey *survey = data;
     Store *seeds = roster_seeds(survey->roster, error);
@@ -362,12 +373,12 @@ gboolean survey_take_turn(Survey *survey, double limit, GError **error) {
     return ok;
 }
 
-static gboolean visit_all(Survey *survey, double until, GError **error) {
+static gboolean visit_all(Survey *survey, Step *step, double until, GError **error) {
     const GPtrArray *jobs = atlas_jobs(survey->atlas);
     for (guint i = 0; i < jobs->len && !budget_past(survey->site->shared.budget, until); i++) {
         Job *job = jobs->pdata[i];
         if ((job_winner(job) || job->task->kind == TASK_DRAWN) &&
-            !roster_attend(survey->roster, job, visit, survey, error))
+            !roster_attend(survey->roster, job, step, survey, error))
             return FALSE;
     }
     return TRUE;
@@ -376,13 +387,13 @@ static gboolean visit_all(Survey *survey, double until, GError **error) {
 gboolean survey_close(Survey *survey, double until, GError **error) {
     Budget *budget = survey->site->shared.budget;
     const double seconds = until - now(survey);
-    survey->limit = until - 0.25 * seconds;
-    if (!visit_all(survey, until - 0.55 * seconds, error))
+    survey->limit = until - 0.3 * seconds;
+    if (!visit_all(survey, visit, until - 0.6 * seconds, error))
         return FALSE;
     survey->is_closing = TRUE;
     while (!budget_past(budget, survey->limit) && next_source(survey))
         if (!draw(survey, next_source(survey), error))
             return FALSE;
-    return visit_all(survey, until - 0.1 * seconds, error) &&
+    return visit_all(survey, review, until - 0.12 * seconds, error) &&
            regret_estimate(survey->roster, atlas_jobs(survey->atlas), error);
 }
