@@ -24,6 +24,10 @@ Test(rule, noisy_times_give_a_bounded_rule_that_holds_between_the_shapes) {
     run_case();
 }
 
+Test(rule, a_small_gain_on_a_drawn_shape_brings_in_no_variant_that_is_slow_nearby) {
+    run_case();
+}
+
 Test(rule, a_region_has_one_faster_side) {
     run_case();
 }

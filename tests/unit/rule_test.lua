@@ -30,7 +30,8 @@ local function fit(name, rows)
             and (hash:find("%u") and "plain" or "packed") or nil } }
         return regions.point(op, util.merge(times[1], { times = times, parsed = shape,
             fields = shape.fields, backend = row.cpu_ms and "opencl" or "simd",
-            default_ms = row.default_ms }), target, row.cpu_ms and { time_ms = row.cpu_ms })
+            default_ms = row.default_ms, weight = row.weight }), target,
+            row.cpu_ms and { time_ms = row.cpu_ms })
     end)
     return regions.fit(op, points, admitted), points
 end
@@ -106,6 +107,19 @@ function cases.noisy_times_give_a_bounded_rule_that_holds_between_the_shapes()
         regret = regret + truth[kind] / math.min(table.unpack(truth)) / 200
     end
     assert(regret < 1.05, regret)
+end
+
+function cases.a_small_gain_on_a_drawn_shape_brings_in_no_variant_that_is_slow_nearby()
+    local function with(b_on_first, weight)
+        local rows = { { "n=10", { a = 100, b = b_on_first }, weight = weight } }
+        for power = 2, 7 do
+            rows[power] = { "n=1e" .. power, { a = 400, b = 100 }, weight = weight }
+        end
+        return served("reduce", rows)
+    end
+    expect(with(120, 0), "b b b b b b b")
+    expect(with(200, 0), "a b b b b b b")
+    expect(with(120, 1), "a b b b b b b")
 end
 
 function cases.a_region_has_one_faster_side()

@@ -1,6 +1,7 @@
 -- Fits a rule to one target's cross-timings of one op: which winners ship, and where each serves.
 local boxes = require "boxes"
 local defaults = require "defaults"
+local risks = require "risks"
 local rule = require "rule"
 local util = require "util"
 
@@ -18,6 +19,7 @@ local MAX_VARIANTS, MAX_LEAVES = 12, 48
 ---@field target PlannedTarget
 ---@field cpu? {time_ms: number, prepare_ms: number?} of the processor beside a device
 ---@field times table<string, Measured> by hash
+---@field risks? table<string, number> factors on those times, for a drawn shape
 ---@field region Region the one that holds it
 
 ---A variant's times in a region, on the scale of its quickest shape.
@@ -69,12 +71,14 @@ local function losses_at(point, layouts, layout)
     for hash, time in pairs(point.times) do
         if layouts[hash] and layouts[hash] == (layout or layouts[hash]) then
             times[hash] = math.max(time.time_ms, winner.time_ms * (time == winner and 1 or 1.001))
+                * (point.risks and point.risks[hash] or 1)
             best = math.min(best, times[hash])
         end
     end
-    best = layout and best or winner.time_ms
+    best = (layout or point.risks) and best or winner.time_ms
     local tolerance = winner.is_built_in and BUILT_IN_TOLERANCE or TOLERANCE
-    local limit = math.max(best, math.min(best * tolerance, winner.default_ms or math.huge))
+    local default_ms = not point.risks and winner.default_ms or math.huge
+    local limit = math.max(best, math.min(best * tolerance, default_ms))
     for hash, time in pairs(times) do
         times[hash] = rule.loss(time / best, time <= limit)
     end
@@ -289,6 +293,7 @@ function regions.fit(op, points, admitted)
         return point.winner.parsed.choices
     end)
     for _, own in ipairs(groups) do
+        risks.add(own)
         add_needs(op, own, layouts, needs)
     end
     for _, hash in ipairs(rule.select(needs, MAX_VARIANTS * #groups)) do
@@ -303,6 +308,9 @@ end
 ---@param point Point
 ---@return boolean whether the bounds on the header's size have left it with no near variant
 function regions.is_missed(point)
+    if point.winner.weight == 0 then
+        return false -- nobody asked for a drawn shape
+    end
     return not point.region or not rule.is_near(point.decisions.best, point.region.options[1].hash)
 end
 

@@ -37,6 +37,7 @@ local winners = {}
 ---@field command string of the run that timed it
 ---@field cache string
 ---@field residence string
+---@field weight number 0 for a drawn shape
 ---@field stale boolean
 ---@field is_built_in? boolean whether it is among the results that come with `tune`
 ---@field template string

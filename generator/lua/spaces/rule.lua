@@ -150,7 +150,7 @@ end
 ---Grows slower than a logarithm: 1 and 8 are further apart, to a kernel, than 1024 and 8192.
 ---@param size integer
 ---@return number
-local function coordinate(size)
+function rule.coordinate(size)
     return math.sqrt(math.log(size + 1, 2))
 end
 
@@ -173,9 +173,9 @@ local function try_splits(leaf, name)
         if below < above then
             -- What differs only among options that are near enough is noise.
             local gain = (worth(lower) + from[index + 1] - from[1] + 5e5) // 1e6
-            local gap, best = coordinate(above) - coordinate(below), leaf.split
+            local gap, best = rule.coordinate(above) - rule.coordinate(below), leaf.split
             if not best or gain > best.gain or gain == best.gain and gap > best.gap then
-                local middle = math.ceil(2 ^ (coordinate(below) + gap / 2) ^ 2 - 1)
+                local middle = math.ceil(2 ^ (rule.coordinate(below) + gap / 2) ^ 2 - 1)
                 leaf.split = { name = name, gain = gain, gap = gap,
                     first = math.max(below + 1, math.min(middle, above)) }
             end
