@@ -165,7 +165,8 @@ static gboolean verify_defaults(void *stage, Job *job, GError **error) {
             (!largest || other->task->shape->flops > largest->task->shape->flops))
             largest = other;
     }
-    return job != largest || verifier_check_defaults(job->verifier, job->task->shape, error);
+    return !largest || job != largest ||
+           verifier_check_defaults(job->verifier, job->task->shape, error);
 }
 
 /* ---- Ranges ---- */

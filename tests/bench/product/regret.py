@@ -5,7 +5,7 @@ shape, the untuned header and the peers. docs/benchmarks/product.md has the meth
 
 What is finished stays in the folder, so the same command resumes. Copies under `taskset` take no
 turns with each other. The processor's peers are those of compare.py that are installed, and NumPy
-or PyTorch. Any other target is an NVIDIA GPU, which needs PyTorch.
+or PyTorch. Any other target is an NVIDIA GPU, whose peer is PyTorch.
 """
 
 import argparse
@@ -45,7 +45,7 @@ WORK: dict[str, Callable[..., tuple[float, float]]] = {
     "geam": lambda m, n, **_: (3 * m * n, m * n),
 }
 WORK["gemm_prepared"] = WORK["gemm"]
-NO_SHAPES = "--shard", "1000/1000"
+ONE_SHAPE, NO_SHAPES = ("--shard", "1/1000"), ("--shard", "1000/1000")
 LEAST_PEER_SECONDS = 1e-4  # for knn, whose peers take longer to be called from Python
 
 
@@ -92,11 +92,13 @@ def narrowed(choices: str) -> tuple[str, ...]:
 
 
 def untuned(options: argparse.Namespace) -> str:
-    """The defaults alone, without the built-in results."""
+    """The defaults alone, without the built-in results. A header knows a GPU's features only from
+    a run on it, so there the default wins one shape unopposed."""
+    if options.target != "cpu":
+        return tuned(options, "untuned", "--evals", "1", *ONE_SHAPE)
     empty = options.folder / "empty.db"
     commands.run(options.tune, "--target", "cpu", options.op, "--db", empty, *NO_SHAPES)
-    target = () if options.target == "cpu" else ("--target", options.target)
-    return bake(options.tune, empty, options.op, "--untuned", *target)
+    return bake(options.tune, empty, options.op, "--untuned")
 
 
 def find_peers(
@@ -104,6 +106,8 @@ def find_peers(
 ) -> dict[str, Contestant]:
     op, on_gpu = options.op, options.target != "cpu"
     has = {name: importlib.util.find_spec(name) for name in ("faiss", "torch", "gguf")}
+    if on_gpu and not has["torch"]:
+        return {}
     if on_gpu:
         found = problem.gpu_peers()
         if op != "qgemv" or has["gguf"]:
