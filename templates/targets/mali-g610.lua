@@ -76,7 +76,8 @@ return {
     },
 
     -- Local memory is ordinary memory here, warps are 16 wide, and past 32 registers fewer run.
-    -- These follow from Arm's guidance; none has been timed on the device.
+    -- These follow from Arm's guidance and Mesa's counts;
+    -- none has been timed on the device.
     starts = {
         gemm = PRODUCT_STARTS,
         gemm_prepared = PRODUCT_STARTS,

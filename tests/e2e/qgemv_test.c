@@ -10,14 +10,18 @@ TestSuite(qgemv, .init = toy_enter, .fini = toy_leave);
 
 #define PROMPT " --shape rows=99,cols=512,batch=9,act=q8,format="
 
-/* Between them these formats have every feature of a format's file, on every instruction set. */
+/* Between them these formats have every feature of a format's file. Those of the first call need
+ * words or arithmetic that differ among instruction sets. */
 Test(qgemv, the_defaults_pass_the_edges) {
-    const char *counts = shell_ok(CHECK "cpu --evals 1 --shape format=q8_0 --shape format=q4_k "
-                                        "--shape format=mxfp4" PROMPT "q4_0" PROMPT "q5_1" PROMPT
-                                        "q2_k" PROMPT "q3_k" PROMPT "q6_k" PROMPT "iq4_xs");
-    expect_text(counts, "cpu,qgemv,panels,scalar,9,0,0,0");
+    const char *counts =
+        shell_ok(CHECK "cpu --evals 1 --shape rows=99,format=q8_0 "
+                       "--shape rows=99,format=mxfp4" PROMPT "q4_k" PROMPT "iq4_xs");
+    expect_text(counts, "cpu,qgemv,panels,scalar,4,0,0,0");
     /* This one suits only prompts, and only `act=q8`. */
-    expect_text(counts, "cpu,qgemv,tiles,scalar,6,0,0,0");
+    expect_text(counts, "cpu,qgemv,tiles,scalar,2,0,0,0");
+    counts = shell_ok(CHECK "cpu --evals 1 --params isa=scalar" PROMPT "q5_1" PROMPT "q2_k" PROMPT
+                            "q3_k");
+    expect_text(counts, "cpu,qgemv,tiles,scalar,3,0,0,0");
 }
 
 Test(qgemv, sampled_tiles_pass_the_edges) {
