@@ -38,7 +38,7 @@ Test(arm64, this_tune_drives_an_arm64_worker) {
 Test(arm64, tune_itself_tunes_and_bakes_neon) {
     build_for_arm64();
     shell_ok("./arm-tune --target cpu " SMALL_KNN " --worker ./arm-tune");
-    shell_ok("./arm-tune bake knn --only metric=ip --db t.db -o tuned.h");
+    shell_ok("./arm-tune bake knn --only metric=ip --isa neondot --db t.db -o tuned.h");
     shell_ok(CROSS_CC " -O1 -static -I. \"$TUNE_SOURCE/docs/examples/knn.c\" -o knn -lm -pthread");
     const char *output = shell_ok("qemu-aarch64 -cpu cortex-a76 ./knn 256");
     cr_assert(strstr(output, "variant: cpu") && strstr(output, "neon"), "%s", output);

@@ -72,7 +72,7 @@ Test(ggml, the_back_end_multiplies_where_it_measured_faster) {
 #define UNTUNED BAKE "--untuned --only format=q4_0 "
 
 Test(ggml, mistakes_are_named) {
-    shell_fails(2, "the formats are c, ggml", "tune bake --format gmml");
+    shell_fails(2, "the formats are c, python, ggml", "tune bake --format gmml");
     shell_fails(2, "takes only qgemv, not knn", UNTUNED "knn");
     shell_fails(2, "writes a folder", UNTUNED "-o -");
     write_file("mine/CMakeLists.txt", "project(mine)\n");

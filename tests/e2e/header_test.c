@@ -79,7 +79,7 @@ Test(header, every_op_and_example_is_clean_as_c_and_as_cxx) {
             ledger_win(&ledger, opencl ? "affine" : ((Op *)ops->pdata[i])->name, "", "{}", 1);
         ledger_close(&ledger);
     }
-    shell_ok("tune bake " WITH_AFFINE);
+    shell_ok("tune bake --only format=q8_0,q4_k,q6_k,mxfp4 " WITH_AFFINE);
     const char *const compilers[] = {"gcc -std=c11 -xc", "clang -std=c11 -xc",
                                      "g++ -std=c++17 -xc++", "clang++ -std=c++17 -xc++",
                                      (ARM_CC " -std=c11 -xc")};

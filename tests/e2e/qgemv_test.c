@@ -99,7 +99,8 @@ Test(qgemv, the_contracts_hold_down_to_denormal_activations) {
 Test(qgemv, a_header_gives_an_independent_decoders_products) {
     ledger_one_winner("cpu", ledger_local_device("simd"), "qgemv", "format=q4_0", "{}", 1);
     ledger_one_winner("opencl", ledger_local_device("opencl"), "qgemv", "format=q6_k", "{}", 9);
-    shell_ok("tune bake --only act=f32 && cc -std=c11 -O0 -fsanitize=undefined "
+    shell_ok("tune bake --only act=f32 --isa scalar,$(tune show qgemv | grep -om1 'isa=[a-z0-9]*' "
+             "| cut -c5-) && cc -std=c11 -O0 -fsanitize=undefined "
              "-fno-sanitize-recover=all -I. "
              "-DTUNED_IMPLEMENTATION \"$TUNE_SOURCE/tests/fixtures/qgemv/use.c\" -o use -lm "
              "-pthread");

@@ -185,9 +185,9 @@ Test(shipping, what_the_released_version_stored_opens_whole_and_bakes_its_winner
              "/export.jsonl.gz >old.jsonl");
     const char *rows = "SELECT count(*) FROM results";
     const char *before = shell_ok("sqlite3 old.db '%s'", rows);
-    shell_ok(
-        "sqlite3 old.db \"SELECT (SELECT group_concat(key || '=' || value) FROM json_each(params))"
-        " FROM winners WHERE op <> 'softmax'\" >winners");
+    /* A template may have gained parameters, which are then off. */
+    shell_ok("sqlite3 old.db \"SELECT (SELECT group_concat(key || '=' || value, ',([a-z_]+=0,)*')"
+             " FROM json_each(params)) FROM winners WHERE op <> 'softmax'\" >winners");
     cr_assert_str_eq(shell_ok("wc -l <winners"), "8");
     shell_ok("cp old.db migrated.db && tune import old.jsonl --db migrated.db");
     const char *const files[] = {"old.db", "old.jsonl", "migrated.db"};
@@ -203,7 +203,7 @@ Test(shipping, what_the_released_version_stored_opens_whole_and_bakes_its_winner
             "tune bake --db %s --templates \"$TUNE_SOURCE/docs/examples/ops\" 2>&1", files[i]);
         expect_text(said, "warning: 1 winner: not verified");
         expect_text(said, "tune --target cpu softmax");
-        cr_expect_str_eq(shell_ok("while read -r params; do grep -qF \"$params\" tuned.h || echo "
+        cr_expect_str_eq(shell_ok("while read -r params; do grep -qE \"$params\" tuned.h || echo "
                                   "\"$params\"; done <winners"),
                          "");
     }
