@@ -10,7 +10,12 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from common.data import FORMATS
+
+# isort: split
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
@@ -44,8 +49,9 @@ def main(source: str, library: str, path: str) -> None:
             writer.add_tensor(own_name, values)
             continue
         layer = int((re.findall(r"\d+", name) or ["0"])[0])
-        kinds = (Type.Q8_0, Type.Q4_0) if values.shape[1] % 256 else (Type.Q6_K, Type.Q4_K)
-        kind = kinds[layer % 2]
+        columns = 32 if values.shape[1] % 256 else 256
+        kinds = [Type[known.upper()] for known, block in FORMATS.items() if block[0] == columns]
+        kind = kinds[layer % len(kinds)]
         writer.add_tensor(own_name, quantise(ggml, values, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
