@@ -36,6 +36,7 @@ Test(linalg, simd_variants_are_right) {
 }
 
 Test(linalg, opencl_variants_are_right_under_a_malis_limits) {
+    skip_unless_named();
     skip_under_sanitizers();
     const char *const problems[] = {
         "reduce --shape n=9,kind=stats",
@@ -73,6 +74,7 @@ Test(linalg, opencl_variants_with_local_memory_are_right) {
 
 /* The edges have signalling NaNs, which a multiplication by one would change. */
 Test(linalg, transposes_keep_every_bit_and_the_reference_sees_to_it) {
+    skip_unless_named();
     skip_under_sanitizers();
     shell_ok(CHECK_TRANSPOSES "f32 --target opencl");
     shell_ok(CHECK_TRANSPOSES "f64 --target opencl");
@@ -84,6 +86,7 @@ Test(linalg, transposes_keep_every_bit_and_the_reference_sees_to_it) {
 }
 
 Test(linalg, a_header_keeps_the_contracts_with_each_instruction_set) {
+    skip_unless_named();
     skip_under_sanitizers();
     bake("cpu", "simd");
     shell_ok("gcc -std=c11 -O1 " STRICT "tuned.c " USE " -o use -lm -pthread");

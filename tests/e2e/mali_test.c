@@ -10,6 +10,7 @@
 TestSuite(mali, .init = toy_enter, .fini = toy_leave);
 
 Test(mali, every_kind_of_variant_passes_on_the_driver) {
+    skip_unless_named();
     skip_under_sanitizers();
     toy_use_mali("g13p0", "");
     g_autoptr(Worker) worker = toy_worker((WorkerOptions){0}, "opencl");

@@ -122,3 +122,8 @@ void write_file(const char *path, const char *text) {
     cr_assert_eq(g_mkdir_with_parents(folder, 0700), 0);
     cr_assert(g_file_set_contents(path, text, -1, NULL));
 }
+
+void skip_unless_named(void) {
+    if (!g_getenv("TUNE_TEST_NAMED"))
+        cr_skip_test("it is slow; name its suite to `./setup test`");
+}

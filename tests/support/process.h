@@ -46,4 +46,7 @@ GPid shell_start(const char *command);
 /* Writes a file, and the folders above it. */
 void write_file(const char *path, const char *text);
 
+/* For a test that does not fit in the time of a run of all suites. */
+void skip_unless_named(void);
+
 #endif
