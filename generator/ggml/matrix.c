@@ -39,9 +39,10 @@ static const tuned_variant *choose(tuned_ctx *ctx, const MatrixShape *matrix, in
                                    .known = op->size_fields | op->choice_fields,
                                    .layout = TUNED_NONE,
                                    .host_share = 1};
-    tuned_lock(ctx);
+    if (tuned_begin(&ctx, ctx))
+        return NULL;
     const int variant = tuned_choose(ctx, &request);
-    tuned_unlock(ctx, TUNED_OK);
+    tuned_end(ctx, TUNED_OK);
     return variant == TUNED_NONE ? NULL : &catalog->variants[variant];
 }
 
@@ -143,20 +144,20 @@ bool matrix_pack(Matrix *matrices, int64_t count, const MatrixShape *shape, cons
 }
 
 bool matrix_unpack(const Matrix *matrix, void *bytes) {
-    const tuned_handle *handle =
-        (const tuned_handle *)(matrix->on_host ? matrix->on_host : matrix->on_device);
-    tuned_ctx *ctx = handle->ctx;
+    tuned_handle *handle = (tuned_handle *)(matrix->on_host ? matrix->on_host : matrix->on_device);
+    tuned_ctx *ctx;
+    if (tuned_begin_reading(&ctx, handle))
+        return false;
     tuned_tensor weights = {0};
     handle->op->describe(handle->shape, 0, &weights);
     weights.data = bytes;
-    tuned_lock(ctx);
     tuned_call call = {.ctx = ctx, .tensors = {&weights}, .prepared = handle->prepared};
     memcpy(call.shape, handle->shape, sizeof call.shape);
     tuned_run_fn *recover = ctx->router->catalog->layouts[handle->layout].recover;
     const int status = recover ? recover(&call)
                                : TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT,
                                             "the layout of these weights cannot be read back");
-    return succeeded(tuned_unlock(ctx, status), ctx);
+    return succeeded(tuned_end(ctx, status), ctx);
 }
 
 void matrix_clear(Matrix *matrix) {
@@ -193,7 +194,7 @@ void runner_free(Runner *runner) {
 void runner_set_threads(Runner *runner, int threads) {
     if (threads != runner->threads)
         tuned_stop_pool(runner->ctx);
-    runner->threads = runner->ctx->threads = threads;
+    runner->threads = runner->ctx->shared->threads = threads;
 }
 
 int runner_threads(const Runner *runner) {
@@ -218,6 +219,7 @@ bool runner_multiply(Runner *runner, const Matrix *matrix, const tuned_tensor *x
     tuned_handle lent;
     memcpy(&lent, handle, offsetof(tuned_handle, has_inputs));
     lent.ctx = runner->ctx;
+    lent.gate = (tuned_gate){0};
     return succeeded(tuned_qgemv_run((tuned_qgemv *)&lent, x, y), runner->ctx);
 }
 

@@ -72,6 +72,9 @@ typedef struct tuned_options {
     struct _cl_command_queue *queue; /* an in-order queue for all OpenCL work; it is retained */
     const char *cache_folder;        /* where built OpenCL programs are kept for later processes */
     const char *record; /* a workload file, to which the shapes of the calls are added */
+    /* Several threads may be in `allocator` and `pool` at once. Otherwise, if either is given,
+     * the calls of different threads take turns. */
+    int thread_safe;
 } tuned_options;
 
 /* `options` may be NULL. On failure *ctx is NULL, and tuned_reason(NULL) says why. */
@@ -83,8 +86,9 @@ TUNED_API void tuned_close(tuned_ctx *ctx);
 /* Waits for calls whose outputs are on the device. */
 TUNED_API int tuned_finish(tuned_ctx *ctx);
 
-/* Why the latest failure or fall-back to the CPU happened, or "". The text is the calling thread's
- * own copy, and lasts until that thread asks again. */
+/* This and the next three speak of the calling thread's own calls on the context.
+ * Why the latest failure or fall-back to the CPU happened, or "". The text lasts until the thread
+ * asks again. */
 TUNED_API const char *tuned_reason(const tuned_ctx *ctx);
 
 /* The variant that the latest op ran, as "target template parameters", or "". */

@@ -160,7 +160,7 @@ TUNED_HELPER int64_t tuned_round_up(int64_t a, int64_t b) {
 TUNED_PRIVATE void *tuned_alloc(tuned_ctx *ctx, size_t bytes);
 TUNED_PRIVATE void tuned_dealloc(tuned_ctx *ctx, void *block);
 
-/* The context's one working block, valid until the next request. It only ever grows. */
+/* The calling thread's one working block, valid until the next request. It only ever grows. */
 TUNED_PRIVATE void *tuned_scratch(tuned_ctx *ctx, size_t bytes);
 
 /* Memory for what the call derives from the input at `source`, in the way that `form` names. Later

@@ -87,7 +87,7 @@ static gboolean run_with_other_threads(Problem *problem, const VariantEntry *var
                               PLACE_AT_START, TRUE, FALSE};
     static tuned_ctx *other;
     tuned_ctx *const own = runner.ctx;
-    const tuned_options options = {.threads = own->threads == 3 ? 5 : 3,
+    const tuned_options options = {.threads = own->shared->threads == 3 ? 5 : 3,
                                    .allocator = guard_allocator};
     if (!other && tuned_create(&other, &options) != TUNED_OK)
         return worker_fail(error, WORKER_ERROR_SETUP, "%s", tuned_reason(NULL));

@@ -7,6 +7,8 @@
 TestSuite(header, .init = scratch_enter, .fini = scratch_leave);
 
 #define FIXTURES "\"$TUNE_SOURCE/tests/fixtures/header\""
+/* TSan cannot place its shadow under the address randomisation of newer kernels. */
+#define USE_UNDER_TSAN "if setarch -R true; then setarch -R ./use; else ./use; fi"
 #define KNN_SHAPE "n=3001,dim=37,queries=19,k=5"
 
 #ifdef __x86_64__
@@ -57,16 +59,19 @@ Test(header, is_right_unoptimised_and_under_the_sanitizers) {
              "tuned.c use_knn.c -o use -lm -pthread && ./use");
     shell_ok("gcc -std=c11 -O0 -fsanitize=address,undefined -fno-sanitize-recover=all " STRICT
              "tuned.c use_knn.c -o use -lm -pthread && ./use");
-    /* TSan cannot place its shadow under the address randomisation of newer kernels. */
     shell_ok("gcc -std=c11 -O0 -fsanitize=thread " STRICT
-             "tuned.c use_knn.c -o use -lm -pthread && { setarch -R true && setarch -R ./use || "
-             "./use; }");
+             "tuned.c use_knn.c -o use -lm -pthread && " USE_UNDER_TSAN);
     const char *const unsafe[] = {"gcc -ffast-math", "clang -Ofast", "clang -ffinite-math-only",
                                   "gcc -funsafe-math-optimizations"};
     for (size_t i = 0; i < G_N_ELEMENTS(unsafe); i++) {
         g_autofree char *command = g_strconcat(unsafe[i], " -E tuned.c -o tuned.i", NULL);
         shell_fails(1, "without -ffast-math", command);
     }
+}
+
+Test(header, many_callers_and_changes_do_not_race) {
+    shell_ok("gcc -std=c11 -fsanitize=thread -I\"$TUNE_SOURCE\" " FIXTURES "/crowd.c "
+             "\"$TUNE_SOURCE\"/runtime/header/*/*.c -o use -lm -pthread && " USE_UNDER_TSAN);
 }
 
 Test(header, every_op_and_example_is_clean_as_c_and_as_cxx) {

@@ -224,5 +224,9 @@ tuned_region *mock_winner(const char *label, int64_t least, int64_t most) {
 }
 
 int mock_open(tuned_ctx **ctx, const char *target) {
-    return tuned_open_baked(ctx, &(tuned_options){.target = target}, &catalog);
+    return mock_open_with(ctx, (tuned_options){.target = target});
+}
+
+int mock_open_with(tuned_ctx **ctx, tuned_options options) {
+    return tuned_open_baked(ctx, &options, &catalog);
 }

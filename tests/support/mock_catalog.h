@@ -46,5 +46,6 @@ tuned_timing *mock_timing(const char *label, double run_ms);
 tuned_region *mock_winner(const char *label, int64_t least, int64_t most);
 
 int mock_open(tuned_ctx **ctx, const char *target);
+int mock_open_with(tuned_ctx **ctx, tuned_options options);
 
 #endif

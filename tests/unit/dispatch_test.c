@@ -217,7 +217,8 @@ Test(dispatch, calls_take_turns_when_a_second_thread_joins_a_long_run_of_them) {
     mock_begin(MOCK_ADD);
     mock_default("scalar", "");
     for (int round = 0; round < 5; round++) {
-        reopen(NULL);
+        tuned_close(ctx);
+        OK(mock_open_with(&ctx, (tuned_options){.allocator = *tuned_default_allocator()}));
         float sum = 0;
         add_many_times(&sum);
         GThread *other = g_thread_new("other", add_many_times, &sum);

@@ -105,6 +105,38 @@ Test(pool, a_helper_that_keeps_the_caller_waiting_gets_less_of_a_brief_job) {
     tuned_close(ctx);
 }
 
+typedef struct {
+    tuned_ctx *ctx;
+    int arrived, threads;
+} Meeting;
+
+/* The first task of each job waits for the other job, and the rest for a second thread. */
+static void meet_other_job(void *job, int64_t task, int thread) {
+    static int jobs;
+    meet(task == 0 ? &jobs : &((Meeting *)job)->arrived, task, thread);
+}
+
+static void *hold_meeting(void *argument) {
+    Meeting *meeting = argument;
+    tuned_ctx *own;
+    if (tuned_begin(&own, meeting->ctx))
+        return NULL;
+    tuned_parallel(own, meeting->threads, 3, meet_other_job, meeting);
+    meeting->threads = tuned_last_threads(own);
+    tuned_end(own, TUNED_OK);
+    return NULL;
+}
+
+Test(pool, two_callers_have_helpers_at_once) {
+    tuned_ctx *ctx = open_with((tuned_options){.threads = 4});
+    Meeting meetings[] = {{ctx, 0, 2}, {ctx, 0, 2}};
+    GThread *other = g_thread_new(NULL, hold_meeting, &meetings[1]);
+    hold_meeting(&meetings[0]);
+    g_thread_join(other);
+    cr_assert(meetings[0].threads == 2 && meetings[1].threads == 2);
+    tuned_close(ctx);
+}
+
 static void *wait_forever(void *unused) {
     pause();
     return unused;

@@ -101,6 +101,11 @@ static void *call_armed_as_owner(void *unused) {
 
 static tuned_run_fn *plain_run;
 
+static int run_after_stop(tuned_call *made) {
+    stop_if_armed();
+    return plain_run(made);
+}
+
 /* The caller's own task waits for a helper to stop, so that the fork finds one at work. */
 static void stopping_task(void *done, G_GNUC_UNUSED int64_t task, int thread) {
     if (thread > 0)
@@ -117,17 +122,20 @@ static int run_in_parallel(tuned_call *made) {
 }
 
 static void open_parallel(tuned_options options) {
+    options.threads = TASKS;
     mock_begin(MOCK_ADD);
     tuned_variant *variant = mock_default("scalar", "");
     plain_run = variant->run;
     variant->run = run_in_parallel;
-    cr_assert_eq(mock_open(&ctx, NULL), TUNED_OK);
-    ctx->threads = TASKS;
-    ctx->callers_pool = options.pool;
+    cr_assert_eq(mock_open_with(&ctx, options), TUNED_OK);
 }
 
 Test(turns, a_child_works_though_another_thread_was_in_a_call) {
     open_parallel((tuned_options){0});
+    await_threads(ctx, TASKS);
+    fork_during(call_armed, calls_and_closes);
+    close_all();
+    open_parallel((tuned_options){.allocator = *tuned_default_allocator()});
     await_threads(ctx, TASKS);
     fork_during(call_armed, calls_and_closes);
     fork_during(call_armed_as_owner, calls_and_closes);
@@ -147,11 +155,9 @@ Test(turns, a_child_does_without_the_callers_pool) {
     close_all();
 }
 
-static tuned_allocator plain_allocator;
-
 static void *stopping_allocate(void *user, size_t bytes) {
     stop_if_armed();
-    return plain_allocator.allocate(user, bytes);
+    return tuned_default_allocator()->allocate(user, bytes);
 }
 
 static void *prepare_armed(G_GNUC_UNUSED void *unused) {
@@ -166,11 +172,43 @@ static gboolean prepares_and_calls(void) {
 Test(turns, a_child_works_though_another_thread_was_preparing) {
     mock_begin(MOCK_SHIFT);
     mock_default("scalar", "");
-    cr_assert_eq(mock_open(&ctx, NULL), TUNED_OK);
-    plain_allocator = ctx->allocator;
-    ctx->allocator.allocate = stopping_allocate;
+    const tuned_allocator stopping = {stopping_allocate, tuned_default_allocator()->release, NULL};
+    cr_assert_eq(mock_open_with(&ctx, (tuned_options){.allocator = stopping}), TUNED_OK);
     fork_during(prepare_armed, prepares_and_calls);
     close_all();
+}
+
+static void *change_armed(G_GNUC_UNUSED void *unused) {
+    tuned_ctx *own;
+    const int status = tuned_begin_changing(&own, handle);
+    arm();
+    stop_if_armed();
+    return GINT_TO_POINTER(!status && !tuned_end(own, status));
+}
+
+static gboolean finds_the_handle_torn(void) {
+    tuned_ctx *own;
+    const gboolean told = call() == TUNED_ERROR_ARGUMENT && strstr(tuned_reason(ctx), "forked") &&
+                          tuned_begin_changing(&own, handle) == TUNED_ERROR_ARGUMENT;
+    tuned_handle_delete(g_steal_pointer(&handle));
+    return told && prepares_and_calls();
+}
+
+static gboolean changes_and_calls(void) {
+    tuned_ctx *own;
+    return !tuned_begin_changing(&own, handle) && !tuned_end(own, TUNED_OK) && calls_and_closes();
+}
+
+Test(turns, a_child_loses_only_a_handle_that_another_thread_was_changing) {
+    mock_begin(MOCK_SHIFT);
+    tuned_variant *variant = mock_default("scalar", "");
+    plain_run = variant->run;
+    variant->run = run_after_stop;
+    cr_assert_eq(mock_open(&ctx, NULL), TUNED_OK);
+    cr_assert_eq(prepare(0), TUNED_OK);
+    fork_during(call_armed, changes_and_calls);
+    fork_during(change_armed, finds_the_handle_torn);
+    cr_assert(calls_and_closes());
 }
 
 Test(turns, a_reason_that_has_been_read_is_safe_from_later_calls) {
@@ -186,11 +224,6 @@ Test(turns, a_reason_that_has_been_read_is_safe_from_later_calls) {
 }
 
 /* ---- With a device ---- */
-
-static int run_after_stop(tuned_call *made) {
-    stop_if_armed();
-    return plain_run(made);
-}
 
 static void open_with_device(int op) {
     mock_begin(op);
@@ -221,7 +254,7 @@ Test(turns, a_child_uses_the_processor_though_another_thread_was_on_the_device) 
     open_with_device(MOCK_ADD);
     cr_assert_eq(tuned_zeros(ctx, &on_device, TUNED_DEVICE, TUNED_F32, 0, NULL), TUNED_OK);
     fork_during(call_armed, leaves_the_device_alone);
-    cr_assert_eq(tuned_last_place(ctx), TUNED_DEVICE);
+    cr_assert(call() == TUNED_OK && tuned_last_place(ctx) == TUNED_DEVICE);
     tuned_release(&on_device);
     close_all();
 }
@@ -251,7 +284,7 @@ static int sleeps;
 /* Plays an owner whose entry is still in its core's store buffer when the other thread looks. */
 static void on_sleep(G_GNUC_UNUSED int number) {
     sleeps++;
-    __atomic_store_n(&ctx->turns.owner_is_inside, sleeps < 1000, __ATOMIC_RELEASE);
+    __atomic_store_n(&ctx->shared->turns.owner_is_inside, sleeps < 1000, __ATOMIC_RELEASE);
 }
 
 static gboolean refuse_barriers_and_trap_sleeps(void) {
@@ -278,10 +311,11 @@ static void *call_in_sandbox(void *status) {
 Test(turns, a_call_waits_for_the_owner_when_the_barrier_has_come_to_fail) {
     mock_begin(MOCK_ADD);
     mock_default("scalar", "");
-    cr_assert_eq(mock_open(&ctx, NULL), TUNED_OK);
+    cr_assert_eq(mock_open_with(&ctx, (tuned_options){.allocator = *tuned_default_allocator()}),
+                 TUNED_OK);
     for (int count = 0; count <= TUNED_CALLS_TO_OWN; count++)
         call();
-    const gboolean was_owned = ctx->turns.owner != 0;
+    const gboolean was_owned = ctx->shared->turns.owner != 0;
     sigaction(SIGSYS, &(struct sigaction){.sa_handler = on_sleep}, NULL);
     int status = -1;
     const gboolean was_sandboxed =

@@ -220,7 +220,7 @@ PyObject *call_run(const OpSpec *op, Context *context, Handle *handle, const int
     Call call;
     PyObject *results = NULL;
     if (call_open(&call, op, STAGE_RUN, prepared, arguments) == 0) {
-        PyThreadState *thread = context_enter(context);
+        PyThreadState *thread = PyEval_SaveThread();
         const int status = core_run(context->ctx, handle, &call.operands);
         if (context_leave(context, thread, status) == 0)
             results = results_of(&call);

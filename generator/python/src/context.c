@@ -30,25 +30,10 @@ static void raise_status(int status, const char *reason) {
     PyErr_Format(exception_for(status), "%s", *reason ? reason : tuned_strerror(status));
 }
 
-static void start_mutex(Context *context) {
-    pthread_mutex_init(&context->mutex, NULL);
-    context->forks = core_forks();
-}
-
-PyThreadState *context_enter(Context *context) {
-    if (context->forks != core_forks())
-        start_mutex(context); /* a thread of the parent may have held it */
-    PyThreadState *thread = PyEval_SaveThread();
-    pthread_mutex_lock(&context->mutex);
-    return thread;
-}
-
 int context_leave(Context *context, PyThreadState *thread, int status) {
-    const char *reason = status ? tuned_reason(context->ctx) : NULL;
-    pthread_mutex_unlock(&context->mutex);
     PyEval_RestoreThread(thread);
     if (status)
-        raise_status(status, reason);
+        raise_status(status, tuned_reason(context->ctx));
     return status ? -1 : 0;
 }
 
@@ -56,7 +41,6 @@ static PyObject *open_context(PyTypeObject *type, const tuned_options *options) 
     Context *context = (Context *)type->tp_alloc(type, 0);
     if (!context)
         return NULL;
-    start_mutex(context);
     const int status = tuned_open(&context->ctx, options);
     if (status) {
         raise_status(status, tuned_reason(NULL));
@@ -110,20 +94,21 @@ static PyObject *get_reason(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyGetSetDef attributes[] = {
     {"last_variant", get_last_variant, NULL,
-     "What the latest call ran, as 'target template parameters'.", NULL},
-    {"last_threads", get_last_threads, NULL, "How many threads the latest call used.", NULL},
-    {"reason", get_reason, NULL, "Why the latest failure or fall-back to the CPU happened.", NULL},
+     "What this thread's latest call ran, as 'target template parameters'.", NULL},
+    {"last_threads", get_last_threads, NULL, "How many threads this thread's latest call used.",
+     NULL},
+    {"reason", get_reason, NULL, "Why this thread's latest call failed or fell back to the CPU.",
+     NULL},
     {0}};
 
 static PyType_Slot slots[] = {
-    {Py_tp_doc,
-     "Context(*, target=None, threads=0, cache_folder=None, record=None)\n--\n\n"
-     "Threads, working memory and the OpenCL device. Calls on one context take turns.\n\n"
-     "target: 'cpu', 'opencl', a baked target, or the best instruction set to use.\n"
-     "    The default is $TUNED_TARGET, or else whatever measured fastest.\n"
-     "threads: the most that a call uses. 0 is $TUNED_THREADS, or else all.\n"
-     "cache_folder: where built OpenCL programs are kept for later processes.\n"
-     "record: a workload file, to which the shapes of the calls are added."},
+    {Py_tp_doc, "Context(*, target=None, threads=0, cache_folder=None, record=None)\n--\n\n"
+                "Threads, working memory and the OpenCL device. Threads may share it.\n\n"
+                "target: 'cpu', 'opencl', a baked target, or the best instruction set to use.\n"
+                "    The default is $TUNED_TARGET, or else whatever measured fastest.\n"
+                "threads: the most that a call uses. 0 is $TUNED_THREADS, or else all.\n"
+                "cache_folder: where built OpenCL programs are kept for later processes.\n"
+                "record: a workload file, to which the shapes of the calls are added."},
     {Py_tp_new, context_new},
     {Py_tp_dealloc, context_dealloc},
     {Py_tp_getset, attributes},

@@ -68,8 +68,4 @@ void core_free(Handle *handle) {
     tuned_handle_delete(handle);
 }
 
-unsigned core_forks(void) {
-    return tuned_forks();
-}
-
 #endif

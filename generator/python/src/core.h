@@ -46,7 +46,4 @@ int core_run(tuned_ctx *ctx, Handle *handle, const Operands *operands);
 
 void core_free(Handle *handle);
 
-/* Changes when the process has forked. */
-unsigned core_forks(void);
-
 #endif

@@ -16,7 +16,7 @@ static int prepare(Prepared *prepared, const OpSpec *op, const Signature *signat
         read_hints(op, arguments, &hints) < 0 ||
         !(prepared->context = context_from(arguments->context)))
         return -1;
-    PyThreadState *thread = context_enter(prepared->context);
+    PyThreadState *thread = PyEval_SaveThread();
     const int status =
         core_prepare(prepared->context->ctx, &call->operands, &hints, &prepared->handle);
     if (context_leave(prepared->context, thread, status) < 0)
@@ -45,7 +45,7 @@ void prepared_dealloc(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     if (prepared->handle) {
         /* It may have to wait for another thread's call. */
-        PyThreadState *thread = context_enter(prepared->context);
+        PyThreadState *thread = PyEval_SaveThread();
         core_free(prepared->handle);
         context_leave(prepared->context, thread, TUNED_OK);
     }

@@ -20,14 +20,14 @@ static tuned_request tuned_request_of(const tuned_call *call, const tuned_op *op
 
 TUNED_INLINE tuned_route *tuned_find_route(const tuned_call *call, const tuned_op *op, int layout,
                                            unsigned on_device) {
-    tuned_router *router = call->ctx->router;
+    tuned_route *routes = tuned_caller_of(call->ctx)->routes;
     const uint64_t key =
         (uint64_t)(op->first_variant + 1) << 36 | (uint64_t)(layout + 1) << 8 | on_device;
     uint64_t hash = key ^ key >> 32;
     TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
         hash += (uint64_t)call->shape[field] << 5 * field;
     }
-    tuned_route *route = &router->routes[hash * 0x9e3779b97f4a7c15u >> (64 - TUNED_ROUTE_BITS)];
+    tuned_route *route = &routes[hash * 0x9e3779b97f4a7c15u >> (64 - TUNED_ROUTE_BITS)];
     uint64_t differences = route->key ^ key;
     TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
         differences |= (uint64_t)(route->shape[field] ^ call->shape[field]);
@@ -63,23 +63,24 @@ static int tuned_spoilt_input(const tuned_call *call, const tuned_op *op, int64_
     return 0;
 }
 
-/* These are read without a turn. */
 TUNED_INLINE void tuned_note_variant(tuned_ctx *ctx, const char *label, tuned_place place) {
-    __atomic_store_n(&ctx->last_variant, label, __ATOMIC_RELAXED);
-    __atomic_store_n(&ctx->last_place, place, __ATOMIC_RELAXED);
+    ctx->last_variant = label;
+    ctx->last_place = place;
 }
 
 const char *tuned_last_variant(const tuned_ctx *ctx) {
-    const char *label = ctx ? __atomic_load_n(&ctx->last_variant, __ATOMIC_RELAXED) : NULL;
-    return label ? label : "";
+    const tuned_ctx *own = tuned_find_own(ctx);
+    return own && own->last_variant ? own->last_variant : "";
 }
 
 tuned_place tuned_last_place(const tuned_ctx *ctx) {
-    return ctx ? __atomic_load_n(&ctx->last_place, __ATOMIC_RELAXED) : TUNED_HOST;
+    const tuned_ctx *own = tuned_find_own(ctx);
+    return own ? own->last_place : TUNED_HOST;
 }
 
 int tuned_last_threads(const tuned_ctx *ctx) {
-    return ctx ? __atomic_load_n(&ctx->last_threads, __ATOMIC_RELAXED) : 0;
+    const tuned_ctx *own = tuned_find_own(ctx);
+    return own ? own->last_threads : 0;
 }
 
 TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int index) {
@@ -90,7 +91,7 @@ TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int ind
         variant->target != TUNED_NONE && !ctx->router->is_this_model[variant->target];
     tuned_role roles[TUNED_MAX_TENSORS];
     memcpy(roles, op->roles, sizeof roles);
-    for (int tensor = 0; ctx->cl->queue && tensor < TUNED_MAX_TENSORS; tensor++)
+    for (int tensor = 0; ctx->turn && tensor < TUNED_MAX_TENSORS; tensor++)
         roles[tensor] = tuned_role_in(call, op, tensor); /* it matters only to transfers */
     const int status = tuned_execute(call, variant->run, variant->place, roles);
     if (status == TUNED_ERROR_MEMORY && variant->place == TUNED_HOST)
@@ -98,28 +99,53 @@ TUNED_INLINE int tuned_run_variant(tuned_call *call, const tuned_op *op, int ind
     return status;
 }
 
+TUNED_INLINE void tuned_bind_handle(tuned_call *call, const tuned_op *op,
+                                    const tuned_handle *handle) {
+    call->prepared = handle->prepared;
+    TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
+        if (op->prepare_fields >> field & 1)
+            call->shape[field] = handle->shape[field];
+    }
+}
+
+/* Moving is a change, so the call leaves the handle and comes back, perhaps after other changes.
+ * It is one that a forked child can take up, and neither beginning can fail. */
+static int tuned_move_handle(tuned_ctx *ctx, tuned_handle *handle, int variant) {
+    tuned_end(ctx, TUNED_OK);
+    tuned_begin_on(&ctx, handle, 1);
+    const int status =
+        handle->place == TUNED_DEVICE ? tuned_move_to_host(handle, variant) : TUNED_OK;
+    tuned_end(ctx, TUNED_OK);
+    tuned_begin_reading(&ctx, handle);
+    return status;
+}
+
 /* Moves the call, and its handle if it has one, to the processor. */
 static int tuned_fall_back(tuned_call *call, const tuned_op *op, tuned_handle *handle,
                            tuned_route *route, int failure) {
-    const tuned_request request = tuned_request_of(call, op, TUNED_NONE);
-    const int variant = tuned_choose_on_host(call->ctx, &request);
+    tuned_request request = tuned_request_of(call, op, TUNED_NONE);
+    int variant = tuned_choose_on_host(call->ctx, &request);
     if (variant == TUNED_NONE)
         return failure;
-    if (handle) {
-        const int status = tuned_move_to_host(handle, variant);
-        if (status)
-            return status;
-        call->prepared = handle->prepared;
-    } else {
+    if (!handle) {
         route->variant = variant;
+        return tuned_run_variant(call, op, variant);
     }
-    return tuned_run_variant(call, op, variant);
+    unsigned on_device = 0;
+    int status = tuned_move_handle(call->ctx, handle, variant);
+    tuned_bind_handle(call, op, handle);
+    if (status || (status = tuned_check_arguments(call, op, TUNED_STAGE_RUN, &on_device)))
+        return status;
+    request.layout = handle->layout;
+    variant = tuned_choose_on_host(call->ctx, &request);
+    return variant == TUNED_NONE ? failure : tuned_run_variant(call, op, variant);
 }
 
 static int tuned_try_device(tuned_call *call, const tuned_op *op, tuned_handle *handle,
                             tuned_route *route) {
     tuned_ctx *ctx = call->ctx;
     const tuned_variant *variant = &ctx->router->catalog->variants[route->variant];
+    tuned_claim_turn(ctx);
     unsigned char *state = &ctx->router->states[route->variant];
     if (*state == TUNED_FAILED)
         return tuned_fall_back(call, op, handle, route, TUNED_ERROR_LAUNCH);
@@ -153,7 +179,7 @@ static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_o
     int status = tuned_check_arguments(call, op, TUNED_STAGE_RUN, &on_device);
     if (status)
         return status;
-    if (ctx->record)
+    if (ctx->shared->record)
         tuned_record_call(ctx, op, call->shape);
     tuned_route *route = tuned_find_route(call, op, layout, on_device);
     if (handle && handle->place == TUNED_DEVICE && !ctx->cl->queue && !ctx->router->is_forced) {
@@ -166,7 +192,7 @@ static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_o
     if (variant->place == TUNED_DEVICE)
         return tuned_try_device(call, op, handle, route);
     status = tuned_run_variant(call, op, route->variant);
-    if (!status && !on_device && !ctx->record)
+    if (!status && !on_device && !ctx->shared->record)
         tuned_remember_call(shortcut, call, op, layout, variant);
     return status;
 }
@@ -192,22 +218,14 @@ TUNED_INLINE int tuned_take_shortcut(const tuned_call *call, const tuned_op *op,
 
 /* Every call that runs an op. It has a context or a handle, unless the caller's was NULL. */
 TUNED_INLINE int tuned_enter(tuned_call *call, const tuned_op *op, tuned_handle *handle) {
-    tuned_ctx *ctx = handle ? handle->ctx : call->ctx;
-    if (!ctx)
-        return TUNED_ERROR_ARGUMENT;
-    const int is_owner = tuned_take_owners_turn(&ctx->turns);
-    if (!is_owner)
-        tuned_lock(ctx);
+    tuned_ctx *ctx = NULL;
+    int status = handle ? tuned_begin_reading(&ctx, handle) : tuned_begin(&ctx, call->ctx);
+    if (status)
+        return status;
     call->ctx = ctx;
-    if (handle) {
-        call->prepared = handle->prepared;
-        TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
-            if (op->prepare_fields >> field & 1)
-                call->shape[field] = handle->shape[field];
-        }
-    }
-    tuned_shortcut *shortcut = tuned_shortcut_for(ctx->router->shortcuts, call, op);
-    int status;
+    if (handle)
+        tuned_bind_handle(call, op, handle);
+    tuned_shortcut *shortcut = tuned_shortcut_for(tuned_caller_of(ctx)->shortcuts, call, op);
     if (__builtin_expect(tuned_repeats(shortcut, call, op, handle ? handle->layout : TUNED_NONE),
                          1)) {
         status = tuned_take_shortcut(call, op, shortcut);
@@ -216,7 +234,9 @@ TUNED_INLINE int tuned_enter(tuned_call *call, const tuned_op *op, tuned_handle 
         tuned_copy_call(&copy, call);
         status = tuned_serve(&copy, op, handle, shortcut);
     }
-    tuned_end_turn(&ctx->turns, is_owner);
+    tuned_yield_turn(ctx);
+    if (handle)
+        tuned_leave_gate(ctx, &handle->gate);
     return status;
 }
 

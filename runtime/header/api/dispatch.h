@@ -2,7 +2,7 @@
 #ifndef TUNED_DISPATCH_H
 #define TUNED_DISPATCH_H
 
-#include "runtime/header/api/handle.h"
+#include "runtime/header/api/access.h"
 
 /* Member by member, so that a call whose address goes nowhere else is kept in registers. */
 TUNED_INLINE void tuned_copy_call(tuned_call *to, const tuned_call *from) {

@@ -175,24 +175,27 @@ static int tuned_build_handle(tuned_handle **result, tuned_call *call, const tun
 }
 
 int tuned_handle_new(tuned_handle **handle, tuned_call *call, int op, const tuned_hints *hints) {
-    tuned_ctx *ctx = call->ctx;
-    if (handle)
-        *handle = NULL;
-    if (!ctx || !handle)
+    if (!handle)
         return TUNED_ERROR_ARGUMENT;
-    tuned_lock(ctx);
-    return tuned_unlock(ctx,
-                        tuned_build_handle(handle, call, &ctx->router->catalog->ops[op], *hints));
+    *handle = NULL;
+    tuned_call own = *call;
+    const int status = tuned_begin(&own.ctx, call->ctx);
+    if (status)
+        return status;
+    const tuned_op *described = &own.ctx->router->catalog->ops[op];
+    return tuned_end(own.ctx, tuned_build_handle(handle, &own, described, *hints));
 }
 
+/* Freeing cannot fail, so it does without a context of the thread's own. */
 void tuned_handle_delete(tuned_handle *handle) {
     if (!handle)
         return;
     tuned_ctx *ctx = handle->ctx;
-    tuned_lock(ctx);
-    tuned_release_layout(handle);
-    tuned_release_inputs(handle);
+    tuned_inherit(ctx);
+    if (!tuned_is_torn(&handle->gate)) {
+        tuned_release_layout(handle);
+        tuned_release_inputs(handle);
+    }
     tuned_dealloc(ctx, handle);
-    tuned_unlock(ctx, TUNED_OK);
     tuned_let_go(ctx);
 }

@@ -13,7 +13,8 @@ typedef struct tuned_hints {
 } tuned_hints;
 
 typedef struct tuned_handle {
-    tuned_ctx *ctx;
+    tuned_ctx *ctx; /* the own one of the thread that made it, or that changed it last */
+    tuned_gate gate;
     const tuned_op *op;
     int64_t shape[TUNED_MAX_FIELDS];
     tuned_place place;

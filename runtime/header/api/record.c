@@ -27,13 +27,13 @@ int tuned_start_record(tuned_ctx *ctx, const char *path) {
         return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT,
                           "cannot record calls: %.800s cannot be written", path);
     }
-    ctx->record = record;
+    ctx->shared->record = record;
     return TUNED_OK;
 }
 
 /* Each line is flushed whole, so that processes can share a file. */
 static void tuned_write_tally(tuned_ctx *ctx, tuned_tally *tally) {
-    FILE *file = ctx->record->file;
+    FILE *file = ctx->shared->record->file;
     fputs(tally->op->name, file);
     for (int field = 0; field < TUNED_MAX_FIELDS && tally->op->field_names[field]; field++) {
         const char *names = tally->op->choice_names[field];
@@ -52,8 +52,8 @@ static void tuned_write_tally(tuned_ctx *ctx, tuned_tally *tally) {
     tally->pending = 0;
 }
 
-void tuned_record_call(tuned_ctx *ctx, const tuned_op *op, const int64_t *shape) {
-    tuned_record *record = ctx->record;
+static void tuned_tally_call(tuned_ctx *ctx, const tuned_op *op, const int64_t *shape) {
+    tuned_record *record = ctx->shared->record;
     uint64_t hash = (uint64_t)op->first_variant;
     for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
         if (op->size_fields >> field & 1 && !shape[field])
@@ -75,17 +75,25 @@ void tuned_record_call(tuned_ctx *ctx, const tuned_op *op, const int64_t *shape)
         tuned_write_tally(ctx, tally);
 }
 
+void tuned_record_call(tuned_ctx *ctx, const tuned_op *op, const int64_t *shape) {
+    pthread_mutex_lock(tuned_mutex_for(TUNED_RECORDING));
+    tuned_tally_call(ctx, op, shape);
+    pthread_mutex_unlock(tuned_mutex_for(TUNED_RECORDING));
+}
+
 void tuned_forget_calls(tuned_ctx *ctx) {
-    for (int index = 0; ctx->record && index < 1 << TUNED_RECORD_BITS; index++)
-        ctx->record->tallies[index].pending = 0;
+    tuned_record *record = ctx->shared->record;
+    for (int index = 0; record && index < 1 << TUNED_RECORD_BITS; index++)
+        record->tallies[index].pending = 0;
 }
 
 void tuned_stop_record(tuned_ctx *ctx) {
-    if (!ctx->record)
+    tuned_record *record = ctx->shared->record;
+    if (!record)
         return;
     for (int index = 0; index < 1 << TUNED_RECORD_BITS; index++)
-        if (ctx->record->tallies[index].pending)
-            tuned_write_tally(ctx, &ctx->record->tallies[index]);
-    fclose(ctx->record->file);
-    tuned_dealloc(ctx, ctx->record);
+        if (record->tallies[index].pending)
+            tuned_write_tally(ctx, &record->tallies[index]);
+    fclose(record->file);
+    tuned_dealloc(ctx, record);
 }

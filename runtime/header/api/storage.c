@@ -8,7 +8,10 @@ int tuned_admit(tuned_ctx *ctx, const tuned_tensor *tensor, int written, const c
         return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not a valid tensor", name);
     if (written && tensor->flags & TUNED_READ_ONLY)
         return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is read-only", name);
-    if (tensor->buffer && !tuned_cl_holds(ctx, tensor->buffer, tensor->offset, tuned_size(tensor)))
+    if (!tensor->buffer)
+        return TUNED_OK;
+    tuned_claim_turn(ctx);
+    if (!tuned_cl_holds(ctx, tensor->buffer, tensor->offset, tuned_size(tensor)))
         return TUNED_FAIL(ctx, TUNED_ERROR_ARGUMENT, "%s is not on this context's device%s", name,
                           tuned_driver_is_lost() ? ": " TUNED_DRIVER_LOST : "");
     return TUNED_OK;
@@ -16,15 +19,14 @@ int tuned_admit(tuned_ctx *ctx, const tuned_tensor *tensor, int written, const c
 
 tuned_tensor tuned_borrow_buffer(tuned_ctx *ctx, struct _cl_mem *buffer, size_t offset,
                                  tuned_dtype type, int rank, const int64_t *dims) {
-    if (!ctx || !buffer)
+    if (!buffer || tuned_begin(&ctx, ctx))
         return tuned_invalid();
     tuned_tensor tensor;
     tuned_shape_tensor(&tensor, type, rank, dims);
     tensor.buffer = buffer;
     tensor.offset = offset;
-    tuned_lock(ctx);
-    return tuned_unlock(ctx, tuned_admit(ctx, &tensor, 0, "the borrowed buffer")) ? tuned_invalid()
-                                                                                  : tensor;
+    return tuned_end(ctx, tuned_admit(ctx, &tensor, 0, "the borrowed buffer")) ? tuned_invalid()
+                                                                               : tensor;
 }
 
 void tuned_release(tuned_tensor *tensor) {
@@ -35,6 +37,7 @@ void tuned_release(tuned_tensor *tensor) {
     if (!storage || __atomic_sub_fetch(&storage->references, 1, __ATOMIC_ACQ_REL))
         return;
     tuned_ctx *ctx = storage->ctx;
+    tuned_inherit(ctx);
     tuned_cl_dealloc(ctx, storage->buffer);
     tuned_dealloc(ctx, storage->data);
     tuned_dealloc(ctx, storage);
@@ -84,19 +87,15 @@ static int tuned_make(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, tune
     return tuned_give_storage(ctx, out, place);
 }
 
-/* The status for a call that lacks its context or its result. */
-static int tuned_refuse(tuned_tensor *out) {
-    if (out)
-        memset(out, 0, sizeof *out);
-    return TUNED_ERROR_ARGUMENT;
-}
-
 int tuned_uninitialized(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, tuned_dtype type,
                         int rank, const int64_t *dims) {
-    if (!ctx || !out)
-        return tuned_refuse(out);
-    tuned_lock(ctx);
-    return tuned_unlock(ctx, tuned_make(ctx, out, place, type, rank, dims));
+    if (!out)
+        return TUNED_ERROR_ARGUMENT;
+    const int status = tuned_begin(&ctx, ctx);
+    if (!status)
+        return tuned_end(ctx, tuned_make(ctx, out, place, type, rank, dims));
+    *out = tuned_invalid();
+    return status;
 }
 
 int tuned_zeros(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, tuned_dtype type, int rank,
@@ -138,14 +137,14 @@ int tuned_duplicate(tuned_ctx *ctx, tuned_tensor *out, tuned_place place,
 }
 
 int tuned_clone(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, const tuned_tensor *source) {
-    if (!ctx || !out)
-        return tuned_refuse(out == source ? NULL : out);
+    if (!out)
+        return TUNED_ERROR_ARGUMENT;
     tuned_tensor clone = tuned_invalid();
-    tuned_lock(ctx);
-    int status = tuned_admit(ctx, source, 0, "the source");
-    if (!status)
-        status = tuned_duplicate(ctx, &clone, place, source);
-    tuned_unlock(ctx, status);
+    int status = tuned_begin(&ctx, ctx);
+    if (!status) {
+        status = tuned_admit(ctx, source, 0, "the source");
+        status = tuned_end(ctx, status ? status : tuned_duplicate(ctx, &clone, place, source));
+    }
     if (out == source && !status)
         tuned_release(out);
     if (out != source || !status)
@@ -153,7 +152,7 @@ int tuned_clone(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, const tune
     return status;
 }
 
-static int tuned_copy_locked(tuned_ctx *ctx, const tuned_tensor *to, const tuned_tensor *from) {
+static int tuned_copy_tensor(tuned_ctx *ctx, const tuned_tensor *to, const tuned_tensor *from) {
     int status = tuned_admit(ctx, to, 1, "the destination");
     if (status || (status = tuned_admit(ctx, from, 0, "the source")))
         return status;
@@ -170,10 +169,8 @@ static int tuned_copy_locked(tuned_ctx *ctx, const tuned_tensor *to, const tuned
 }
 
 int tuned_copy(tuned_ctx *ctx, const tuned_tensor *to, const tuned_tensor *from) {
-    if (!ctx)
-        return TUNED_ERROR_ARGUMENT;
-    tuned_lock(ctx);
-    return tuned_unlock(ctx, tuned_copy_locked(ctx, to, from));
+    const int status = tuned_begin(&ctx, ctx);
+    return status ? status : tuned_end(ctx, tuned_copy_tensor(ctx, to, from));
 }
 
 static int tuned_can_reuse(const tuned_tensor *tensor, size_t bytes) {
@@ -182,7 +179,7 @@ static int tuned_can_reuse(const tuned_tensor *tensor, size_t bytes) {
            tensor->data == storage->data && !tensor->offset && bytes <= storage->capacity;
 }
 
-static int tuned_resize_locked(tuned_ctx *ctx, tuned_tensor *tensor, int rank,
+static int tuned_resize_tensor(tuned_ctx *ctx, tuned_tensor *tensor, int rank,
                                const int64_t *dims) {
     tuned_tensor resized;
     int status = tuned_admit(ctx, tensor, 1, "the tensor");
@@ -205,10 +202,8 @@ static int tuned_resize_locked(tuned_ctx *ctx, tuned_tensor *tensor, int rank,
 }
 
 int tuned_resize(tuned_ctx *ctx, tuned_tensor *tensor, int rank, const int64_t *dims) {
-    if (!ctx)
-        return TUNED_ERROR_ARGUMENT;
-    tuned_lock(ctx);
-    return tuned_unlock(ctx, tuned_resize_locked(ctx, tensor, rank, dims));
+    const int status = tuned_begin(&ctx, ctx);
+    return status ? status : tuned_end(ctx, tuned_resize_tensor(ctx, tensor, rank, dims));
 }
 
 /* Returns whether the type can hold the value. */
@@ -270,7 +265,7 @@ static int tuned_fill_buffer(tuned_ctx *ctx, const tuned_tensor *tensor,
     return status;
 }
 
-static int tuned_fill_locked(tuned_ctx *ctx, const tuned_tensor *tensor, double value) {
+static int tuned_fill_tensor(tuned_ctx *ctx, const tuned_tensor *tensor, double value) {
     unsigned char element[8];
     const int status = tuned_admit(ctx, tensor, 1, "the tensor");
     if (status)
@@ -286,32 +281,33 @@ static int tuned_fill_locked(tuned_ctx *ctx, const tuned_tensor *tensor, double 
 }
 
 int tuned_fill(tuned_ctx *ctx, const tuned_tensor *tensor, double value) {
-    if (!ctx)
-        return TUNED_ERROR_ARGUMENT;
-    tuned_lock(ctx);
-    return tuned_unlock(ctx, tuned_fill_locked(ctx, tensor, value));
+    const int status = tuned_begin(&ctx, ctx);
+    return status ? status : tuned_end(ctx, tuned_fill_tensor(ctx, tensor, value));
 }
 
 int tuned_map(tuned_ctx *ctx, const tuned_tensor *tensor, void **data) {
-    if (!ctx || !data)
+    if (!data)
         return TUNED_ERROR_ARGUMENT;
-    tuned_lock(ctx);
-    int status = tuned_admit(ctx, tensor, 0, "the tensor");
+    *data = NULL;
+    int status = tuned_begin(&ctx, ctx);
+    if (status)
+        return status;
+    status = tuned_admit(ctx, tensor, 0, "the tensor");
     *data = status ? NULL : tensor->data;
     if (!status && tensor->buffer) {
         const uint64_t write = tensor->flags & TUNED_READ_ONLY ? 0 : TUNED_CL_MAP_WRITE;
         status = tuned_cl_map(ctx, tensor->buffer, tensor->offset, tuned_size(tensor),
                               TUNED_CL_MAP_READ | write, data);
     }
-    return tuned_unlock(ctx, status);
+    return tuned_end(ctx, status);
 }
 
 int tuned_unmap(tuned_ctx *ctx, const tuned_tensor *tensor, void *data) {
-    if (!ctx)
-        return TUNED_ERROR_ARGUMENT;
-    tuned_lock(ctx);
-    int status = tuned_admit(ctx, tensor, 0, "the tensor");
+    int status = tuned_begin(&ctx, ctx);
+    if (status)
+        return status;
+    status = tuned_admit(ctx, tensor, 0, "the tensor");
     if (!status && tensor->buffer)
         status = tuned_cl_unmap(ctx, tensor->buffer, data);
-    return tuned_unlock(ctx, status);
+    return tuned_end(ctx, status);
 }

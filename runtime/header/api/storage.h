@@ -5,11 +5,12 @@
 #include "runtime/header/api/lifetime.h"
 #include "runtime/header/tensor/tensor.h"
 
-/* Whether a call on this context may read, or also write, the argument called `name`. */
+/* Whether a call on this context may read, or also write, the argument called `name`. For one on
+ * the device it claims the turn. */
 TUNED_PRIVATE int tuned_admit(tuned_ctx *ctx, const tuned_tensor *tensor, int written,
                               const char *name);
 
-/* tuned_clone of an admitted tensor, for a caller that holds the lock. */
+/* tuned_clone of an admitted tensor, within a call that has begun. */
 TUNED_PRIVATE int tuned_duplicate(tuned_ctx *ctx, tuned_tensor *out, tuned_place place,
                                   const tuned_tensor *source);
 

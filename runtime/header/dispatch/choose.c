@@ -47,11 +47,12 @@ static double tuned_gap(int64_t size, tuned_span span) {
 static double tuned_distance(const tuned_search *search, const tuned_region *region, double limit) {
     const tuned_router *router = search->router;
     const tuned_request *request = search->request;
+    if (router->catalog->targets[region->target].place != search->place)
+        return HUGE_VAL;
     const int rank = router->ranks[region->target];
     double distance = TUNED_RANK_DISTANCE * (TUNED_RANK_EXACT - rank) +
                       TUNED_DEFAULT_DISTANCE * region->is_default;
     if (!rank || distance > limit ||
-        router->catalog->targets[region->target].place != search->place ||
         (search->target != TUNED_NONE && search->target != region->target) ||
         (search->needs_times && region->is_default))
         return HUGE_VAL;
@@ -209,13 +210,11 @@ static void tuned_search_if_worthwhile(tuned_ctx *ctx, const tuned_request *requ
             tuned_explain(ctx, "%s runs on the CPU: %s", request->op->name, ctx->reason);
 }
 
-int tuned_choose(tuned_ctx *ctx, const tuned_request *request) {
+/* With the turn. `on_host` is what the processor has to offer. */
+static int tuned_choose_place(tuned_ctx *ctx, const tuned_request *request, int on_host) {
     const tuned_router *router = ctx->router;
     if (router->is_forced)
-        return tuned_choose_on(router, request, router->forced_place);
-    const int on_host = tuned_choose_on_host(ctx, request);
-    if (request->layout != TUNED_NONE && on_host != TUNED_NONE)
-        return on_host;
+        return tuned_choose_on(router, request, TUNED_DEVICE);
     tuned_search_if_worthwhile(ctx, request);
     if (!router->has_searched && on_host == TUNED_NONE)
         tuned_require_device(ctx);
@@ -224,4 +223,19 @@ int tuned_choose(tuned_ctx *ctx, const tuned_request *request) {
         return on_host;
     const int on_device = tuned_choose_on(router, request, TUNED_DEVICE);
     return on_device == TUNED_NONE ? on_host : on_device;
+}
+
+int tuned_choose(tuned_ctx *ctx, const tuned_request *request) {
+    const tuned_router *router = ctx->router;
+    const int on_host = router->is_forced && router->forced_place == TUNED_DEVICE
+                            ? TUNED_NONE
+                            : tuned_choose_on_host(ctx, request);
+    if (!router->may_use_device || (request->layout != TUNED_NONE && on_host != TUNED_NONE))
+        return on_host;
+    const int had_turn = ctx->turn != TUNED_NO_TURN;
+    tuned_claim_turn(ctx);
+    const int variant = tuned_choose_place(ctx, request, on_host);
+    if (!had_turn && variant == on_host)
+        tuned_yield_turn(ctx);
+    return variant;
 }

@@ -116,7 +116,7 @@ int tuned_execute(tuned_call *call, tuned_run_fn *run, tuned_place runs_on,
 }
 
 int tuned_execute_prepare(tuned_call *call, tuned_run_fn *prepare) {
-    const int64_t buffers = call->ctx->cl->buffers;
+    const int64_t buffers = call->ctx->device_buffers;
     const int status = tuned_run_in_place(call, prepare);
-    return status || call->ctx->cl->buffers == buffers ? status : tuned_cl_wait(call->ctx);
+    return status || call->ctx->device_buffers == buffers ? status : tuned_cl_wait(call->ctx);
 }

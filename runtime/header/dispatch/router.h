@@ -27,17 +27,28 @@ typedef struct tuned_route {
 
 #define TUNED_ROUTE_BITS 7
 
+/* A thread's own context, with the decisions of its calls. */
+typedef struct tuned_caller {
+    tuned_ctx ctx;
+    tuned_route routes[1 << TUNED_ROUTE_BITS];
+    tuned_shortcut shortcuts[1 << TUNED_SHORTCUT_BITS];
+} tuned_caller;
+
+TUNED_INLINE tuned_caller *tuned_caller_of(tuned_ctx *ctx) {
+    return (tuned_caller *)ctx;
+}
+
+/* What it says of the processor never changes. The rest is for the thread whose turn it is. */
 typedef struct tuned_router {
     const tuned_catalog *catalog;
     int is_forced;
     tuned_place forced_place;
     const char *forced_name;      /* one target's, or NULL for any in that place */
+    int may_use_device;           /* one is baked, and the processor is not forced */
     int has_searched;             /* for a device; until then each one's rank is a hope */
     unsigned char *ranks;         /* by target */
     unsigned char *is_this_model; /* by target: whether its core sets mean anything here */
     unsigned char *states;        /* by variant */
-    tuned_route routes[1 << TUNED_ROUTE_BITS];
-    tuned_shortcut shortcuts[1 << TUNED_SHORTCUT_BITS];
 } tuned_router;
 
 typedef struct tuned_request {
@@ -56,13 +67,14 @@ TUNED_PRIVATE int tuned_add_router(tuned_ctx *ctx, const tuned_catalog *catalog,
 /* Attaches the device that best fits a baked target, if one reaches `least_rank`. */
 TUNED_PRIVATE int tuned_search_devices(tuned_ctx *ctx, int least_rank);
 
-/* Attaches any device, unless one is attached. */
+/* Claims the turn, and attaches any device, unless one is attached. */
 TUNED_PRIVATE int tuned_require_device(tuned_ctx *ctx);
 
 /* Makes the router fit for a forked child. */
 TUNED_PRIVATE void tuned_reroute(tuned_ctx *ctx);
 
-/* The variant for a request, wherever it runs best or on the processor, or TUNED_NONE. */
+/* The variant for a request, wherever it runs best or on the processor, or TUNED_NONE.
+ * With one that runs on the device, the thread has the turn. */
 TUNED_PRIVATE int tuned_choose(tuned_ctx *ctx, const tuned_request *request);
 TUNED_PRIVATE int tuned_choose_on_host(const tuned_ctx *ctx, const tuned_request *request);
 

@@ -192,6 +192,7 @@ int tuned_search_devices(tuned_ctx *ctx, int least_rank) {
 }
 
 int tuned_require_device(tuned_ctx *ctx) {
+    tuned_claim_turn(ctx);
     if (ctx->cl->queue)
         return TUNED_OK;
     return ctx->router ? tuned_search_devices(ctx, TUNED_RANK_FOREIGN)
@@ -200,8 +201,11 @@ int tuned_require_device(tuned_ctx *ctx) {
 
 /* A decision may be half written, or lead to a device that the child cannot use. */
 void tuned_reroute(tuned_ctx *ctx) {
-    memset(ctx->router->routes, 0, sizeof ctx->router->routes);
-    memset(ctx->router->shortcuts, 0, sizeof ctx->router->shortcuts);
+    for (tuned_ctx *own = ctx->shared->first; own; own = own->next) {
+        tuned_caller *caller = tuned_caller_of(own);
+        memset(caller->routes, 0, sizeof caller->routes);
+        memset(caller->shortcuts, 0, sizeof caller->shortcuts);
+    }
     if (tuned_driver_is_lost())
         tuned_rank_device(ctx);
 }
@@ -272,6 +276,9 @@ static int tuned_find_targets(tuned_ctx *ctx, const char *forced) {
     if (forced && !tuned_force(router, forced, &only_isa))
         return tuned_unknown_target(ctx, forced);
     tuned_rank_processor(router, only_isa);
+    for (int index = 0; index < router->catalog->target_count; index++)
+        if (router->catalog->targets[index].place == TUNED_DEVICE)
+            router->may_use_device = !forced || router->forced_place == TUNED_DEVICE;
 
     if (ctx->cl->queue || (forced && router->forced_place == TUNED_HOST)) {
         tuned_rank_device(ctx);

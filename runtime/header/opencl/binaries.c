@@ -34,7 +34,8 @@ uint64_t tuned_cl_binary_key(const tuned_cl *cl, const tuned_cl_program *source,
 }
 
 static void tuned_binary_path(const tuned_ctx *ctx, uint64_t key, char path[TUNED_PATH_SIZE]) {
-    snprintf(path, TUNED_PATH_SIZE, "%s/%016llx.clbin", ctx->cache_folder, (unsigned long long)key);
+    snprintf(path, TUNED_PATH_SIZE, "%s/%016llx.clbin", ctx->shared->cache_folder,
+             (unsigned long long)key);
 }
 
 /* A block of *size bytes that have passed the checksum, or NULL. */
@@ -64,7 +65,7 @@ static int tuned_write_binary(tuned_ctx *ctx, uint64_t key, const void *bytes, s
     char path[TUNED_PATH_SIZE], draft[TUNED_PATH_SIZE + 8];
     tuned_binary_path(ctx, key, path);
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    tuned_make_folder(ctx->cache_folder);
+    tuned_make_folder(ctx->shared->cache_folder);
     FILE *file = tuned_open_draft(draft);
     if (!file)
         return 0;
@@ -80,7 +81,7 @@ static int tuned_write_binary(tuned_ctx *ctx, uint64_t key, const void *bytes, s
 tuned_cl_program_id tuned_cl_load_binary(tuned_ctx *ctx, uint64_t key, const char *options) {
     const tuned_cl *cl = ctx->cl;
     size_t size = 0;
-    unsigned char *bytes = ctx->cache_folder ? tuned_read_binary(ctx, key, &size) : NULL;
+    unsigned char *bytes = ctx->shared->cache_folder ? tuned_read_binary(ctx, key, &size) : NULL;
     if (!bytes)
         return NULL;
     const unsigned char *binary = bytes;
@@ -103,7 +104,7 @@ void tuned_cl_save_binary(tuned_ctx *ctx, uint64_t key, tuned_cl_program_id prog
     tuned_cl_device_id devices[TUNED_MAX_DEVICES] = {NULL};
     size_t sizes[TUNED_MAX_DEVICES] = {0}, used = 0;
     void *binaries[TUNED_MAX_DEVICES] = {NULL};
-    if (!ctx->cache_folder ||
+    if (!ctx->shared->cache_folder ||
         cl->api.GetProgramInfo(program, TUNED_CL_PROGRAM_DEVICES, sizeof devices, devices, &used))
         return;
     const size_t count = used / sizeof *devices;
@@ -118,6 +119,6 @@ void tuned_cl_save_binary(tuned_ctx *ctx, uint64_t key, tuned_cl_program_id prog
     if (!cl->api.GetProgramInfo(program, TUNED_CL_PROGRAM_BINARIES, count * sizeof *binaries,
                                 binaries, NULL) &&
         !tuned_write_binary(ctx, key, binaries[own], sizes[own]))
-        tuned_explain(ctx, "cannot write to the cache folder %s", ctx->cache_folder);
+        tuned_explain(ctx, "cannot write to the cache folder %s", ctx->shared->cache_folder);
     tuned_dealloc(ctx, binaries[own]);
 }

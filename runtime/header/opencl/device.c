@@ -201,8 +201,8 @@ int tuned_cl_create_buffer(tuned_ctx *ctx, size_t bytes, int in_host_memory, tun
     tuned_cl *cl = ctx->cl;
     const int flags = TUNED_CL_MEM_READ_WRITE | (in_host_memory ? TUNED_CL_MEM_ALLOC_HOST_PTR : 0);
     int code = 0;
-    __atomic_fetch_add(&ctx->allocations, 1, __ATOMIC_RELAXED);
-    cl->buffers++;
+    __atomic_fetch_add(&ctx->shared->allocations, 1, __ATOMIC_RELAXED);
+    ctx->device_buffers++;
     *buffer = cl->api.CreateBuffer(cl->context, (uint64_t)flags, bytes ? bytes : 1, NULL, &code);
     if (code)
         *buffer = NULL;

@@ -49,7 +49,7 @@ typedef struct tuned_cl {
     uint64_t scheduling; /* as tuned_cl_scheduling gives it */
     int queue_depth;     /* the launches that may wait on the queue, or 0 for any number */
     int queued;
-    int64_t launches, buffers, deliveries; /* how many there have been */
+    int64_t launches, deliveries; /* how many there have been */
     double unflushed_work;
     tuned_cl_kernel *kernels;
     tuned_cl_way write_way, read_way; /* where the two share memory */

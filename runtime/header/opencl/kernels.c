@@ -51,7 +51,7 @@ static int tuned_cl_create_kernel(tuned_ctx *ctx, const tuned_cl_program *source
                                   tuned_cl_kernel *entry) {
     const tuned_cl *cl = ctx->cl;
     const uint64_t key =
-        ctx->cache_folder ? tuned_cl_binary_key(cl, source, entry->source_options) : 0;
+        ctx->shared->cache_folder ? tuned_cl_binary_key(cl, source, entry->source_options) : 0;
     int status = tuned_cl_find_program(ctx, source, key, entry), code = 0;
     if (!status)
         entry->kernel = cl->api.CreateKernel(entry->program, entry->name, &code);

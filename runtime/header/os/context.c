@@ -1,4 +1,4 @@
-/* A context's reasons and its host memory. */
+/* A context's reasons and its host memory, and which part of it is the calling thread's. */
 #include "runtime/header/os/context.h"
 
 #include <stdarg.h>
@@ -6,6 +6,22 @@
 #define TUNED_HUGE_PAGE ((size_t)2 << 20)
 
 static __thread char tuned_open_reason[TUNED_REASON_SIZE], tuned_read_reason[TUNED_REASON_SIZE];
+static __thread const tuned_shared *tuned_turned_away_by;
+
+tuned_ctx *tuned_find_own(const tuned_ctx *ctx) {
+    const uintptr_t self = tuned_this_thread();
+    if (!ctx)
+        return NULL;
+    for (int skipped = 0; skipped < TUNED_SLOTS_TRIED; skipped++) {
+        tuned_ctx *own = __atomic_load_n(tuned_slot(ctx->shared, self, skipped), __ATOMIC_ACQUIRE);
+        if (tuned_is_of(own, self))
+            return own;
+    }
+    tuned_ctx *own = ctx->shared->first;
+    while (own && !tuned_is_of(own, self))
+        own = tuned_next_caller(own);
+    return own;
+}
 
 const char *tuned_strerror(int status) {
     static const char *const messages[] = {"success",
@@ -22,29 +38,30 @@ const char *tuned_strerror(int status) {
     return status >= TUNED_OK && status <= TUNED_ERROR_CHECK ? messages[status] : "unknown status";
 }
 
-/* A reason may be read without a turn, while another thread's call writes the next. */
-static char *tuned_copy_reason(char *to, const char *from) {
-    pthread_mutex_lock(tuned_mutex_for(TUNED_EXPLAINING));
-    memcpy(to, from, TUNED_REASON_SIZE);
-    pthread_mutex_unlock(tuned_mutex_for(TUNED_EXPLAINING));
-    return to;
-}
-
 void tuned_explain(tuned_ctx *ctx, const char *format, ...) {
     char text[TUNED_REASON_SIZE] = ""; /* the old reason may be one of the values */
     va_list values;
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
-    tuned_copy_reason(ctx ? ctx->reason : tuned_open_reason, text);
+    memcpy(ctx ? ctx->reason : tuned_open_reason, text, sizeof text);
+}
+
+void tuned_turn_thread_away(const tuned_ctx *ctx) {
+    tuned_turned_away_by = ctx->shared;
 }
 
 const char *tuned_reason(const tuned_ctx *ctx) {
-    return ctx ? tuned_copy_reason(tuned_read_reason, ctx->reason) : tuned_open_reason;
+    const tuned_ctx *own = tuned_find_own(ctx);
+    if (own)
+        return (const char *)memcpy(tuned_read_reason, own->reason, TUNED_REASON_SIZE);
+    if (ctx)
+        return tuned_turned_away_by == ctx->shared ? "no memory for this thread's first call" : "";
+    return tuned_open_reason;
 }
 
 int64_t tuned_allocations(const tuned_ctx *ctx) {
-    return ctx ? __atomic_load_n(&ctx->allocations, __ATOMIC_RELAXED) : 0;
+    return ctx ? __atomic_load_n(&ctx->shared->allocations, __ATOMIC_RELAXED) : 0;
 }
 
 /* Streaming through a large block on small pages spends much of its time on TLB misses. */
@@ -63,46 +80,61 @@ const tuned_allocator *tuned_default_allocator(void) {
     return &standard;
 }
 
+/* Freeing takes no turn, so an allocator that is not thread-safe needs a mutex of its own. */
 void *tuned_alloc(tuned_ctx *ctx, size_t bytes) {
+    tuned_shared *shared = ctx->shared;
     if (bytes > PTRDIFF_MAX)
         return NULL;
-    __atomic_fetch_add(&ctx->allocations, 1, __ATOMIC_RELAXED);
-    return ctx->allocator.allocate(ctx->allocator.user, bytes ? bytes : 1);
+    __atomic_fetch_add(&shared->allocations, 1, __ATOMIC_RELAXED);
+    if (shared->guards_allocator)
+        pthread_mutex_lock(&shared->allocating);
+    void *block = shared->allocator.allocate(shared->allocator.user, bytes ? bytes : 1);
+    if (shared->guards_allocator)
+        pthread_mutex_unlock(&shared->allocating);
+    return block;
 }
 
 void tuned_dealloc(tuned_ctx *ctx, void *block) {
-    if (block)
-        ctx->allocator.release(ctx->allocator.user, block);
+    if (!block)
+        return;
+    tuned_shared *shared = ctx->shared;
+    if (shared->guards_allocator)
+        pthread_mutex_lock(&shared->allocating);
+    shared->allocator.release(shared->allocator.user, block);
+    if (shared->guards_allocator)
+        pthread_mutex_unlock(&shared->allocating);
 }
 
 void tuned_drop_scratch(tuned_ctx *ctx) {
-    char *const block = ctx->scratch;
-    ctx->scratch = NULL;
+    char *const block = ctx->scratch->block;
+    ctx->scratch->block = NULL;
     tuned_dealloc(ctx, block);
 }
 
 /* Scratch of about the size of a cache gets whole huge pages, which spread evenly over the cache's
  * sets. The slack goes first, so that an allocator with guards still catches overruns. */
 void *tuned_scratch(tuned_ctx *ctx, size_t bytes) {
-    if (!ctx->scratch || bytes > ctx->scratch_bytes) {
+    tuned_scratch_block *scratch = ctx->scratch;
+    if (!scratch->block || bytes > scratch->bytes) {
         const size_t slack = bytes < TUNED_HUGE_PAGE / 4 ? 0 : (0 - bytes) % TUNED_HUGE_PAGE;
         tuned_drop_scratch(ctx);
-        ctx->scratch_start = slack / TUNED_ALIGNMENT * TUNED_ALIGNMENT;
-        ctx->scratch_bytes = bytes;
-        ctx->scratch = bytes > PTRDIFF_MAX ? NULL : (char *)tuned_alloc(ctx, bytes + slack);
+        scratch->start = slack / TUNED_ALIGNMENT * TUNED_ALIGNMENT;
+        scratch->bytes = bytes;
+        scratch->block = bytes > PTRDIFF_MAX ? NULL : (char *)tuned_alloc(ctx, bytes + slack);
     }
-    return ctx->scratch ? ctx->scratch + ctx->scratch_start : NULL;
+    return scratch->block ? scratch->block + scratch->start : NULL;
 }
 
 void *tuned_derived(tuned_ctx *ctx, const void *source, const char *form, size_t bytes,
                     int *is_filled) {
-    tuned_derivation *kept = ctx->derived;
+    tuned_shared *shared = ctx->shared;
+    tuned_derivation *kept = shared->derived;
     *is_filled = 1;
-    for (; kept < ctx->derived + ctx->derived_count; kept++)
+    for (; kept < shared->derived + shared->derived_count; kept++)
         if (kept->source == source && kept->bytes == bytes && strcmp(kept->form, form) == 0)
             return kept->block;
     *is_filled = 0;
-    if (!ctx->keeps_derived || ctx->derived_count == TUNED_MAX_DERIVED)
+    if (!shared->keeps_derived || shared->derived_count == TUNED_MAX_DERIVED)
         return NULL;
     if (bytes > kept->capacity) {
         tuned_dealloc(ctx, kept->block);
@@ -112,11 +144,11 @@ void *tuned_derived(tuned_ctx *ctx, const void *source, const char *form, size_t
     kept->source = source;
     kept->form = form;
     kept->bytes = bytes;
-    ctx->derived_count += kept->block != NULL;
+    shared->derived_count += kept->block != NULL;
     return kept->block;
 }
 
 void tuned_drop_derived(tuned_ctx *ctx) {
     for (int index = 0; index < TUNED_MAX_DERIVED; index++)
-        tuned_dealloc(ctx, ctx->derived[index].block);
+        tuned_dealloc(ctx, ctx->shared->derived[index].block);
 }

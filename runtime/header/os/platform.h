@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #define TUNED_ALIGNMENT 64
+#define TUNED_OWN_LINE __attribute__((aligned(TUNED_ALIGNMENT)))
 #define TUNED_TEXT_SIZE 256
 #define TUNED_PATH_SIZE 4096
 

@@ -2,16 +2,22 @@
 
 static struct {
     unsigned forks;
+    uintptr_t forking_thread;
     int has_driver, lost_driver;
     pthread_mutex_t mutexes[TUNED_SEARCHING + 1];
-} tuned_process = {
-    0, 0, 0, {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER}};
+} tuned_process = {0,
+                   0,
+                   0,
+                   0,
+                   {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                    PTHREAD_MUTEX_INITIALIZER}};
 
 /* A fork waits for no call, so a child may find a context at any point of one. What a call changes
  * is therefore either valid after each store, like the scratch block, or is made anew on the
  * child's first use of the context. */
 static void tuned_enter_child(void) {
     tuned_process.forks++;
+    tuned_process.forking_thread = tuned_this_thread();
     tuned_process.lost_driver = tuned_process.has_driver;
     for (int purpose = 0; purpose <= TUNED_SEARCHING; purpose++)
         pthread_mutex_init(&tuned_process.mutexes[purpose], NULL);
@@ -23,6 +29,10 @@ static __attribute__((constructor)) void tuned_watch_forks(void) {
 
 unsigned tuned_forks(void) {
     return tuned_process.forks;
+}
+
+uintptr_t tuned_forking_thread(void) {
+    return tuned_process.forking_thread;
 }
 
 int tuned_claim_driver(void) {

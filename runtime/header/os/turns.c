@@ -4,17 +4,21 @@
 #define TUNED_POLL_MICROSECONDS 100
 #define TUNED_DRAIN_POLLS 100
 
-void tuned_start_turns(tuned_turns *turns) {
+void tuned_start_turns(tuned_turns *turns, int may_be_owned) {
+    memset(turns, 0, sizeof *turns);
+    pthread_mutex_init(&turns->door, NULL);
     pthread_mutex_init(&turns->mutex, NULL);
-    turns->owner = turns->latest = 0;
-    turns->owner_is_inside = turns->run = 0;
-    __atomic_store_n(&turns->forks, tuned_forks(), __ATOMIC_RELEASE);
+    turns->run = may_be_owned ? 0 : TUNED_CALLS_TO_OWN;
 }
 
-/* Returns once every other thread's earlier stores can be seen. A sandbox may start to refuse the
- * barrier at any time. Waiting then does its work: a core drains its stores in microseconds without
- * being asked, and at once when its thread is interrupted. */
-static void tuned_await_stores(void) {
+void tuned_stop_turns(tuned_turns *turns) {
+    pthread_mutex_destroy(&turns->door);
+    pthread_mutex_destroy(&turns->mutex);
+}
+
+/* A sandbox may start to refuse the barrier at any time. Waiting then does its work: a core drains
+ * its stores in microseconds without being asked, and at once when its thread is interrupted. */
+void tuned_await_stores(void) {
     if (tuned_process_barrier())
         return;
     for (int poll = 0; poll < TUNED_DRAIN_POLLS; poll++)
@@ -29,9 +33,28 @@ static void tuned_disown(tuned_turns *turns) {
         tuned_nap(TUNED_POLL_MICROSECONDS);
 }
 
-void tuned_take_turn(tuned_turns *turns) {
-    const uintptr_t self = tuned_this_thread();
+static void tuned_pass_door(tuned_turns *turns) {
+    pthread_mutex_lock(&turns->door);
+    __atomic_store_n(&turns->is_door_held, 1, __ATOMIC_RELAXED);
     pthread_mutex_lock(&turns->mutex);
+    __atomic_store_n(&turns->is_door_held, 0, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&turns->door);
+}
+
+static void tuned_await_door(tuned_turns *turns) {
+    if (__atomic_load_n(&turns->is_door_held, __ATOMIC_RELAXED)) {
+        pthread_mutex_lock(&turns->door);
+        pthread_mutex_unlock(&turns->door);
+    }
+    pthread_mutex_lock(&turns->mutex);
+}
+
+void tuned_lock_turn(tuned_turns *turns, int is_urgent) {
+    const uintptr_t self = tuned_this_thread();
+    if (is_urgent)
+        tuned_pass_door(turns);
+    else
+        tuned_await_door(turns);
     const uintptr_t owner = __atomic_load_n(&turns->owner, __ATOMIC_RELAXED);
     if (owner && owner != self)
         tuned_disown(turns);
@@ -39,8 +62,6 @@ void tuned_take_turn(tuned_turns *turns) {
         return;
     turns->run = turns->latest == self ? turns->run + 1 : 1;
     turns->latest = self;
-    if (turns->run < TUNED_CALLS_TO_OWN)
-        return;
-    if (tuned_has_process_barrier())
+    if (turns->run == TUNED_CALLS_TO_OWN)
         __atomic_store_n(&turns->owner, self, __ATOMIC_RELAXED);
 }

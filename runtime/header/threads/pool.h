@@ -7,13 +7,13 @@
 TUNED_PRIVATE void tuned_stop_pool(tuned_ctx *ctx);
 
 /* In a forked child, which has none of the threads. It starts its own when it needs them. */
-TUNED_PRIVATE void tuned_forget_threads(tuned_ctx *ctx);
+TUNED_PRIVATE void tuned_forget_threads(tuned_shared *shared);
 
 TUNED_PRIVATE void tuned_leave_cores(tuned_ctx *ctx);
 
 /* Runs a fragment's function, and undoes any tuned_use_cores. */
 TUNED_INLINE int tuned_run_in_place(tuned_call *call, int (*run)(tuned_call *call)) {
-    __atomic_store_n(&call->ctx->last_threads, 1, __ATOMIC_RELAXED);
+    call->ctx->last_threads = 1;
     const int status = run(call);
     if (call->ctx->cores)
         tuned_leave_cores(call->ctx);

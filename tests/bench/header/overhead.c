@@ -75,7 +75,7 @@ static double call_cost(tuned_ctx *ctx, int index, int forget) {
         status = tuned_handle_new(&handle, &arguments, index, &(tuned_hints){0});
     tuned_route *route =
         status ? NULL : tuned_find_route(&arguments, op, handle ? handle->layout : TUNED_NONE, 0);
-    tuned_shortcut *shortcut = tuned_shortcut_for(ctx->router->shortcuts, &arguments, op);
+    tuned_shortcut *shortcut = tuned_shortcut_for(tuned_caller_of(ctx)->shortcuts, &arguments, op);
 
     double times[ROUNDS] = {0};
     const int calls = forget ? CALLS / 20 : CALLS;
@@ -114,7 +114,7 @@ static double job_cost(tuned_ctx *ctx, uint64_t task_ns, uint64_t rest_ns, int j
         spin_task(&rest_ns, 0, 0);
         const uint64_t start = tuned_nanoseconds();
         for (int job = 0; job < jobs; job++)
-            tuned_parallel(ctx, ctx->threads, ctx->threads, spin_task, &task_ns);
+            tuned_parallel(ctx, tuned_threads(ctx), tuned_threads(ctx), spin_task, &task_ns);
         times[round] = (double)(tuned_nanoseconds() - start) / jobs - (double)task_ns;
     }
     return median(times);
@@ -126,7 +126,7 @@ int main(void) {
     if (tuned_open_catalog(&ctx, &(tuned_options){.target = "cpu"}, &catalog))
         return 1;
     /* First, since locks are cheaper in a process that has never had a second thread. */
-    printf("a job on %d threads adds %.0f ns to empty tasks", ctx->threads,
+    printf("a job on %d threads adds %.0f ns to empty tasks", tuned_threads(ctx),
            job_cost(ctx, 0, 0, 10000));
     printf(", %.0f ns to tasks of 5 us", job_cost(ctx, 5000, 0, 1000));
     printf(", and %.0f ns to tasks of 500 us after a sleep\n", job_cost(ctx, 500000, 5000000, 1));

@@ -27,7 +27,7 @@ USE
   Nothing here prints or exits. A call with outputs on the host has finished when it returns.
   Others are ordered on the device's queue, and tuned_finish waits for them.
 
-  Calls on one context and its handles take turns, from any thread. Other contexts run at once.
+  Threads may call on one context and its handles at once, and each has its own reason.
 
 DISPATCH
   A rule over the sizes, fitted to the times below, gives a call its variant, on whichever of the

@@ -15,6 +15,7 @@ text.IMPLEMENTATION = {
     "os/system.h", "os/system.c", "os/process.h", "os/process.c", "os/turns.h", "os/turns.c",
     "os/context.h", "os/context.c",
     "tensor/tensor.h", "tensor/tensor.c",
+    "threads/callers.h", "threads/callers.c", "threads/gate.h", "threads/gate.c",
     "threads/pool.h", "threads/pool.c",
     "opencl/opencl.h", "opencl/device.h", "opencl/device.c", "opencl/image.c",
     "opencl/binaries.c", "opencl/kernels.c", "opencl/launch.c", "opencl/transfer.c",
@@ -22,7 +23,7 @@ text.IMPLEMENTATION = {
     "dispatch/router.h", "dispatch/targets.c", "dispatch/choose.c", "dispatch/self_check.c",
     "api/record.h", "api/record.c",
     "api/lifetime.h", "api/lifetime.c", "api/storage.h", "api/storage.c", "api/handle.h",
-    "api/handle.c", "api/dispatch.h", "api/dispatch.c",
+    "api/handle.c", "api/access.h", "api/dispatch.h", "api/dispatch.c",
 }
 
 ---Support files as one text, without their guards and their includes of one another.
