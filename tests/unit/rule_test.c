@@ -28,6 +28,18 @@ Test(rule, a_small_gain_on_a_drawn_shape_brings_in_no_variant_that_is_slow_nearb
     run_case();
 }
 
+Test(rule, a_named_winner_reaches_further_the_more_it_gains) {
+    run_case();
+}
+
+Test(rule, a_layout_that_displaces_the_default_has_a_variant_for_the_other_calls_too) {
+    run_case();
+}
+
+Test(rule, tuning_gains_in_the_mean_and_seldom_makes_a_call_much_slower) {
+    run_case();
+}
+
 Test(rule, a_region_has_one_faster_side) {
     run_case();
 }

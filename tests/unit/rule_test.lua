@@ -16,9 +16,11 @@ local function expect(got, expected)
 end
 
 ---Each row is a shape and its times by variant, of which the least wins. The variants whose names
----are capitals have a layout of their own.
+---are capitals have a layout of their own, and the one called "untuned" is the header's default.
 local function fit(name, rows)
     local op, admitted = ops.get(name), {}
+    local untuned = { shape = shapes.parse(name, ""), box = boxes.ALL, options = {
+        { variant = { hash = "untuned", layout_hash = op.prepared and "packed" or nil } } } }
     local target = { device = defaults.processor_of(vocabularies.get("scalar")) }
     local points = util.map(rows, function(row)
         local times = util.map(util.keys(row[2]), function(hash)
@@ -30,10 +32,10 @@ local function fit(name, rows)
             and (hash:find("%u") and "plain" or "packed") or nil } }
         return regions.point(op, util.merge(times[1], { times = times, parsed = shape,
             fields = shape.fields, backend = row.cpu_ms and "opencl" or "simd",
-            default_ms = row.default_ms, weight = row.weight }), target,
+            default_ms = row.default_ms or row[2].untuned, weight = row.weight }), target,
             row.cpu_ms and { time_ms = row.cpu_ms })
     end)
-    return regions.fit(op, points, admitted), points
+    return regions.fit(op, points, admitted, { rows[1][2].untuned and untuned }), points
 end
 
 local function served(name, rows)
@@ -120,6 +122,104 @@ function cases.a_small_gain_on_a_drawn_shape_brings_in_no_variant_that_is_slow_n
     expect(with(120, 0), "b b b b b b b")
     expect(with(200, 0), "a b b b b b b")
     expect(with(120, 1), "a b b b b b b")
+end
+
+---The first region that holds a call serves it.
+local function first_at(found, fields)
+    return util.map(found, function(region)
+        return boxes.holds(region.box, fields) and region or nil
+    end)[1]
+end
+
+function cases.a_named_winner_reaches_further_the_more_it_gains()
+    local function picks(default_ms)
+        local found = fit("reduce", { { "n=1e6", { a = 100, untuned = default_ms } } })
+        return table.concat(util.map({ 2000, 50000, 300000, 1000000, 4000000, 30000000 },
+            function(n)
+                return first_at(found, { n = n }).options[1].hash:sub(1, 1)
+            end))
+    end
+    expect(picks(104), "uuaaau")
+    expect(picks(400), "uaaaaa")
+end
+
+function cases.a_layout_that_displaces_the_default_has_a_variant_for_the_other_calls_too()
+    local rows = {}
+    for power = 0, 11 do
+        rows[power + 1] = { "m=" .. (1 << power), power < 6 and { A = 50, B = 400, untuned = 100 }
+            or { A = 400, B = power == 11 and 99 or 101, untuned = 100 }, weight = 0 }
+    end
+    local found = fit("gemm_prepared", rows)
+    local function options(m)
+        return table.concat(util.map(first_at(found, { m = m, n = 2048, k = 2048 }).options,
+            function(option)
+                return option.hash
+            end), " ")
+    end
+    expect(options(4), "A untuned")
+    expect(options(1000), "untuned B")
+end
+
+-- A world of variants whose times drift against the default's with the sizes, and of which most
+-- fall off a cliff somewhere. A run draws only small shapes, and users bring larger ones too.
+local function simulate(count, calls)
+    local names, variants, rows = { "m", "n", "k" }, {}, {}
+    local function uniform(low, high)
+        return low + (high - low) * math.random()
+    end
+    for index = 1, 10 do
+        variants["v" .. index] = { level = uniform(-0.1, 0.15), slopes = util.map(names, function()
+            return uniform(-0.025, 0.025)
+        end), cliff = { names[math.random(3)], uniform(0, 13), uniform(0, 1) } }
+    end
+    -- The default has a cliff too, as one variant alone shows.
+    variants.v1.cliff[3] = -0.6
+    local function ratio(hash, fields)
+        local variant = variants[hash]
+        if not variant then
+            return 1
+        end
+        local sum, name, edge, height = variant.level, table.unpack(variant.cliff)
+        for index, size in ipairs(names) do
+            sum = sum + variant.slopes[index] * (math.log(fields[size], 2) - 6)
+        end
+        return math.exp(sum + ((math.log(fields[name], 2) < edge) == (edge < 6) and height or 0))
+    end
+    local function draw(most)
+        local fields = {}
+        for _, name in ipairs(names) do
+            fields[name] = math.floor(2 ^ uniform(0, 13))
+        end
+        return fields.m * fields.n * fields.k <= most and fields or draw(most)
+    end
+    for index = 1, count do
+        local fields, times = draw(1e8), { untuned = uniform(0.97, 1.03) }
+        for _, hash in ipairs(util.keys(variants)) do
+            times[hash] = ratio(hash, fields) * uniform(0.97, 1.03)
+        end
+        rows[index] = { util.assignments(fields), times, weight = 0 }
+    end
+    local found = fit("gemm", rows)
+    for _ = 1, 100 do
+        local fields = draw(1e11)
+        calls[#calls + 1] = ratio(first_at(found, fields).options[1].hash, fields)
+    end
+end
+
+function cases.tuning_gains_in_the_mean_and_seldom_makes_a_call_much_slower()
+    math.randomseed(7)
+    for _, run in ipairs({ { shapes = 4, gain = 1 }, { shapes = 16, gain = 1.05 },
+        { shapes = 64, gain = 1.15 } }) do
+        local calls, sum, slower = {}, 0, 0
+        for _ = 1, 20 do
+            simulate(run.shapes, calls)
+        end
+        for _, ratio in ipairs(calls) do
+            sum, slower = sum - math.log(ratio), slower + (ratio > 1.25 and 1 or 0)
+        end
+        local gain, share = math.exp(sum / #calls), slower / #calls
+        assert(gain > run.gain and share < 0.01, ("%d: %f, %f"):format(run.shapes, gain, share))
+    end
 end
 
 function cases.a_region_has_one_faster_side()

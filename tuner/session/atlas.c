@@ -105,6 +105,15 @@ static double shortfall(const GArray *samples, const Sample *sample) {
     return fmin(log(sample->winner->ranked_ms / least), 2);
 }
 
+/* The logarithm of the default's time over the winner's, up to 1, which is also what a default
+ * counts for that was too slow to time. */
+static double gain(const Sample *sample) {
+    const Record *record = sample->job->record;
+    const Candidate *fallback = record_labelled(record, "default");
+    return fallback ? CLAMP(log(fallback->ranked_ms / sample->winner->ranked_ms), 0, 1)
+                    : record_has_label(record, "default");
+}
+
 guint atlas_count_winners(const Atlas *atlas) {
     g_autoptr(GHashTable) hashes = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < atlas->jobs->len; i++) {
@@ -157,8 +166,9 @@ double atlas_interest(const Atlas *atlas, const Shape *shape) {
     Place place = place_of(shape);
     g_array_sort_with_data(samples, nearer_first, &place);
     const Sample *nearest = (Sample *)samples->data;
+    /* A winner displaces the default only among shapes that have timed both. */
     return sqrt(distance(&nearest->place, &place)) *
-           (0.05 + disagreement(nearest, MIN(samples->len, NEIGHBOURS)) +
+           (0.05 + disagreement(nearest, MIN(samples->len, NEIGHBOURS)) + gain(nearest) +
             0.05 * shortfall(samples, nearest));
 }
 
@@ -185,7 +195,9 @@ Job *atlas_neediest(const Atlas *atlas) {
                 sqrt(searched[other] / BRIEF_SEARCH) *
                 pow(closeness(&sample->place, &g_array_index(samples, Sample, other).place), 2);
         const double cost = BUILD_MS + CALLS_PER_VARIANT * sample->winner->ranked_ms;
-        const double need = (0.5 + shortfall(samples, sample)) / (0.3 + nearby) / cost;
+        /* Where another shape's winner beats the default, the templates were not made for it. */
+        const double room = 0.2 + shortfall(samples, sample) + gain(sample);
+        const double need = room / (0.3 + nearby) / cost;
         if (need > most) {
             most = need;
             neediest = sample->job;

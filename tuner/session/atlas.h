@@ -22,8 +22,8 @@ guint atlas_count_winners(const Atlas *atlas);
 double atlas_flop_rate(const Atlas *atlas);
 
 /* How much there is to learn at a shape: more where it is far from the others, and where the
- * nearest have winners that do badly on each other's shapes, or are far from the roofline. It is 0
- * for a shape that the atlas has. */
+ * nearest have winners that are far ahead of the default, do badly on each other's shapes, or are
+ * far from the roofline. It is 0 for a shape that the atlas has. */
 double atlas_interest(const Atlas *atlas, const Shape *shape);
 
 /* The drawn shape on which a search promises most for its cost, or NULL if none can go on. */

@@ -97,28 +97,6 @@ local function add_entry(planned, admitted, target, shape)
     return entry
 end
 
----@param planned PlannedOp
----@param target PlannedTarget
----@param admission Admission
----@param processor_time fun(winner: Winner): {time_ms: number, prepare_ms: number?}?
-local function add_winners(planned, target, admission, processor_time)
-    local entries = {}
-    local points = util.map(admission.winners, function(winner)
-        return regions.point(planned.op, winner, target,
-            plan.is_device(target) and processor_time(winner) or nil)
-    end)
-    for _, region in ipairs(regions.fit(planned.op, points, admission.admitted)) do
-        for _, option in ipairs(region.options) do
-            entries[option.hash] = entries[option.hash]
-                or add_entry(planned, admission.admitted[option.hash], target, region.shape)
-            option.entry = entries[option.hash]
-        end
-        table.insert(planned.regions, region)
-    end
-    table.move(points, 1, #points, #planned.points + 1, planned.points)
-    table.move(admission.lapses, 1, #admission.lapses, #planned.lapses + 1, planned.lapses)
-end
-
 ---The entry of a default, which from now on serves this shape's choices too.
 ---@param planned PlannedOp
 ---@param variant Variant
@@ -135,6 +113,34 @@ local function default_entry(planned, variant, target, shape)
     end
     return add_entry(planned, { variant = variant, serves = { [shape.signature] = shape },
         is_default = true, is_verified = false, is_timed = true }, owner, shape)
+end
+
+---@param planned PlannedOp
+---@param target PlannedTarget
+---@param admission Admission
+---@param untuned DefaultRegion[]
+---@param processor_time fun(winner: Winner): {time_ms: number, prepare_ms: number?}?
+local function add_winners(planned, target, admission, untuned, processor_time)
+    local entries = {}
+    local points = util.map(admission.winners, function(winner)
+        return regions.point(planned.op, winner, target,
+            plan.is_device(target) and processor_time(winner) or nil)
+    end)
+    for _, region in ipairs(regions.fit(planned.op, points, admission.admitted, untuned)) do
+        for _, option in ipairs(region.options) do
+            local won = admission.admitted[option.hash]
+            if option.default and not (won and won.serves[region.shape.signature]) then
+                option.entry = default_entry(planned, option.default, target, region.shape)
+            else
+                entries[option.hash] = entries[option.hash]
+                    or add_entry(planned, won, target, region.shape)
+                option.entry = entries[option.hash]
+            end
+        end
+        table.insert(planned.regions, region)
+    end
+    table.move(points, 1, #points, #planned.points + 1, planned.points)
+    table.move(admission.lapses, 1, #admission.lapses, #planned.lapses + 1, planned.lapses)
 end
 
 ---Whether every machine that gets the defaults of `target` prefers this entry and can run it. A
@@ -223,6 +229,12 @@ local function admits_at(op, known, site, is_hopeful)
     end
 end
 
+---@param target PlannedTarget a device
+---@return Site
+local function site_of(target)
+    return { device = target.facts.name, model = (target.row or {}).model }
+end
+
 ---Notes the first of the target's defaults that is in the plan only on hope.
 ---@param planned PlannedOp
 ---@param target PlannedTarget?
@@ -264,32 +276,46 @@ local function add_reference(planned, processors, found)
 end
 
 ---@param planned PlannedOp
----@param processors PlannedTarget[] one for each instruction set
+---@param targets PlannedTarget[]
 ---@param known Evidence
 ---@param single SingleCall?
-local function add_processor_defaults(planned, processors, known, single)
-    local isas = util.map(processors, function(target)
-        return target.isa
+---@param called PlannedTarget? by that call
+---@return table<PlannedTarget, DefaultRegion[]> found for the devices and instruction sets
+local function find_defaults(planned, targets, known, single, called)
+    local op, found = planned.op, {}
+    local processors = util.map(targets, function(target)
+        return target.isa and target
     end)
-    local op = planned.op
-    local found = defaults.of_processors(op, planned.wanted, isas,
-        admits_at(op, known, {}, single ~= nil))
-    add_reference(planned, processors, found)
+    local lists = defaults.of_processors(op, planned.wanted, util.map(processors, function(target)
+        return target.isa
+    end), admits_at(op, known, {}, single ~= nil))
+    add_reference(planned, processors, lists)
     for index, target in ipairs(processors) do
-        add_defaults(planned, found[index], target)
+        found[target] = lists[index]
     end
-    note_unverified(planned, nil, admits_at(op, known, {}, false))
+    for _, target in ipairs(targets) do
+        found[target] = plan.is_device(target) and defaults.of_device(op, planned.wanted,
+            target.device, admits_at(op, known, site_of(target), target == called)) or found[target]
+    end
+    return found
 end
 
----@param planned PlannedOp
+---What a target would run without winners. A processor has, for each combination of choices, the
+---defaults of the best of its instruction sets that has any.
 ---@param target PlannedTarget
----@param known Evidence
----@param is_hopeful boolean
-local function add_device_defaults(planned, target, known, is_hopeful)
-    local op, site = planned.op, { device = target.facts.name, model = (target.row or {}).model }
-    add_defaults(planned, defaults.of_device(op, planned.wanted, target.device,
-        admits_at(op, known, site, is_hopeful)), target)
-    note_unverified(planned, target, admits_at(op, known, site, false))
+---@param targets PlannedTarget[]
+---@param found table<PlannedTarget, DefaultRegion[]>
+---@return DefaultRegion[]
+local function untuned_on(target, targets, found)
+    local list, sources = {}, {}
+    for _, other in ipairs(found[target] and {} or targets) do
+        for _, default in ipairs(other.isa and vocabularies.runs_on(other.isa, target.device)
+            and found[other] or {}) do
+            sources[default.shape] = sources[default.shape] or other
+            list[#list + 1] = sources[default.shape] == other and default or nil
+        end
+    end
+    return found[target] or list
 end
 
 ---@param profile {match: any}?
@@ -374,14 +400,19 @@ function plan.make(names, stored, chosen, single)
     return { targets = targets, ops = util.map(list, function(op, index)
         local planned = { op = op, wanted = wanted[index], entries = {}, regions = {}, points = {},
             lapses = {} }
+        local found = find_defaults(planned, targets, known, single, called)
         for _, target in ipairs(targets) do
             add_winners(planned, target, winners.admit(op, (rows[op.name] or {})[target] or {},
-                known, planned.wanted), processor_time)
+                known, planned.wanted), untuned_on(target, targets, found), processor_time)
         end
-        add_processor_defaults(planned, processors, known, single)
+        for _, target in ipairs(processors) do
+            add_defaults(planned, found[target], target)
+        end
+        note_unverified(planned, nil, admits_at(op, known, {}, false))
         for _, target in ipairs(targets) do
             if plan.is_device(target) then
-                add_device_defaults(planned, target, known, target == called)
+                add_defaults(planned, found[target], target)
+                note_unverified(planned, target, admits_at(op, known, site_of(target), false))
             end
         end
         return planned

@@ -10,31 +10,14 @@ local NEIGHBOURS = 6
 ---What the neighbours' times count for, beside the shape's own.
 local WEIGHT = 0.3
 
----@param a Point
----@param b Point
----@return number
-local function distance(a, b)
-    local sum = 0
-    for _, name in ipairs(util.keys(a.low)) do
-        sum = sum + math.abs(rule.coordinate(a.low[name]) - rule.coordinate(b.low[name]))
-    end
-    return sum
-end
-
 ---@param point Point
 ---@param points Point[]
 ---@return Point[] nearest other than itself
 local function neighbours(point, points)
-    local others = util.map(points, function(other, index)
-        return other ~= point and { point = other, index = index, away = distance(point, other) }
-            or nil
+    local nearest = util.sorted_by(points, function(other)
+        return other == point and -1 or rule.distance(point.low, other.low)
     end)
-    table.sort(others, function(a, b)
-        return a.away < b.away or a.away == b.away and a.index < b.index
-    end)
-    return util.map(others, function(other, place)
-        return place <= NEIGHBOURS and other.point or nil
-    end)
+    return table.move(nearest, 2, NEIGHBOURS + 1, 1, {})
 end
 
 ---Gives each drawn point `risks`: a factor on the time of each variant that was timed there.

@@ -159,4 +159,20 @@ function util.spelled(list, text)
     end
 end
 
+---@generic T
+---@param list T[]
+---@param key fun(item: T): number
+---@return T[] sorted a copy, with the least first and equals in their order
+function util.sorted_by(list, key)
+    local keys, order = util.map(list, key), util.map(list, function(_, index)
+        return index
+    end)
+    table.sort(order, function(a, b)
+        return keys[a] < keys[b] or keys[a] == keys[b] and a < b
+    end)
+    return util.map(order, function(index)
+        return list[index]
+    end)
+end
+
 return util

@@ -154,6 +154,23 @@ function rule.coordinate(size)
     return math.sqrt(math.log(size + 1, 2))
 end
 
+---@param coordinate number
+---@return integer size the least that lies there or above
+function rule.size_at(coordinate)
+    return math.ceil(2 ^ math.min(math.max(coordinate, 0) ^ 2, 62) - 1)
+end
+
+---@param a table<string, integer> sizes
+---@param b table<string, integer>
+---@return number
+function rule.distance(a, b)
+    local sum = 0
+    for _, name in ipairs(util.keys(a)) do
+        sum = sum + math.abs(rule.coordinate(a[name]) - rule.coordinate(b[name]))
+    end
+    return sum
+end
+
 ---Makes the leaf's split the best one along this size, if that beats the one that it has. Of splits
 ---that gain the same, that across the widest gap is likeliest to hold for other shapes.
 ---@param leaf Leaf
@@ -175,7 +192,7 @@ local function try_splits(leaf, name)
             local gain = (worth(lower) + from[index + 1] - from[1] + 5e5) // 1e6
             local gap, best = rule.coordinate(above) - rule.coordinate(below), leaf.split
             if not best or gain > best.gain or gain == best.gain and gap > best.gap then
-                local middle = math.ceil(2 ^ (rule.coordinate(below) + gap / 2) ^ 2 - 1)
+                local middle = rule.size_at(rule.coordinate(below) + gap / 2)
                 leaf.split = { name = name, gain = gain, gap = gap,
                     first = math.max(below + 1, math.min(middle, above)) }
             end

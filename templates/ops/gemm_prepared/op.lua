@@ -17,5 +17,7 @@ return files.load("gemm/product.lua").complete({
         { name = "b", role = "prepare", type = "type", dims = { "tb ? n : k", "tb ? k : n" } },
         { name = "c", role = "inout", type = "type", dims = { "m", "n" }, read_if = "beta" },
     },
-    shapes = { "m=1,n=2048,k=2048", "m=16,n=2048,k=2048", "m=256,n=2048,k=2048" },
+    -- The ragged one is too small to fill a large GPU with the tiles that win on the others.
+    shapes = { "m=1,n=2048,k=2048", "m=16,n=2048,k=2048", "m=48,n=1400,k=1100",
+        "m=256,n=2048,k=2048" },
 })
