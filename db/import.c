@@ -5,7 +5,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum { BUFFER_BYTES = 1 << 16, PEEK_BYTES = 100 };
+enum { BUFFER_BYTES = 1 << 16, PEEK_BYTES = 100, MAX_TEXT_MIB = 512 };
 
 typedef struct {
     Intake *intake;
@@ -63,6 +63,23 @@ G_GNUC_PRINTF(2, 3) static gboolean refuse(GError **error, const char *format, .
     g_propagate_error(error, g_error_new_valist(STORE_ERROR, STORE_ERROR_DAMAGED, format, values));
     va_end(values);
     return FALSE;
+}
+
+GString *exchange_text(GInputStream *stream, const char *name, GError **error) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    char buffer[BUFFER_BYTES];
+    gssize read = 0;
+    while (text->len >> 20 < MAX_TEXT_MIB &&
+           (read = g_input_stream_read(stream, buffer, sizeof buffer, NULL, error)) > 0)
+        g_string_append_len(text, buffer, read);
+    if (read > 0)
+        refuse(error, "a file of JSON must be under %d MiB", MAX_TEXT_MIB);
+    else if (read == 0 && !g_utf8_validate_len(text->str, text->len, NULL))
+        refuse(error, "not UTF-8 text; save it as JSON in UTF-8");
+    else if (read == 0)
+        return g_steal_pointer(&text);
+    g_prefix_error(error, "%s: ", name);
+    return NULL;
 }
 
 static gboolean parse_id(json_t *value, guint64 *id) {

@@ -177,7 +177,7 @@ GPtrArray *store_neighbours(Store *store, const StoreSetup *setup, const StorePr
             " (target, device, machine, threads, driver, compiler, signature, data, cache,"
             "  residence) IS (?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)"
             " FROM problem p JOIN setup s ON s.id = p.setup"
-            " WHERE op = ?12 AND backend = ?13 ORDER BY p.stamp DESC",
+            " WHERE op = ?12 AND backend IN (?13, 't4') ORDER BY p.stamp DESC",
             "ttstntttstttt", setup->target, setup->device, setup->model, setup->machine,
             setup->threads, setup->driver, setup->compiler, problem->signature, problem->data,
             problem->cache, problem->residence, problem->op, setup->backend))

@@ -256,9 +256,9 @@ typedef struct {
 /* Orders an array of StoreNeighbour *. */
 int store_nearer_first(const void *left, const void *right);
 
-/* Up to `max_problems` stored problems (StoreNeighbour *) of the same op and back end, nearest
- * first by shape and device. Stale ones count, and so do the stale rows of the problem itself; its
- * current rows do not. */
+/* Up to `max_problems` stored problems (StoreNeighbour *) of the same op, from the same back end
+ * or another tuner, nearest first by shape and device. Stale ones count, and so do the stale rows
+ * of the problem itself; its current rows do not. */
 GPtrArray *store_neighbours(Store *store, const StoreSetup *setup, const StoreProblem *problem,
                             int max_problems, int max_trials, GError **error);
 

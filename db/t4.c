@@ -1,11 +1,10 @@
 /* The autotuning community's result format: github.com/odgaard/TuningSchema. */
 #include "db/exchange.h"
+#include "db/kernel_tuner.h"
 #include "db/privacy.h"
 #include "db/sql.h"
 
 #include <math.h>
-
-enum { MAX_FILE_BYTES = 512 << 20 };
 
 /* Reading takes the first status of an invalidity. */
 static const struct {
@@ -80,11 +79,8 @@ gboolean t4_write(Store *store, const ExportOptions *options, FILE *out, GError 
 typedef struct {
     Store *store; /* a scratch one, named after the file */
     const char *op, *device;
-    const char *stem; /* of the file's name, for where nothing names those */
-    GInputStream *stream;
-    GChecksum *checksum;
-    gsize size;
-    GError *failure;
+    const char *stem;    /* of the file's name, for where nothing names those */
+    GChecksum *checksum; /* of what makes the file this one */
     const char *unit;
     GHashTable *runs;     /* StoreId *, by device */
     GHashTable *problems; /* Problem *, by device, op and shape */
@@ -94,15 +90,6 @@ typedef struct {
     StoreId run, id;
     const char *op; /* borrowed from the file */
 } Problem;
-
-static size_t read_some(void *buffer, size_t size, void *data) {
-    Reader *reader = data;
-    const gssize read = g_input_stream_read(reader->stream, buffer, size, NULL, &reader->failure);
-    if (read <= 0 || (reader->size += read) > MAX_FILE_BYTES)
-        return 0;
-    g_checksum_update(reader->checksum, buffer, read);
-    return read;
-}
 
 /* In milliseconds, or 0 if unknown. Real files spell it "miliseconds", or leave it empty. */
 static double unit_size(const char *unit) {
@@ -227,15 +214,16 @@ static gboolean read_result(Reader *reader, json_t *entry, size_t index, GError 
                           "compile, runtime, correctness, timeout or constraints",
                           index + 1);
     set_clock(reader->store, row_text(entry, "timestamp"));
-    const Problem *problem = problem_of(reader, json_object_get(entry, "tune"), error);
+    json_t *origin = json_object_get(entry, "tune");
+    const Problem *problem = problem_of(reader, origin, error);
     if (!problem || !read_times(reader, entry, &result, error))
         return FALSE;
 
     g_autofree char *text = sql_json(params);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     g_autofree char *template_name =
-        g_strdup(first_of(row_text(params, "template"), "kernel", NULL));
-    if (row_text(params, "template"))
+        g_strdup(first_of(row_text(origin, "template"), row_text(params, "template"), "kernel"));
+    if (!row_text(origin, "template") && row_text(params, "template"))
         json_object_del(params, "template");
     const StoreVariant variant = {
         .op = problem->op, .template_name = template_name, .params = params, .hash = hash};
@@ -250,22 +238,45 @@ static gboolean crown_fastest(Store *store, GError **error) {
         error);
 }
 
-static gboolean read_file(Reader *reader, GError **error) {
+static json_t *refuse_kind(Store *store, const char *reason, GError **error) {
+    store_fail(store, error, STORE_ERROR_FOREIGN,
+               "not an export, a T4 file or a cache of Kernel Tuner (%s)", reason);
+    return NULL;
+}
+
+/* The stream as a T4 file. */
+static json_t *load_file(Reader *reader, GInputStream *stream, GError **error) {
+    g_autoptr(GString) text = exchange_text(stream, reader->store->path, error);
+    if (!text)
+        return NULL;
+    g_autoptr(GString) mended = kernel_tuner_mend(text);
     json_error_t syntax;
-    json_auto_t *file = json_load_callback(read_some, reader, 0, &syntax);
+    json_auto_t *file = json_loadb(mended->str, mended->len, 0, &syntax);
+    if (!file) {
+        g_autofree char *reason = g_strdup_printf("line %d: %s", syntax.line, syntax.text);
+        return refuse_kind(reader->store, reason, error);
+    }
+    if (json_is_array(json_object_get(file, "results"))) {
+        g_checksum_update(reader->checksum, (guchar *)text->str, (gssize)text->len);
+        return json_incref(file);
+    }
+    if (!kernel_tuner_is_cache(file))
+        return refuse_kind(reader->store,
+                           json_object_get(file, "ConfigurationSpace")
+                               ? "it is a T1 problem, of which `tune new --from` makes an op"
+                               : "it has neither \"results\" nor \"cache\"",
+                           error);
+    g_autofree char *identity = kernel_tuner_identity(file);
+    g_checksum_update(reader->checksum, (guchar *)identity, -1);
+    json_t *converted = kernel_tuner_as_t4(file, error);
+    if (!converted)
+        g_prefix_error(error, "%s: ", reader->store->path);
+    return converted;
+}
+
+static gboolean read_file(Reader *reader, json_t *file, GError **error) {
     json_t *results = json_object_get(file, "results");
     Store *store = reader->store;
-    if (reader->failure)
-        return store_fail(store, error, STORE_ERROR_FAILED, "%s", reader->failure->message);
-    if (reader->size > MAX_FILE_BYTES)
-        return store_fail(store, error, STORE_ERROR_FAILED, "a T4 file may be at most 512 MiB");
-    if (!file)
-        return store_fail(store, error, STORE_ERROR_FOREIGN,
-                          "neither an export nor a T4 file (line %d: %s)", syntax.line,
-                          syntax.text);
-    if (!json_is_array(results))
-        return store_fail(store, error, STORE_ERROR_FOREIGN,
-                          "neither an export nor a T4 file (it has no \"results\")");
     reader->unit = row_text(json_object_get(file, "metadata"), "timeunit");
     if (!store_begin(store, error))
         return FALSE;
@@ -290,11 +301,9 @@ gboolean t4_read(Store *store, GInputStream *stream, const char *name, const cha
                      .op = op,
                      .device = device,
                      .stem = stem[0],
-                     .stream = stream,
                      .checksum = checksum,
                      .runs = runs,
                      .problems = problems};
-    const gboolean ok = read_file(&reader, error) && store_merge(store, scratch, error);
-    g_clear_error(&reader.failure);
-    return ok;
+    json_auto_t *file = load_file(&reader, stream, error);
+    return file && read_file(&reader, file, error) && store_merge(store, scratch, error);
 }

@@ -16,25 +16,26 @@ static gboolean import_file(Store *store, const char *path, void *data, GError *
     if (!exchange_is_export(start))
         return t4_read(store, G_INPUT_STREAM(stream), path, names->op, names->device, error);
     if (names->op || names->device)
-        return cli_usage_error(error, "--op and --device are for T4 files, and %s is an export",
-                               path);
+        return cli_usage_error(
+            error, "--op and --device are for other tuners' files, and %s is an export", path);
     return exchange_read(store, G_INPUT_STREAM(stream), path, error);
 }
 
 static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_autofree char *op = NULL, *device = NULL;
     const GOptionEntry entries[] = {
-        {"op", 0, 0, G_OPTION_ARG_STRING, &op, "The op of a T4 file (default: its name)", "NAME"},
-        {"device", 0, 0, G_OPTION_ARG_STRING, &device,
-         "The device of a T4 file (default: its name)", "NAME"},
+        {"op", 0, 0, G_OPTION_ARG_STRING, &op, "The op of another tuner's results", "NAME"},
+        {"device", 0, 0, G_OPTION_ARG_STRING, &device, "The device of another tuner's results",
+         "NAME"},
         {0}};
     g_auto(CliOptions) options = {0};
     if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT, &options, error))
         return FALSE;
     if (!options.argument_count)
-        return cli_usage_error(error, "name an export or a T4 file, or - for stdin");
+        return cli_usage_error(
+            error, "name an export, a T4 file or a cache of Kernel Tuner, or - for stdin");
     return merge_files(&options, import_file, &(Names){op, device}, error);
 }
 
-const Command command_import = {"import", "FILE...", "Add an export or a T4 file to the database",
-                                run};
+const Command command_import = {"import", "FILE...",
+                                "Add an export, a T4 file or a Kernel Tuner cache", run};
