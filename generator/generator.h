@@ -23,7 +23,7 @@ json_t *generator_call(Generator *generator, const char *module, const char *fun
 
 /* ---- Ops: owned by the generator ---- */
 
-enum { SHAPE_MAX_FIELDS = 8, SHAPE_MAX_TENSORS = 8 };
+enum { SHAPE_MAX_FIELDS = 16, SHAPE_MAX_TENSORS = 24 };
 
 typedef struct {
     const char *name;

@@ -74,7 +74,7 @@ json_t *worker_diagnose(Worker *worker, GError **error);
 
 /* ---- Problems and variants: all borrowed for the length of a call ---- */
 
-enum { WORKER_MAX_FIELDS = 8, WORKER_MAX_TENSORS = 8 };
+enum { WORKER_MAX_FIELDS = 16, WORKER_MAX_TENSORS = 24 };
 
 typedef struct {
     const char *name;

@@ -118,7 +118,8 @@ typedef enum tuned_dtype {
     TUNED_I16,
     TUNED_U32,
     TUNED_I32,
-    TUNED_F16 /* IEEE half precision */
+    TUNED_F16, /* IEEE half precision */
+    TUNED_U64
 } tuned_dtype;
 
 #define TUNED_MAX_RANK 8

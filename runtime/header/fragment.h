@@ -20,9 +20,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TUNED_MAX_FIELDS 8
-#define TUNED_MAX_TENSORS 8
-#define TUNED_MAX_SCALARS 4
+#ifndef TUNED_MAX_FIELDS /* a baked header has only the room that its ops need */
+#define TUNED_MAX_FIELDS 16
+#define TUNED_MAX_TENSORS 24
+#define TUNED_MAX_SCALARS 32
+#endif
 
 /* A baked header makes the support functions static; `tune` exports them to loaded variants. */
 #ifndef TUNED_PRIVATE
@@ -66,8 +68,9 @@ typedef struct tuned_trial {
     uint64_t seed;
     int pattern; /* 0 is the op's usual data; the others are its awkward kinds */
     void *memo;  /* one tuned_alloc block that `check` may keep while the inputs stay the same */
-    char message[256]; /* the first wrong element, expected and got */
-    int is_users_data; /* some inputs came from --data, not from `fill` */
+    char message[256];                      /* the first wrong element, expected and got */
+    int is_users_data;                      /* some inputs came from --data, not from `fill` */
+    const void *answers[TUNED_MAX_TENSORS]; /* the outputs, where the op has them in files */
 } tuned_trial;
 
 /* Fills the inputs, the in-out tensors and the scalars. */
@@ -250,6 +253,37 @@ TUNED_PRIVATE struct _cl_mem *tuned_cl_image(tuned_ctx *ctx, struct _cl_mem *buf
 
 /* The context's one working buffer, like tuned_scratch. */
 TUNED_PRIVATE int tuned_cl_scratch(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer);
+
+/* An image's shape, in the numbers of CL/cl.h. */
+typedef struct tuned_cl_pixels {
+    uint64_t type; /* a cl_mem_object_type, or 0 for a buffer */
+    uint32_t format[2];
+    size_t size[3];
+} tuned_cl_pixels;
+
+/* A buffer or image of a kernel that takes no offsets. */
+typedef struct tuned_cl_array {
+    const tuned_tensor *tensor; /* on the device, or NULL for working memory */
+    size_t bytes;
+    int is_read, is_written, is_zeroed;
+    tuned_cl_pixels pixels;
+} tuned_cl_array;
+
+/* Finds an object for each array: its tensor's own buffer where that will do, else one of the
+ * context's, with a copy. Closing brings back what was written to those. */
+TUNED_PRIVATE int tuned_cl_open_arrays(tuned_ctx *ctx, const tuned_cl_array *arrays, int count,
+                                       struct _cl_mem **objects);
+TUNED_PRIVATE int tuned_cl_close_arrays(tuned_ctx *ctx, const tuned_cl_array *arrays, int count,
+                                        struct _cl_mem *const *objects);
+
+/* As clCreateSampler, but the context owns the result. */
+struct _cl_sampler;
+TUNED_PRIVATE int tuned_cl_sampler(tuned_ctx *ctx, int is_normalized, uint32_t addressing,
+                                   uint32_t filter, struct _cl_sampler **sampler);
+
+/* Calls `run` on device copies of `count` host tensors, and brings back those in the mask. */
+TUNED_PRIVATE int tuned_cl_run_staged(tuned_call *call, int (*run)(tuned_call *call), int count,
+                                      unsigned written);
 
 /* Lets the host overwrite part of a buffer, until tuned_cl_unmap. */
 TUNED_PRIVATE int tuned_cl_map_to_write(tuned_ctx *ctx, struct _cl_mem *buffer, size_t offset,

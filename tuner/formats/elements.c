@@ -14,7 +14,8 @@ const ElementType element_types[ELEMENT_TYPE_COUNT] = {
     [TUNED_F64] = {"f64", "float64", 'f'}, [TUNED_I8] = {"i8", "int8", 'i'},
     [TUNED_I16] = {"i16", "int16", 'i'},   [TUNED_I32] = {"i32", "int32", 'i'},
     [TUNED_I64] = {"i64", "int64", 'i'},   [TUNED_U8] = {"u8", "uint8", 'u'},
-    [TUNED_U16] = {"u16", "uint16", 'u'},  [TUNED_U32] = {"u32", "uint32", 'u'}};
+    [TUNED_U16] = {"u16", "uint16", 'u'},  [TUNED_U32] = {"u32", "uint32", 'u'},
+    [TUNED_U64] = {"u64", "uint64", 'u'}};
 
 /* An element's value. The machine is little-endian. */
 typedef struct {
@@ -67,13 +68,15 @@ TUNED_INLINE gboolean convert_element(const Elements *elements, const guint8 *fr
 
     gint64 whole = number.whole;
     if (elements->kind == 'f') {
-        if (!(real >= -0x1p63 && real < 0x1p63) || real != floor(real))
+        if (!(real >= -0x1p63 && real < 0x1p64) || real != floor(real))
             return FALSE;
-        whole = (gint64)real;
+        whole = real < 0 ? (gint64)real : (gint64)(guint64)real;
     }
     memcpy((char *)to + index * tuned_type_size(type), &whole, tuned_type_size(type));
     if (type == TUNED_I64)
         return whole >= 0 || real < 0;
+    if (type == TUNED_U64)
+        return real >= 0;
     const gboolean is_signed = element_types[type].kind == 'i';
     const double end = ldexp(1, 8 * (int)tuned_type_size(type) - is_signed);
     return real >= (is_signed ? -end : 0) && real < end;

@@ -23,7 +23,7 @@ typedef struct {
 } ElementType;
 
 /* By tuned_dtype, from TUNED_F32 on. */
-enum { ELEMENT_TYPE_COUNT = TUNED_F16 + 1 };
+enum { ELEMENT_TYPE_COUNT = TUNED_U64 + 1 };
 extern const ElementType element_types[ELEMENT_TYPE_COUNT];
 
 /* The elements in `contents` as `type`, row-major: a part of `contents` where they lie so already.

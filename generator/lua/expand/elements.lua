@@ -17,4 +17,5 @@ return {
     u8 = { c = "uint8_t", width = 1 },
     u16 = { c = "uint16_t", width = 2 },
     u32 = { c = "uint32_t", width = 4 },
+    u64 = { c = "uint64_t", width = 8 },
 }

@@ -2,13 +2,13 @@
 local contract = require "contract"
 local elements = require "elements"
 local fragments = require "fragments"
+local LIMITS = require("limits").MOST
 local util = require "util"
 
 local mistakes = {}
 
 mistakes.ROLES = { "prepare", "in", "out", "inout" }
 
-local LIMITS = { fields = 8, tensors = 8, scalars = 4 }
 local MEMBER_KEYS = { fields = "argument choices default from max min multiple name prepare range",
     tensors = "dims flat in_place name read_if role type", scalars = "default name" }
 local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }

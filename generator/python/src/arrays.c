@@ -17,6 +17,7 @@ static struct {
     [TUNED_U8] = {"uint8", {KIND_UNSIGNED, 1}, NULL},
     [TUNED_U16] = {"uint16", {KIND_UNSIGNED, 2}, NULL},
     [TUNED_U32] = {"uint32", {KIND_UNSIGNED, 4}, NULL},
+    [TUNED_U64] = {"uint64", {KIND_UNSIGNED, 8}, NULL},
 };
 
 static PyObject *numpy, *numpy_empty;

@@ -4,10 +4,6 @@
 
 #if TUNED_PART == 0
 
-_Static_assert(MAX_FIELDS == TUNED_MAX_FIELDS && MAX_TENSORS == TUNED_MAX_TENSORS &&
-                   MAX_SCALARS == TUNED_MAX_SCALARS,
-               "core.h must have the header's limits");
-
 typedef struct {
     int64_t (*read_field)(int field, const tuned_tensor *const *tensors, const int64_t *shape);
     tuned_validate_fn *validate;

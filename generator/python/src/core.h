@@ -4,9 +4,9 @@
 
 #include "tuned.h"
 
-#define MAX_FIELDS 8
-#define MAX_TENSORS 8
-#define MAX_SCALARS 4
+#define MAX_FIELDS TUNED_MAX_FIELDS
+#define MAX_TENSORS TUNED_MAX_TENSORS
+#define MAX_SCALARS TUNED_MAX_SCALARS
 
 typedef enum { STAGE_PREPARE, STAGE_RUN } Stage;
 

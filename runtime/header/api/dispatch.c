@@ -22,10 +22,10 @@ TUNED_INLINE tuned_route *tuned_find_route(const tuned_call *call, const tuned_o
                                            unsigned on_device) {
     tuned_route *routes = tuned_caller_of(call->ctx)->routes;
     const uint64_t key =
-        (uint64_t)(op->first_variant + 1) << 36 | (uint64_t)(layout + 1) << 8 | on_device;
+        (uint64_t)(op->first_variant + 1) << 44 | (uint64_t)(layout + 1) << 24 | on_device;
     uint64_t hash = key ^ key >> 32;
     TUNED_UNROLLED for (int field = 0; field < TUNED_MAX_FIELDS; field++) {
-        hash += (uint64_t)call->shape[field] << 5 * field;
+        hash += (uint64_t)call->shape[field] << 5 * field % 48;
     }
     tuned_route *route = &routes[hash * 0x9e3779b97f4a7c15u >> (64 - TUNED_ROUTE_BITS)];
     uint64_t differences = route->key ^ key;

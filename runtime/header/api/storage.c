@@ -222,13 +222,14 @@ static int tuned_encode(tuned_dtype type, double value, unsigned char element[8]
         memcpy(element, &half, sizeof half);
         return 1;
     }
-    const int is_signed = type != TUNED_U8 && type != TUNED_U16 && type != TUNED_U32;
+    const int is_signed =
+        type != TUNED_U8 && type != TUNED_U16 && type != TUNED_U32 && type != TUNED_U64;
     const double end = ldexp(1, 8 * (int)tuned_type_size(type) - is_signed);
     if (!(value >= (is_signed ? -end : 0) && value < end))
         return 0;
-    const int64_t whole = (int64_t)value;
+    const uint64_t whole = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
     memcpy(element, &whole, sizeof whole);
-    return (double)whole == value;
+    return value == floor(value);
 }
 
 /* Doubles what is filled up to a block that stays in cache, then repeats that. */

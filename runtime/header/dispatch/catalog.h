@@ -85,7 +85,7 @@ typedef struct tuned_op {
     unsigned size_fields, choice_fields, prepare_fields, argument_fields; /* bit i is field i */
     tuned_describe_fn *describe;
     tuned_bind_fn *bind;
-    tuned_fill_fn *fill; /* this and `check` are NULL when the op has no OpenCL variant */
+    tuned_fill_fn *fill; /* this and `check` are NULL without an OpenCL variant, or data */
     tuned_check_fn *check;
     int first_variant, variant_count;
     int first_region, region_count;

@@ -50,6 +50,8 @@ static int tuned_run_trial(tuned_call call, const tuned_op *op, const tuned_vari
 }
 
 int tuned_self_check(tuned_ctx *ctx, const tuned_op *op, const tuned_variant *variant) {
+    if (!op->check)
+        return TUNED_OK;
     tuned_trial trial;
     tuned_tensor tensors[TUNED_MAX_TENSORS], initial[TUNED_MAX_TENSORS];
     memset(&trial, 0, sizeof trial);

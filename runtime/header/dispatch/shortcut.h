@@ -9,7 +9,7 @@
 
 #define TUNED_SHORTCUT_BITS 6
 #define TUNED_SHORTCUT_RANK 4
-#define TUNED_UNROLLED _Pragma("GCC unroll 8")
+#define TUNED_UNROLLED _Pragma("GCC unroll 32")
 
 typedef struct tuned_outline {
     int rank;

@@ -242,6 +242,7 @@ void tuned_cl_drop_buffers(tuned_ctx *ctx) {
     tuned_cl *cl = ctx->cl;
     tuned_cl_dealloc(ctx, cl->scratch.buffer);
     cl->scratch.buffer = NULL;
+    tuned_cl_drop_spares(ctx);
     for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
         tuned_cl_dealloc(ctx, cl->staging[index].buffer);
         cl->staging[index].buffer = NULL;

@@ -54,6 +54,7 @@ typedef struct tuned_cl {
     tuned_cl_kernel *kernels;
     tuned_cl_way write_way, read_way; /* where the two share memory */
     tuned_cl_block scratch, staging[TUNED_MAX_TENSORS];
+    struct tuned_cl_spare *spares;
     tuned_cl_mem pinned;
     void *pinned_data;
     size_t pinned_used;
@@ -80,6 +81,7 @@ TUNED_PRIVATE int tuned_cl_create_buffer(tuned_ctx *ctx, size_t bytes, int in_ho
                                          tuned_cl_mem *buffer);
 TUNED_PRIVATE int tuned_cl_grow(tuned_ctx *ctx, tuned_cl_block *block, size_t bytes);
 TUNED_PRIVATE void tuned_cl_drop_buffers(tuned_ctx *ctx);
+TUNED_PRIVATE void tuned_cl_drop_spares(tuned_ctx *ctx);
 
 /* Leaves the launch's kernel first in the list, where the next call finds it soonest. */
 TUNED_PRIVATE int tuned_cl_fetch_kernel(tuned_ctx *ctx, const tuned_cl_launch *launch);

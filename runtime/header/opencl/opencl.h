@@ -13,6 +13,7 @@ typedef struct _cl_mem *tuned_cl_mem;
 typedef struct _cl_program *tuned_cl_program_id;
 typedef struct _cl_kernel *tuned_cl_kernel_id;
 typedef struct _cl_event *tuned_cl_event;
+struct _cl_sampler;
 
 enum {
     TUNED_CL_MEM_OBJECT_ALLOCATION_FAILURE = -4,
@@ -85,6 +86,10 @@ typedef struct tuned_cl_image_desc {
       const tuned_cl_image_desc *, void *, int *)                                                  \
     X(int, EnqueueCopyBufferToImage, tuned_cl_queue, tuned_cl_mem, tuned_cl_mem, size_t,           \
       const size_t *, const size_t *, TUNED_CL_EVENTS)                                             \
+    X(int, EnqueueCopyImageToBuffer, tuned_cl_queue, tuned_cl_mem, tuned_cl_mem, const size_t *,   \
+      const size_t *, size_t, TUNED_CL_EVENTS)                                                     \
+    X(struct _cl_sampler *, CreateSampler, tuned_cl_context, uint32_t, uint32_t, uint32_t, int *)  \
+    X(int, ReleaseSampler, struct _cl_sampler *)                                                   \
     X(int, GetMemObjectInfo, tuned_cl_mem, TUNED_CL_INFO)                                          \
     X(int, ReleaseMemObject, tuned_cl_mem)                                                         \
     X(int, EnqueueReadBuffer, tuned_cl_queue, tuned_cl_mem, uint32_t, size_t, size_t, void *,      \

@@ -19,7 +19,7 @@ TUNED_HELPER tuned_tensor tuned_invalid(void) {
 }
 
 TUNED_INLINE size_t tuned_type_size(tuned_dtype type) {
-    static const unsigned char sizes[] = {0, 4, 8, 8, 1, 1, 2, 2, 4, 4, 2};
+    static const unsigned char sizes[] = {0, 4, 8, 8, 1, 1, 2, 2, 4, 4, 2, 8};
     return sizes[type];
 }
 
@@ -30,7 +30,7 @@ TUNED_INLINE size_t tuned_size(const tuned_tensor *tensor) {
 
 /* Even an empty tensor's other dims must multiply without overflow, as kernels index by them. */
 TUNED_INLINE int tuned_check_dims(tuned_dtype type, int rank, const int64_t *dims) {
-    if (type < TUNED_F32 || type > TUNED_F16)
+    if (type < TUNED_F32 || type > TUNED_U64)
         return TUNED_ERROR_TYPE;
     if (rank < 0 || rank > TUNED_MAX_RANK)
         return rank < 0 ? TUNED_ERROR_SHAPE : TUNED_ERROR_LIMIT;

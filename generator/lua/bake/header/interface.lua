@@ -2,6 +2,7 @@
 local contract = require "contract"
 local files = require "files"
 local fragments = require "fragments"
+local limits = require "limits"
 local text = require "header.text"
 local util = require "util"
 
@@ -223,7 +224,8 @@ end
 ---@return string definitions
 function interface.write(list)
     local enums, enum_declarations = write_enums(list)
-    local declarations, definitions = { table.concat(enum_declarations, "\n") .. "\n" }, { OPEN }
+    local declarations, definitions = { limits.define(list) }, { OPEN }
+    declarations[2] = table.concat(enum_declarations, "\n") .. "\n"
     local owners = declared_functions(list)
     for index, op in ipairs(list) do
         if text.is_taken("tuned_" .. op.name) then
