@@ -26,12 +26,6 @@ void tuned_forget_gates(tuned_shared *shared) {
     }
 }
 
-/* A change closes the gate and then looks for readers, and a reader does the reverse. */
-static int tuned_state_after(tuned_ctx *ctx, tuned_gate *passed, const tuned_gate *gate) {
-    __atomic_store_n(&ctx->gate, passed, __ATOMIC_SEQ_CST);
-    return __atomic_load_n(&gate->state, __ATOMIC_SEQ_CST);
-}
-
 /* With the mutex. The change that is under way may have taken this thread for a reader. */
 static void tuned_await_changes(tuned_ctx *ctx, const tuned_gate *gate, uint64_t count) {
     tuned_shared *shared = ctx->shared;
@@ -42,26 +36,21 @@ static void tuned_await_changes(tuned_ctx *ctx, const tuned_gate *gate, uint64_t
     ctx->changes_ahead = 0;
 }
 
-int tuned_pass_with_care(tuned_ctx *ctx, tuned_gate *gate) {
-    const int state = tuned_state_after(ctx, gate, gate);
-    if (state & TUNED_GATE_TORN) {
+int tuned_wait_at_gate(tuned_ctx *ctx, tuned_gate *gate) {
+    if (tuned_is_torn(gate)) {
         tuned_leave_gate(ctx, gate);
         return 0;
     }
-    if (state & TUNED_GATE_CLOSED) {
-        pthread_mutex_lock(&ctx->shared->at_gates);
-        tuned_await_changes(ctx, gate, gate->begun);
-        pthread_mutex_unlock(&ctx->shared->at_gates);
-    }
+    pthread_mutex_lock(&ctx->shared->at_gates);
+    tuned_await_changes(ctx, gate, gate->begun);
+    pthread_mutex_unlock(&ctx->shared->at_gates);
     return 1;
 }
 
-void tuned_leave_with_care(tuned_ctx *ctx, tuned_gate *gate) {
-    if (tuned_state_after(ctx, NULL, gate) & TUNED_GATE_CLOSED) {
-        pthread_mutex_lock(&ctx->shared->at_gates);
-        pthread_cond_broadcast(&ctx->shared->left);
-        pthread_mutex_unlock(&ctx->shared->at_gates);
-    }
+void tuned_report_leaving(tuned_ctx *ctx) {
+    pthread_mutex_lock(&ctx->shared->at_gates);
+    pthread_cond_broadcast(&ctx->shared->left);
+    pthread_mutex_unlock(&ctx->shared->at_gates);
 }
 
 /* Whether another thread is past the gate, or is to pass it before the next change. */
@@ -82,7 +71,8 @@ int tuned_close_gate(tuned_ctx *ctx, tuned_gate *gate) {
     __atomic_store_n(&ctx->gate, gate, __ATOMIC_SEQ_CST);
     const int was_fenced =
         __atomic_exchange_n(&gate->state, TUNED_GATE_FENCED | TUNED_GATE_CLOSED, __ATOMIC_SEQ_CST);
-    if (!was_fenced && !ctx->needs_fences && tuned_next_caller(shared->first))
+    if (!ctx->needs_fences &&
+        (was_fenced ? tuned_has_readers(ctx, gate) : tuned_next_caller(shared->first) != NULL))
         tuned_await_stores();
     tuned_await_changes(ctx, gate, gate->begun++);
     while (tuned_has_readers(ctx, gate))
