@@ -39,7 +39,8 @@ typedef struct {
     gboolean is_input, is_output;
     gboolean is_flat; /* it takes any rank */
     const char *role;
-    int read_if; /* that scalar's place, from 1; or 0 */
+    int read_if;            /* that scalar's place, from 1; or 0 */
+    GBytes *input, *answer; /* its elements before and after a call, if op.lua has them in files */
 } OpTensor;
 
 typedef struct {
@@ -56,10 +57,18 @@ typedef struct {
     OpField fields[SHAPE_MAX_FIELDS];
     OpTensor tensors[SHAPE_MAX_TENSORS];
     size_t field_count, tensor_count;
+    gboolean has_files; /* of inputs or answers */
     struct {
         json_t *fields, *tensors, *scalars;
     } json; /* as op.lua declares them, for `tune ops` */
 } Op;
+
+/* Reads the elements of a file that op.lua names. They must have `dims`, unless that is NULL. */
+typedef GBytes *OpFileReader(const char *path, const OpTensor *tensor, const json_t *dims,
+                             GError **error);
+
+/* For every generator of the process, since the formats of files are not its business. */
+void generator_read_files_with(OpFileReader *reader);
 
 /* Every op (Op *), by name. */
 GPtrArray *generator_ops(Generator *generator, GError **error);
@@ -96,19 +105,13 @@ Shape *generator_op_shape(Generator *generator, const char *name, const char *te
 /* The shapes (Shape *) that the op is tuned on when none is given. */
 GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError **error);
 
-/* A small problem with the choices of `shape`, for a first try and for self-checks. */
-Shape *generator_probe_shape(Generator *generator, const Shape *shape, GError **error);
+/* A small problem with the choices of `shape`, which the device's variants for it all take. */
+Shape *generator_probe_shape(Generator *generator, const Shape *shape, json_t *device,
+                             GError **error);
 
 /* Edges (Shape *) have the choices of `shape`, and come in each way that the op allows in place.
  * These are the probe, tiny, ragged and empty problems, and awkward data. */
 GPtrArray *generator_edge_shapes(Generator *generator, const Shape *shape, GError **error);
-
-/* Those, and sizes below, at and above one and several of the tiles that `params` may make. */
-GPtrArray *generator_tile_edges(Generator *generator, const Shape *shape, json_t *params,
-                                GError **error);
-
-/* Only sizes around the shape's own. */
-GPtrArray *generator_shape_edges(Generator *generator, const Shape *shape, GError **error);
 
 /* One shape (Shape *) for each combination of the op's choices, at its default sizes. */
 GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **error);
@@ -141,9 +144,10 @@ GPtrArray *generator_ranges(Generator *generator, const Op *op, const char *text
 typedef struct {
     char *op;
     char *template_name;
-    char *backend;   /* "simd" or "opencl" */
-    json_t *params;  /* every parameter, with "isa" naming the vocabulary */
-    json_t *choices; /* those that it is specialised on */
+    char *backend;     /* "simd" or "opencl" */
+    json_t *params;    /* every parameter, with "isa" naming the vocabulary */
+    json_t *choices;   /* those that it is specialised on */
+    json_t *multiples; /* {"n": 64} if it takes only such sizes */
     char *text;
     char *hash;        /* SHA-256 of the layout's text and its own */
     char *layout_name; /* this and the next two are NULL for an op without prepare */
@@ -162,6 +166,14 @@ typedef struct {
 Variant *variant_ref(Variant *variant);
 void variant_unref(Variant *variant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Variant, variant_unref)
+
+/* The shape's edges, and sizes below, at and above one and several of the variant's tiles. */
+GPtrArray *generator_tile_edges(Generator *generator, const Shape *shape, const Variant *variant,
+                                GError **error);
+
+/* Only the sizes around the shape's own that the variant takes. */
+GPtrArray *generator_shape_edges(Generator *generator, const Shape *shape, const Variant *variant,
+                                 GError **error);
 
 /* Below, `device` is a device's facts (docs/reference/templates.md). */
 

@@ -57,6 +57,16 @@ static int host_sha256(lua_State *lua) {
     return 1;
 }
 
+static int host_hash_file(lua_State *lua) {
+    g_autoptr(GMappedFile) file = g_mapped_file_new(luaL_checkstring(lua, 1), FALSE, NULL);
+    if (!file)
+        return 0;
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    g_autofree char *hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+    lua_pushstring(lua, hash);
+    return 1;
+}
+
 static void count_instructions(lua_State *lua, lua_Debug *where) {
     intptr_t *steps = lua_getextraspace(lua);
     if (++*steps < WATCH_LIMIT)
@@ -104,9 +114,13 @@ static int host_unwatched(lua_State *lua) {
 }
 
 int host_open(lua_State *lua) {
-    const luaL_Reg functions[] = {{"read", host_read},           {"list", host_list},
-                                  {"sha256", host_sha256},       {"watched", host_watched},
-                                  {"unwatched", host_unwatched}, {NULL, NULL}};
+    const luaL_Reg functions[] = {{"read", host_read},
+                                  {"list", host_list},
+                                  {"sha256", host_sha256},
+                                  {"watched", host_watched},
+                                  {"unwatched", host_unwatched},
+                                  {"hash_file", host_hash_file},
+                                  {NULL, NULL}};
     luaL_newlib(lua, functions);
     lua_pushliteral(lua, BUILT_IN);
     lua_setfield(lua, -2, "built_in");

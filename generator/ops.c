@@ -5,9 +5,20 @@ typedef struct {
     json_t *record; /* owns the op's members */
 } LoadedOp;
 
-void loaded_op_free(void *op) {
-    json_decref(((LoadedOp *)op)->record);
-    g_free(op);
+static OpFileReader *read_file;
+
+void generator_read_files_with(OpFileReader *reader) {
+    read_file = reader;
+}
+
+void loaded_op_free(void *pointer) {
+    LoadedOp *loaded = pointer;
+    for (size_t i = 0; i < loaded->op.tensor_count; i++) {
+        g_bytes_unref(loaded->op.tensors[i].input);
+        g_bytes_unref(loaded->op.tensors[i].answer);
+    }
+    json_decref(loaded->record);
+    g_free(loaded);
 }
 
 static void read_fields(Op *op) {
@@ -35,12 +46,26 @@ static void read_tensors(Op *op) {
                                     g_str_has_suffix(role, "out"),
                                     json_is_true(json_object_get(tensor, "flat")),
                                     role,
-                                    0};
+                                    .read_if = 0};
         for (size_t at = 0; at < json_array_size(op->json.scalars); at++)
             if (json_equal(json_object_get(json_array_get(op->json.scalars, at), "name"),
                            json_object_get(tensor, "read_if")))
                 op->tensors[i].read_if = (int)at + 1;
     }
+}
+
+static gboolean read_files(Op *op, const json_t *files, GError **error) {
+    op->has_files = json_array_size(files) > 0;
+    for (size_t i = 0; i < json_array_size(files) && read_file; i++) {
+        const json_t *file = json_array_get(files, i);
+        OpTensor *tensor = &op->tensors[json_integer_value(json_object_get(file, "tensor"))];
+        GBytes **bytes =
+            json_is_true(json_object_get(file, "is_answer")) ? &tensor->answer : &tensor->input;
+        *bytes = read_file(member_text(file, "path"), tensor, json_object_get(file, "dims"), error);
+        if (!*bytes)
+            return FALSE;
+    }
+    return TRUE;
 }
 
 const Op *generator_op(Generator *generator, const char *name, GError **error) {
@@ -69,6 +94,10 @@ const Op *generator_op(Generator *generator, const char *name, GError **error) {
     };
     read_fields(&loaded->op);
     read_tensors(&loaded->op);
+    if (!read_files(&loaded->op, json_object_get(record, "files"), error)) {
+        loaded_op_free(loaded);
+        return NULL;
+    }
     g_hash_table_insert(generator->ops, (char *)loaded->op.name, loaded);
     return &loaded->op;
 }

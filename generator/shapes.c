@@ -36,9 +36,9 @@ void *interpreter_read_shape(json_t *record, const void *op) {
     return shape;
 }
 
-static Shape *one_shape(Generator *generator, const Op *op, const char *function, json_t *arguments,
-                        GError **error) {
-    json_auto_t *record = generator_call(generator, "shapes", function, arguments, error);
+static Shape *one_shape(Generator *generator, const Op *op, const char *module,
+                        const char *function, json_t *arguments, GError **error) {
+    json_auto_t *record = generator_call(generator, module, function, arguments, error);
     return record ? interpreter_read_shape(record, op) : NULL;
 }
 
@@ -49,7 +49,7 @@ static GPtrArray *many_shapes(Generator *generator, const Op *op, const char *mo
 }
 
 Shape *generator_shape(Generator *generator, const Op *op, const char *text, GError **error) {
-    return one_shape(generator, op, "parse", json_pack("[ss?]", op->name, text), error);
+    return one_shape(generator, op, "shapes", "parse", json_pack("[ss?]", op->name, text), error);
 }
 
 Shape *generator_op_shape(Generator *generator, const char *name, const char *text,
@@ -58,9 +58,10 @@ Shape *generator_op_shape(Generator *generator, const char *name, const char *te
     return op ? generator_shape(generator, op, text, error) : NULL;
 }
 
-Shape *generator_probe_shape(Generator *generator, const Shape *shape, GError **error) {
-    return one_shape(generator, shape->op, "probe",
-                     json_pack("[sO]", shape->op->name, shape->fields), error);
+Shape *generator_probe_shape(Generator *generator, const Shape *shape, json_t *device,
+                             GError **error) {
+    return one_shape(generator, shape->op, "multiples", "probe",
+                     json_pack("[sOO]", shape->op->name, shape->fields, device), error);
 }
 
 GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError **error) {
@@ -81,15 +82,19 @@ GPtrArray *generator_edge_shapes(Generator *generator, const Shape *shape, GErro
                        json_pack("[sO]", shape->op->name, shape->fields), error);
 }
 
-GPtrArray *generator_tile_edges(Generator *generator, const Shape *shape, json_t *params,
+GPtrArray *generator_tile_edges(Generator *generator, const Shape *shape, const Variant *variant,
                                 GError **error) {
-    return many_shapes(generator, shape->op, "edges", "of_variant",
-                       json_pack("[sOO]", shape->op->name, shape->fields, params), error);
+    return many_shapes(
+        generator, shape->op, "edges", "of_variant",
+        json_pack("[sOOO]", shape->op->name, shape->fields, variant->params, variant->multiples),
+        error);
 }
 
-GPtrArray *generator_shape_edges(Generator *generator, const Shape *shape, GError **error) {
+GPtrArray *generator_shape_edges(Generator *generator, const Shape *shape, const Variant *variant,
+                                 GError **error) {
     return many_shapes(generator, shape->op, "edges", "of_shape",
-                       json_pack("[sO]", shape->op->name, shape->fields), error);
+                       json_pack("[sOO]", shape->op->name, shape->fields, variant->multiples),
+                       error);
 }
 
 GPtrArray *generator_reach(Generator *generator, const Shape *shape, json_t *device,

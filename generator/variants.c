@@ -16,6 +16,7 @@ static void variant_clear(void *data) {
     g_free(variant->backend);
     json_decref(variant->params);
     json_decref(variant->choices);
+    json_decref(variant->multiples);
     g_clear_pointer(&variant->text, g_ref_string_release);
     g_free(variant->hash);
     g_free(variant->layout_name);
@@ -43,6 +44,7 @@ static void *read_variant(json_t *record, const void *op) {
         .backend = g_strdup(member_text(record, "backend")),
         .params = member_object(record, "params"),
         .choices = member_object(record, "choices"),
+        .multiples = member_object(record, "multiples"),
         .text = shared_text(text),
         .hash = g_strdup(member_text(record, "hash")),
         .layout_name = g_strdup(member_text(record, "layout_name")),

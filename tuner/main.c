@@ -1,5 +1,6 @@
 /* Picks the subcommand and turns its failure into a message and an exit code. */
 #include "tuner/terminal/cli.h"
+#include "tuner/workload/op_files.h"
 
 #include <locale.h>
 #include <stdio.h>
@@ -51,6 +52,7 @@ int main(int argc, char **argv) {
         command = find_command("tune");
     }
 
+    generator_read_files_with(op_file_read);
     g_autoptr(GError) error = NULL;
     if (command->run(command, argc, argv, &error))
         return 0;

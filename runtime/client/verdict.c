@@ -40,12 +40,15 @@ static json_t *problem_to_json(Worker *worker, const WorkerProblem *problem, GEr
         json_array_append_new(shape, json_integer(problem->shape[i]));
     for (size_t i = 0; i < problem->op.tensor_count; i++) {
         const WorkerTensor *tensor = &problem->op.tensors[i];
-        const char *data = NULL;
-        if (problem->data[i] && !(data = worker_store_data(worker->store, problem->data[i], error)))
+        GBytes *input = problem->data[i] ? problem->data[i] : tensor->input;
+        const char *data = NULL, *answer = NULL;
+        if ((input && !(data = worker_store_data(worker->store, input, error))) ||
+            (tensor->answer && !(answer = worker_store_data(worker->store, tensor->answer, error))))
             return NULL;
-        json_array_append_new(tensors, json_pack("{ss ss ss* si si}", "name", tensor->name, "role",
-                                                 tensor->role, "data", data, "read_if",
-                                                 tensor->read_if, "shares", problem->shares[i]));
+        json_array_append_new(tensors,
+                              json_pack("{ss ss ss* ss* si si}", "name", tensor->name, "role",
+                                        tensor->role, "data", data, "answer", answer, "read_if",
+                                        tensor->read_if, "shares", problem->shares[i]));
     }
     return json_incref(body);
 }

@@ -78,8 +78,9 @@ enum { WORKER_MAX_FIELDS = 16, WORKER_MAX_TENSORS = 24 };
 
 typedef struct {
     const char *name;
-    const char *role; /* as in op.lua */
-    int read_if;      /* the scalar whose being 0 makes it a plain output, from 1; or 0 */
+    const char *role;       /* as in op.lua */
+    int read_if;            /* the scalar whose being 0 makes it a plain output, from 1; or 0 */
+    GBytes *input, *answer; /* the op's own elements, or NULL; like a problem's `data` */
 } WorkerTensor;
 
 typedef struct {

@@ -77,7 +77,8 @@ typedef struct tuned_trial {
 typedef void tuned_fill_fn(tuned_trial *trial);
 
 /* Returns TUNED_OK, TUNED_ERROR_CHECK with the message set, or TUNED_ERROR_MEMORY. For a user's
- * data that cannot tell right from wrong it returns TUNED_ERROR_ARGUMENT, with the message set. */
+ * data that cannot tell right from wrong it returns TUNED_ERROR_ARGUMENT, with the message set,
+ * and TUNED_ERROR_NO_TARGET likewise if it could not work out the answers. */
 typedef int tuned_check_fn(tuned_trial *trial);
 
 /* The status of a check that found nothing wrong, after it has compared this many finite results.

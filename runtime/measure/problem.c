@@ -55,6 +55,11 @@ static gboolean describe_tensors(Problem *problem, GError **error) {
                           "the data is not of this shape; give with --shape any size that is not "
                           "an axis of a file",
                           error);
+        GBytes *answer = g_hash_table_lookup(runner.data, problem->spec.tensors[i].answer);
+        if (answer && (double)g_bytes_get_size(answer) != bytes)
+            return refuse(problem, "the answers are not of this shape", error);
+        problem->trial.answers[i] = answer ? g_bytes_get_data(answer, NULL) : NULL;
+        problem->has_answers |= answer != NULL;
         problem->roles[i] = role;
         problem->bytes += bytes;
         problem->prepared_bytes += role == TUNED_ROLE_PREPARE ? bytes : 0;
@@ -173,7 +178,7 @@ static gboolean fill(Problem *problem, GError **error) {
             specs[i].read_if >= 0 && problem->trial.call.scalars[specs[i].read_if] == 0;
         problem->transfers[i] = unread ? TUNED_ROLE_OUT : problem->roles[i];
         GBytes *data = users_data(problem, i);
-        problem->trial.is_users_data |= data != NULL;
+        problem->trial.is_users_data |= data && !problem->has_answers;
         if (data && tuned_size(tensor))
             memcpy(tensor->data, g_bytes_get_data(data, NULL), tuned_size(tensor));
         if (problem->roles[i] == TUNED_ROLE_INOUT) {
@@ -197,8 +202,8 @@ static char *make_key(const ProblemSpec *spec) {
         g_string_append_printf(key, " %" G_GINT64_FORMAT, spec->shape[i]);
     for (const TensorSpec *tensor = spec->tensors; tensor < spec->tensors + spec->tensor_count;
          tensor++)
-        g_string_append_printf(key, " %s,%d,%s,%d,%d", tensor->name, tensor->role, tensor->data,
-                               tensor->read_if, tensor->shares);
+        g_string_append_printf(key, " %s,%d,%s,%s,%d,%d", tensor->name, tensor->role, tensor->data,
+                               tensor->answer, tensor->read_if, tensor->shares);
     return g_string_free(key, FALSE);
 }
 
@@ -266,6 +271,13 @@ gboolean problem_verify(Problem *problem, GError **error) {
     const int status = problem->op->check(&problem->trial);
     if (status == TUNED_ERROR_MEMORY)
         return refuse(problem, "no memory for the reference", error);
+    if (status == TUNED_ERROR_NO_TARGET) {
+        const char *cause = tuned_reason(runner.ctx);
+        g_autofree char *reason =
+            g_strdup_printf("no variant can be judged, as %s%s%s", problem->trial.message,
+                            *cause ? ": " : "", cause);
+        return refuse(problem, reason, error);
+    }
     if (status == TUNED_ERROR_ARGUMENT && problem->trial.is_users_data) {
         g_autofree char *reason = g_strdup_printf(
             "no variant can be judged on this data: %s; give --data values of ordinary size",

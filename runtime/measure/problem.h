@@ -14,8 +14,9 @@ typedef struct {
     int owners[TUNED_MAX_TENSORS]; /* whose memory each has in a call: its own, unless in place */
     tuned_tensor tensors[TUNED_MAX_TENSORS]; /* on the host; the inputs are read-only */
     tuned_tensor initial[TUNED_MAX_TENSORS]; /* the in-out tensors as they were filled */
-    GBytes *passed[TUNED_MAX_TENSORS];       /* outputs that the reference has accepted */
-    double bytes, prepared_bytes;            /* of all tensors, and of those given at prepare */
+    gboolean has_answers;
+    GBytes *passed[TUNED_MAX_TENSORS]; /* outputs that the reference has accepted */
+    double bytes, prepared_bytes;      /* of all tensors, and of those given at prepare */
     tuned_trial trial;
 } Problem;
 

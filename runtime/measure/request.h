@@ -16,9 +16,10 @@ typedef struct {
 typedef struct {
     const char *name;
     tuned_role role;
-    const char *data; /* the name of the user's elements, or "" */
-    int read_if;      /* the scalar whose being 0 makes it a plain output, or -1 */
-    int shares;       /* the input that it is in place of, or -1 */
+    const char *data;   /* the name of the user's elements, or "" */
+    int read_if;        /* the scalar whose being 0 makes it a plain output, or -1 */
+    int shares;         /* the input that it is in place of, or -1 */
+    const char *answer; /* the name of the elements that it must come to hold, or "" */
 } TensorSpec;
 
 typedef struct {

@@ -139,9 +139,9 @@ static ProblemSpec problem_from_json(const json_t *json) {
     for (int i = 0; i < spec.tensor_count; i++) {
         const json_t *tensor = member_item(json, "tensors", (size_t)i);
         spec.tensors[i] = (TensorSpec){
-            member_interned(tensor, "name"), parse_role(member_text(tensor, "role")),
-            member_interned(tensor, "data"), (int)member_integer(tensor, "read_if") - 1,
-            (int)member_integer(tensor, "shares") - 1};
+            member_interned(tensor, "name"),           parse_role(member_text(tensor, "role")),
+            member_interned(tensor, "data"),           (int)member_integer(tensor, "read_if") - 1,
+            (int)member_integer(tensor, "shares") - 1, member_interned(tensor, "answer")};
     }
     return spec;
 }

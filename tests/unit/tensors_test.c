@@ -88,7 +88,7 @@ Test(tensors, impossible_sizes_are_statuses) {
     cr_assert_eq(tuned_zeros(ctx, &out, TUNED_HOST, TUNED_F32, DIMS(2, -2)), TUNED_ERROR_SHAPE);
     cr_assert_eq(tuned_zeros(ctx, &out, TUNED_HOST, TUNED_U8, DIMS(1, 1, 1, 1, 1, 1, 1, 1, 1)),
                  TUNED_ERROR_LIMIT);
-    cr_assert_eq(tuned_zeros(ctx, &out, TUNED_HOST, TUNED_F16 + 1, DIMS(1)), TUNED_ERROR_TYPE);
+    cr_assert_eq(tuned_zeros(ctx, &out, TUNED_HOST, TUNED_U64 + 1, DIMS(1)), TUNED_ERROR_TYPE);
     cr_assert_eq(tuned_zeros(ctx, &out, TUNED_DEVICE, TUNED_U8, DIMS(1)), TUNED_ERROR_NO_TARGET);
     cr_assert_not(tuned_is_valid(&out));
     for (int allowed = 0; allowed < 2; allowed++) {

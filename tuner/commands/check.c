@@ -85,9 +85,9 @@ static void report_failure(Check *check, const Shape *shape, const Variant *vari
 static gboolean verify(Check *check, const WorkItem *item, const Variant *variant,
                        WorkerResult *result, GError **error) {
     g_autoptr(GPtrArray) problems =
-        generator_tile_edges(check->generator, item->shape, variant->params, error);
+        generator_tile_edges(check->generator, item->shape, variant, error);
     if (problems && !item->optional) {
-        GPtrArray *nearby = generator_shape_edges(check->generator, item->shape, error);
+        GPtrArray *nearby = generator_shape_edges(check->generator, item->shape, variant, error);
         if (!nearby)
             return FALSE;
         g_ptr_array_extend_and_steal(problems, nearby);

@@ -32,7 +32,8 @@ Task *task_new(Site *site, const WorkItem *item, TaskKind kind, gboolean lists_s
         site->target->device.is_opencl &&
         g_str_equal(options->residence ? options->residence : op->residence, "device");
     if (!worker_admit(site->worker, &task->problem, error) ||
-        !(task->probe_shape = generator_probe_shape(site->shared.generator, shape, error)))
+        !(task->probe_shape = generator_probe_shape(site->shared.generator, shape,
+                                                    site->target->device.json, error)))
         return NULL;
     task->probe = request_problem(task->probe_shape, options->seed);
 

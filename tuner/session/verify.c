@@ -140,7 +140,7 @@ static gboolean repeat_faults(Verifier *verifier, const Shape *shape, const Vari
         if (!failed ||
             (row_text(fault, "signature") && !g_str_equal(failed->choices, shape->choices)))
             continue;
-        g_autoptr(GPtrArray) shapes = generator_shape_edges(generator, failed, error);
+        g_autoptr(GPtrArray) shapes = generator_shape_edges(generator, failed, variant, error);
         const WorkerProblem whole = request_problem(failed, site->shared.options->seed);
         if (shapes && worker_admit(site->worker, &whole, NULL))
             g_ptr_array_add(shapes, shape_ref(failed));

@@ -179,6 +179,8 @@ static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *o
 
 gboolean workload_add_data(GPtrArray *workload, Generator *generator, const Op *op,
                            char *const *paths, char *const *shapes, GError **error) {
+    if (op->has_files)
+        return cli_usage_error(error, "%s takes no --data, as its op.lua names files", op->name);
     g_autoptr(GHashTable) arrays =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)array_free);
     if (!shapes)

@@ -13,7 +13,8 @@ WorkerProblem request_problem(const Shape *shape, guint64 seed) {
         .seed = seed};
     for (size_t i = 0; i < op->tensor_count; i++)
         problem.op.tensors[i] =
-            (WorkerTensor){op->tensors[i].name, op->tensors[i].role, op->tensors[i].read_if};
+            (WorkerTensor){op->tensors[i].name, op->tensors[i].role, op->tensors[i].read_if,
+                           op->tensors[i].input, op->tensors[i].answer};
     G_STATIC_ASSERT(sizeof problem.shares == sizeof shape->shares);
     memcpy(problem.shares, shape->shares, sizeof problem.shares);
     G_STATIC_ASSERT(sizeof problem.shape == sizeof shape->values);
@@ -96,10 +97,10 @@ StoreVariant request_store_variant(const Variant *variant) {
 gboolean request_verify(Generator *generator, Worker *worker, const Shape *shape,
                         const Variant *variant, gboolean with_tiles, guint64 seed,
                         WorkerResult *result, GError **error) {
-    g_autoptr(GPtrArray) edges =
-        with_tiles ? generator_tile_edges(generator, shape, variant->params, error)
-                   : g_ptr_array_new_with_free_func((GDestroyNotify)shape_unref);
-    GPtrArray *nearby = edges ? generator_shape_edges(generator, shape, error) : NULL;
+    g_autoptr(GPtrArray) edges = with_tiles
+                                     ? generator_tile_edges(generator, shape, variant, error)
+                                     : g_ptr_array_new_with_free_func((GDestroyNotify)shape_unref);
+    GPtrArray *nearby = edges ? generator_shape_edges(generator, shape, variant, error) : NULL;
     if (!nearby)
         return FALSE;
     g_ptr_array_extend_and_steal(edges, nearby);

@@ -1,8 +1,10 @@
 -- Joins the support code, the variants and dispatch tables into one header.
+local answers = require "answers"
 local catalog = require "header.catalog"
 local host = require "host" --[[@as Host]]
 local interface = require "header.interface"
 local manual = require "header.manual"
+local ops = require "ops"
 local plan = require "plan"
 local regions = require "regions"
 local text = require "header.text"
@@ -140,6 +142,7 @@ function header.bake(names, stored, prefix, chosen)
     local distinct = {}
     for _, name in ipairs(names) do
         distinct[name] = true
+        answers.require_trust(ops.get(name))
     end
     local contents = host.unwatched(plan.make, util.keys(distinct), stored, chosen or {})
     local source = host.unwatched(assemble, contents)

@@ -2,6 +2,7 @@
 local boxes = require "boxes"
 local devices = require "devices"
 local host = require "host" --[[@as Host]]
+local laxer = require "laxer"
 local plan = require "plan"
 local shapes = require "shapes"
 local util = require "util"
@@ -20,7 +21,8 @@ local picks = {}
 ---@param shape Shape
 ---@return number
 local function distance(planned, region, shape)
-    if not region.options[1].entry.serves[shape.signature]
+    local option = laxer.option_for(region, shape.fields)
+    if not option or not option.entry.serves[shape.signature]
         or not boxes.holds(region.box, shape.fields) then
         return math.huge
     end
@@ -46,7 +48,7 @@ function picks.of(name, stored, target, texts)
         for _, region in ipairs(planned.regions) do
             local own = distance(planned, region, shape)
             if own < nearest and region.target.device.backend == device.backend then
-                nearest, entry = own, region.options[1].entry
+                nearest, entry = own, laxer.option_for(region, shape.fields).entry
             end
         end
         return entry and { hash = entry.variant.hash, template = entry.variant.template,

@@ -3,6 +3,7 @@ local boxes = require "boxes"
 local defaults = require "defaults"
 local devices = require "devices"
 local evidence = require "evidence"
+local laxer = require "laxer"
 local ops = require "ops"
 local regions = require "regions"
 local selection = require "selection"
@@ -92,7 +93,7 @@ local function add_entry(planned, admitted, target, shape)
     local entry = admitted --[[@as Entry]]
     entry.target = target
     entry.probe = target and plan.is_device(target)
-        and shapes.probe(planned.op.name, shape.fields).values or nil
+        and shapes.probe(planned.op.name, shape.fields, entry.variant.multiples).values or nil
     table.insert(planned.entries, entry)
     return entry
 end
@@ -150,7 +151,9 @@ end
 ---@return boolean
 local function supersedes(entry, target)
     local isa = target.isa
-    if not isa or entry.is_default then
+    if next(entry.variant.multiples) then
+        return false
+    elseif not isa or entry.is_default then
         return entry.target == target and not entry.is_default
     end
     local needed = vocabularies.get(tostring(entry.variant.params.isa))
@@ -415,6 +418,7 @@ function plan.make(names, stored, chosen, single)
                 note_unverified(planned, target, admits_at(op, known, site_of(target), false))
             end
         end
+        laxer.add(planned)
         return planned
     end) }
 end

@@ -154,6 +154,21 @@ function files.read(path)
     return text, place
 end
 
+---For a file of data, which may be large.
+---@param path string
+---@return string hash
+---@return string place
+function files.hash(path)
+    for _, place in ipairs(places(path)) do
+        local hash = host.hash_file(place)
+        if hash then
+            read_own = true
+            return hash, place
+        end
+    end
+    error(("%s: no such file"):format(places(path)[1]), 0)
+end
+
 ---@param path string
 ---@param words string
 ---@return string place the file, and the first line that has the words if one does

@@ -10,6 +10,7 @@
 ---@field read fun(path: string): string?
 ---@field list fun(path: string): string[]
 ---@field sha256 fun(text: string): string
+---@field hash_file fun(path: string): string? its SHA-256
 ---@field unwatched fun(work: function, ...): any runs without the guard against endless loops
 ---@field watched fun(work: function, ...): any runs with it, even inside `unwatched`
 
@@ -21,6 +22,7 @@
 ---@field max? integer
 ---@field range? integer[] the least and most that users bring; else the default alone
 ---@field multiple? integer other sizes are refused
+---@field edge_limit? integer no edge is larger, unless the tuned shape is
 ---@field from? string C that reads it off the tensors, in which `a[1]` is axis 1 of tensor `a`
 ---@field prepare? boolean known at prepare; implied for the sizes of a prepared tensor
 ---@field argument? boolean set on loading: the caller passes it
@@ -28,15 +30,17 @@
 ---@class Tensor
 ---@field name string
 ---@field role "prepare"|"in"|"out"|"inout"
----@field type string f16, f32, f64, i8 to i64, u8 to u32, or a field with such choices
+---@field type string f16, f32, f64, i8 to i64, u8 to u64, or a field with such choices
 ---@field dims string[] C expressions over the fields
 ---@field flat? boolean any rank will do: only the number of elements counts
+---@field padded? boolean every fourth element is padding, which is not compared
 ---@field read_if? string a scalar; where that is 0, an in-out tensor is only written
 ---@field in_place? table<string, string> the inputs that it may be, each with a C condition
 
 ---@class Scalar
 ---@field name string
 ---@field default number
+---@field integer? boolean another value may well be outside what the op is meant for
 
 ---@class Requirement
 ---@field holds string a C condition over the fields
@@ -52,7 +56,13 @@
 ---@field reference? string a C file with the function `reference`, in place of reference.c.in
 ---@field tolerance? number|{absolute?: number, relative?: number} one number is both; else exact
 ---@field ranges? table<string, (number|string)[]> the lowest and highest of an input or scalar
----@field reference_arguments? Argument[] set by kernel.op
+---@field inputs? table<string, string> files by tensor, in place of random values
+---@field answers? table<string, string>|"default" files by output, or the default configuration's
+---@field check? string a C file with the function `check`, in place of the tolerance
+---@field trust_default? boolean the user accepts the default configuration's answers as right
+---@field judge? "reference"|"answers"|"default"|"check" set on loading, without a reference.c.in
+---@field reference_arguments? Argument[] set by kernel.op, like the next
+---@field plain_template? string
 ---@field templates? table<string, Template> by name, beside those in simd/ and opencl/
 ---@field flops? fun(shape: table<string, any>): number else one for each element of the outputs
 ---@field bytes? fun(shape: table<string, any>): number the least that a call reads and writes
@@ -91,6 +101,7 @@
 ---@field suits? fun(setting: Setting): boolean
 ---@field leads? fun(shape: Values, device: Device): boolean ahead of the op's `defaults`
 ---@field params? table<string, Value[]>|fun(setting: Setting): table<string, Value[]>
+---@field multiples? table<string, integer|string> by size, in Lua over the parameters
 ---@field constraints? string[] Lua over the parameters, the setting and the helpers
 ---@field default? Values|fun(setting: Setting): Values moved to the nearest valid point
 ---@field starts? Values[]|fun(setting: Setting): Values[] more points to try early
@@ -100,11 +111,13 @@
 
 ---What `require("kernel").op` and `.template` take. The first also takes an op's other keys.
 ---@class Kernel
----@field file string a .c or .cl file in the op's folder
----@field name string the function in it
+---@field file string|string[] .c or .cl files, from the op's folder
+---@field include? string[] folders for their #include lines
+---@field name? string the function in them
+---@field launches? table[] in its place: each with name, arguments, work_items, group_size and when
 ---@field arguments string[] such as "in float x[n]", "int n = 1000" and "float alpha = 2"
 ---@field sizes? table<string, integer> defaults of sizes, which need not be arguments
----@field multiples? table<string, integer> what each size must be a multiple of
+---@field multiples? table<string, integer|string> by size: a number, or Lua over the parameters
 ---@field work_items? (string|integer)[] C over sizes and parameters; rounded up to whole groups
 ---@field group_size? (string|integer)[] expressions over the parameters
 ---@field options? string for the OpenCL compiler
@@ -120,12 +133,19 @@
 
 ---One of a kernel's arguments, parsed.
 ---@class Argument
----@field kind "field"|"scalar"|"tensor"|"local"
+---@field kind "field"|"scalar"|"value"|"tensor"|"scratch"|"local"|"sampler"
 ---@field name string
----@field type string C's for a number, and as in a Tensor for an array
----@field default? number
+---@field element? string as the type of a Tensor
+---@field type? string C's, of a number or of one lane
+---@field lanes? integer of a number that is a vector
+---@field values? string[] of a number: C for each lane. A "value" is fixed or derived
+---@field defaults? number[] of a field or scalar
 ---@field role? string
 ---@field dims? string[]
+---@field is_zeroed? boolean
+---@field is_padded? boolean
+---@field image? Image
+---@field sampler? Sampler
 
 ---What a file in templates/targets/ returns.
 ---@class TargetProfile

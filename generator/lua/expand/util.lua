@@ -107,6 +107,20 @@ function util.round_up(size, multiple)
     return (size + multiple - 1) // multiple * multiple
 end
 
+---@param a integer
+---@param b integer
+---@return integer
+function util.gcd(a, b)
+    return b == 0 and a or util.gcd(b, a % b)
+end
+
+---@param a integer
+---@param b integer
+---@return integer
+function util.lcm(a, b)
+    return a // util.gcd(a, b) * b
+end
+
 ---Many settings are either a value or a function that gives it.
 ---@param setting any
 ---@param ... any

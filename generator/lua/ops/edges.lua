@@ -42,13 +42,6 @@ edges.PATTERN = PATTERN
 ---@field may_be_empty boolean
 ---@field is_longest boolean
 
----@param a integer
----@param b integer
----@return integer
-local function gcd(a, b)
-    return b == 0 and a or gcd(b, a % b)
-end
-
 ---@param expressions (string|integer)[]
 ---@param name string
 ---@return boolean
@@ -68,25 +61,26 @@ local function step_of(op, field, fields)
     if not mentions(remainders, field.name) then
         return field.multiple or 1
     end
-    local step = gcd(math.tointeger(fields[field.name]) or 0,
+    local step = util.gcd(math.tointeger(fields[field.name]) or 0,
         math.tointeger(op.probe[field.name]) or 0)
     for _, edge in ipairs(ops.edges(op, fields)) do
-        step = gcd(step, math.tointeger(edge[field.name]) or 0)
+        step = util.gcd(step, math.tointeger(edge[field.name]) or 0)
     end
     return step
 end
 
 ---@param op Op
 ---@param fields Values
+---@param multiples table<string, integer>
 ---@return Axis[]
-local function axes_of(op, fields)
+local function axes_of(op, fields, multiples)
     local sizes = util.map(op.fields, function(field) return not field.choices and field or nil end)
     local output_dims, longest = {}, 0
     for _, field in ipairs(sizes) do
         longest = math.max(longest, math.tointeger(fields[field.name]) or 0)
     end
     -- Coarse inputs tie, and a right kernel that gives indexes may break ties its own way.
-    local can_be_coarse = op.reference ~= nil
+    local can_be_coarse = op.judge ~= nil
     for _, tensor in ipairs(op.tensors) do
         if tensor.role:find("out$") then
             util.append(output_dims, table.unpack(tensor.dims))
@@ -94,10 +88,13 @@ local function axes_of(op, fields)
         end
     end
     return util.map(sizes, function(field)
-        local step, is_summed = step_of(op, field, fields), not mentions(output_dims, field.name)
+        local step = util.lcm(step_of(op, field, fields), multiples[field.name] or 1)
+        local is_summed = not mentions(output_dims, field.name)
+        local most = math.min(field.max or contract.MAX_SIZE,
+            math.max(field.edge_limit or math.maxinteger, fields[field.name] --[[@as integer]]))
         local near = math.max(LONGEST_ROUNDED_SUM, 2 * fields[field.name] + 1)
         local far = math.max(near, #sizes == 1 and FURTHEST_LONE_GUESS or FURTHEST_GUESS)
-        return { name = field.name, step = step, most = field.max or contract.MAX_SIZE,
+        return { name = field.name, step = step, most = most,
             least = util.round_up(math.max(field.min or 1, 1), step),
             furthest = is_summed and not can_be_coarse and near or far,
             coarse_above = is_summed and can_be_coarse and near or math.huge,
@@ -151,6 +148,7 @@ end
 ---@field op Op
 ---@field axes Axis[]
 ---@field base Values the choices, with the probe's sizes
+---@field multiples table<string, integer>
 ---@field found Shape[]
 ---@field seen table<string, boolean>
 local List = {}
@@ -158,11 +156,13 @@ List.__index = List
 
 ---@param name string of the op
 ---@param fields Values
+---@param multiples table<string, integer>? a variant's
 ---@return EdgeList
-local function new_list(name, fields)
+local function new_list(name, fields, multiples)
     local op = ops.get(name)
-    return setmetatable({ op = op, axes = axes_of(op, fields), base = util.merge(fields, op.probe),
-        found = {}, seen = {} }, List)
+    return setmetatable({ op = op, axes = axes_of(op, fields, multiples or {}), found = {},
+        seen = {}, multiples = multiples or {},
+        base = util.merge(op.probe, shapes.probe(name, fields, multiples).fields) }, List)
 end
 
 ---@param given Values over the base
@@ -170,6 +170,9 @@ end
 function List:add(given, is_tentative)
     local fields = util.merge(self.base, given)
     for _, axis in ipairs(self.axes) do
+        if self.multiples[axis.name] then
+            fields[axis.name] = util.round_up(fields[axis.name] --[[@as integer]], axis.step)
+        end
         if fields[axis.name] > axis.coarse_above then
             fields.pattern = (fields.pattern or 0) | PATTERN.coarse
         end
@@ -222,6 +225,18 @@ function List:add_square(size)
         fields[axis.name] = util.round_up(math.max(size, axis.least), axis.step)
     end
     if cost(self.op, self.axes, fields) <= TILE_LIMIT then
+        self:add(fields)
+    end
+end
+
+---Adds two or three tiles on each axis that has a multiple. Large ones make most edges too dear.
+function List:add_several_tiles()
+    local fields = util.merge(self.base)
+    for index, axis in ipairs(self.axes) do
+        fields[axis.name] = self.multiples[axis.name] and axis.step * (2 + index % 2)
+            or fields[axis.name]
+    end
+    if cost(self.op, self.axes, fields) <= SHAPE_LIMIT then
         self:add(fields)
     end
 end
@@ -341,14 +356,20 @@ local function relates_sizes(list)
     return false
 end
 
+---@param op Op
+---@return boolean whether it is judged by plain/reference.c.in, on any scalars
+local function has_patterns(op)
+    return op.judge ~= nil and op.judge ~= "answers"
+end
+
 ---What an op with a reference function cannot list for itself.
 ---@param list EdgeList
 local function add_other_calls(list)
     if #list.op.scalars > 0 then
         list:add({ pattern = PATTERN.other_scalars })
     end
-    for _, argument in ipairs(list.op.reference_arguments or {}) do
-        if argument.kind == "scalar" and argument.type:find("int") then
+    for _, scalar in ipairs(list.op.scalars) do
+        if scalar.integer then
             list:add({ pattern = PATTERN.other_integers }, true)
         end
     end
@@ -371,7 +392,7 @@ local function add_own_edges(list)
     for _, edge in ipairs(listed) do
         list:add(edge)
     end
-    if list.op.reference then
+    if has_patterns(list.op) then
         add_other_calls(list)
     end
     list:add_square(1)
@@ -394,10 +415,12 @@ end
 ---@param name string of the op
 ---@param fields Values
 ---@param params Values the variant's
+---@param multiples table<string, integer>? those that it needs
 ---@return Shape[]
-function edges.of_variant(name, fields, params)
-    local list, tiles = new_list(name, fields), tiles_of(params)
+function edges.of_variant(name, fields, params, multiples)
+    local list, tiles = new_list(name, fields, multiples), tiles_of(params)
     add_own_edges(list)
+    list:add_several_tiles()
     -- A parameter's own value is worth what the tuned shape costs.
     local largest, limit = {}, math.max(TILE_LIMIT, 2 * cost(list.op, list.axes, fields))
     for _, axis in ipairs(list.axes) do
@@ -420,9 +443,10 @@ end
 ---each axis, and then just below it on all at once.
 ---@param name string of the op
 ---@param fields Values
+---@param multiples table<string, integer>? those that the variant needs
 ---@return Shape[]
-function edges.of_shape(name, fields)
-    local list, ragged = new_list(name, fields), util.merge(fields)
+function edges.of_shape(name, fields, multiples)
+    local list, ragged = new_list(name, fields, multiples), util.merge(fields)
     for _, axis in ipairs(list.axes) do
         local size = fields[axis.name] --[[@as integer]]
         -- With one axis, the last problem has the size.
@@ -432,7 +456,7 @@ function edges.of_shape(name, fields)
         ragged[axis.name] = math.max(size - axis.step, axis.least)
     end
     if shrink(list.op, list.axes, ragged, SHAPE_LIMIT) <= SHAPE_LIMIT then
-        ragged.pattern = list.op.reference and PATTERN.other_scalars or nil
+        ragged.pattern = has_patterns(list.op) and PATTERN.other_scalars or nil
         list:add(ragged)
     end
     return list:finish()

@@ -1,4 +1,5 @@
 -- Finds what is wrong with the table of an op or a template, before anything relies on it.
+local answers = require "answers"
 local contract = require "contract"
 local elements = require "elements"
 local fragments = require "fragments"
@@ -9,12 +10,14 @@ local mistakes = {}
 
 mistakes.ROLES = { "prepare", "in", "out", "inout" }
 
-local MEMBER_KEYS = { fields = "argument choices default from max min multiple name prepare range",
-    tensors = "dims flat in_place name read_if role type", scalars = "default name" }
+local MEMBER_KEYS = {
+    fields = "argument choices default edge_limit from max min multiple name prepare range",
+    tensors = "dims flat in_place name padded read_if role type",
+    scalars = "default integer name" }
 local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }
-local KEYS = [[bytes cache declarations defaults definitions edges fields flops gguf other_data
-    probe ranges reference reference_arguments requires residence scalars shapes stem summary
-    templates tensors tolerance]]
+local KEYS = [[answers bytes cache check declarations defaults definitions edges fields flops gguf
+    inputs other_data plain_template probe ranges reference reference_arguments requires residence
+    scalars shapes stem summary templates tensors tolerance trust_default]]
 local PARAMETERS = { "ctx", "handle", "hints" }
 local IDENTIFIER = "^[%a][%w_]*$"
 
@@ -22,12 +25,13 @@ local COMPUTED = "table or function"
 local OP_KINDS = { summary = "string", fields = "table", tensors = "table", scalars = "table",
     probe = "table", flops = "function", bytes = "function", ranges = "table", edges = COMPUTED,
     defaults = "table", gguf = "function", stem = "string", declarations = "string",
-    definitions = "string", other_data = "number" }
+    definitions = "string", other_data = "number", check = "string", trust_default = "boolean" }
 local MEMBER_KINDS = { choices = "table", min = "number", max = "number", from = "string",
-    in_place = "table", range = "table" }
+    in_place = "table", range = "table", edge_limit = "number" }
 local TEMPLATE_KINDS = { params = COMPUTED, default = COMPUTED, starts = COMPUTED,
     landmarks = "table", helpers = "table", needs = "table", uses = "table", suits = "function",
-    source = "string", specialise = "table or boolean", leads = "function" }
+    source = "string", specialise = "table or boolean", leads = "function",
+    multiples = "table" }
 
 ---Names that --params or a template's text has a meaning for already.
 local RESERVED = { "isa", "cores", "template", "point", "op", "device", "shape", "field", "fields",
@@ -114,9 +118,10 @@ local function find_reference_problem(op)
             return ("the type of %s varies, which needs a reference.c.in"):format(tensor.name)
         end
     end
-    if type(op.reference) ~= "string" then
+    if type(op.reference or "") ~= "string" then
         return "`reference` must name a C file"
     end
+    return answers.find_problem(op)
 end
 
 ---@param op Op
@@ -185,7 +190,10 @@ local function find_problem(op)
             return ("scalar %s needs a number as `default`"):format(scalar.name)
         end
     end
-    return op.reference and find_reference_problem(op)
+    if op.reference or op.answers or op.check then
+        return find_reference_problem(op)
+    end
+    return op.inputs and "`inputs` need a `reference`, `answers` or a `check`" or nil
 end
 
 ---@param op Op
@@ -224,6 +232,8 @@ function mistakes.in_template(template)
         return "`starts` must be a list of points, such as { { unroll = 4 } }"
     elseif not util.is_table_of(template.landmarks or {}, "table") then
         return "`landmarks` must name points, such as { plain = { unroll = 1 } }"
+    elseif not are_values(template.multiples or {}) then
+        return '`multiples` must give sizes a number or an expression, as in { n = "TILE" }'
     end
     return wrong_kind(template, TEMPLATE_KINDS)
 end

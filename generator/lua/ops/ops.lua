@@ -1,4 +1,5 @@
 -- Loads op.lua files, checks them and fills in what they imply.
+local answers = require "answers"
 local contract = require "contract"
 local elements = require "elements"
 local files = require "files"
@@ -19,6 +20,19 @@ function ops.names()
     end)
 end
 
+---The functions of fragment.h that `dims` may call.
+local FUNCTIONS = { __index = { tuned_min = math.min, tuned_max = math.max,
+    tuned_div_up = function(a, b) return -(-a // b) end } }
+
+---@param size string|integer
+---@param shape table<string, any>
+---@return number?
+local function evaluate(size, shape)
+    local chunk = load("return " .. size, "=dims", "t", setmetatable(util.merge(shape), FUNCTIONS))
+    local ok, value = pcall(chunk or error)
+    return ok and math.type(value) and value or nil
+end
+
 ---@param op Op
 ---@param tensor Tensor
 ---@param shape table<string, any>
@@ -26,9 +40,8 @@ end
 local function count_elements(op, tensor, shape)
     local count = 1
     for _, size in ipairs(tensor.dims) do
-        local chunk = load("return " .. size, "=dims", "t", shape)
-        local ok, value = pcall(chunk or error)
-        if not ok or type(value) ~= "number" then
+        local value = evaluate(size, shape)
+        if not value then
             util.fail("%s: cannot work out the size '%s' of %s: write arithmetic over %s, or give "
                 .. "`bytes` and `flops`", files.locate(op.name .. "/op.lua", tensor.name), size,
                 tensor.name, table.concat(util.names(op.fields), ", "))
@@ -106,6 +119,7 @@ function ops.get(name)
     if problem then
         util.fail("%s: %s", place, problem)
     end
+    answers.complete(op)
     add_defaults(op)
     op.name, op.prepared = name, false
     for _, tensor in ipairs(op.tensors) do
@@ -134,13 +148,14 @@ end
 ---@class Reference
 ---@field text string a fragment that defines `fill` and `check`
 ---@field located string the same for a compiler, with #line for a user's files
----@field hash string of the text, which holds any tolerance, and of the op's own edges
+---@field files OpFile[]
+---@field hash string of the text, which holds any tolerance, and of the op's own edges and files
 
 ---@type fun(name: string): Reference
 ops.reference = files.once(function(name)
     local op = ops.get(name)
     local text, located = origins.trace("reference", function()
-        local source = op.reference and "../plain/reference.c.in" or "reference.c.in"
+        local source = op.judge and "../plain/reference.c.in" or "reference.c.in"
         return (fragments.expand(op, source, "TUNED_OP", {}))
     end)
     local defaults, parts = {}, { text }
@@ -150,7 +165,15 @@ ops.reference = files.once(function(name)
     for _, edge in ipairs(ops.edges(op, defaults)) do
         parts[#parts + 1] = util.assignments(edge)
     end
-    return { text = text, located = located or text,
+    local own_files = answers.files(op)
+    for _, file in ipairs(own_files) do
+        local tensor = op.tensors[file.tensor + 1]
+        local dims = util.map(tensor.dims, function(size)
+            return evaluate(contract.divisions(size):gsub("/", "//"), defaults)
+        end)
+        parts[#parts + 1], file.dims = file.hash, #dims == #tensor.dims and dims or nil
+    end
+    return { text = text, located = located or text, files = own_files,
         hash = host.sha256(table.concat(parts, "\n")):sub(1, 16) }
 end)
 
@@ -162,6 +185,7 @@ end)
 ---@field reference string
 ---@field located_reference string with #line directives
 ---@field reference_hash string
+---@field files OpFile[]
 ---@field prepared boolean
 ---@field residence "host"|"device"
 ---@field cache "hot"|"cold"
@@ -181,6 +205,7 @@ function ops.describe(name)
         reference = reference.text,
         located_reference = reference.located,
         reference_hash = reference.hash,
+        files = reference.files,
         prepared = op.prepared,
         residence = op.residence or "host",
         cache = op.cache or "hot",

@@ -74,6 +74,8 @@ local function parse_size(field, text)
         util.usage("%s=%s: give one size here, not a range", field.name, text)
     elseif not size or size ~= math.floor(size) then
         util.usage("%s=%s: not a whole number", field.name, text)
+    elseif size ~= min and min == max then
+        util.usage("%s=%s: this op takes only %s=%d", field.name, text, field.name, min)
     elseif size < min then
         util.usage("%s=%s: %s must be at least %d", field.name, text, field.name, min)
     elseif size > max then
@@ -128,10 +130,16 @@ end
 
 ---@param name string
 ---@param fields Values
+---@param multiples table<string, integer>? that its sizes must be, beside the op's own
 ---@return Shape
-function shapes.probe(name, fields)
+function shapes.probe(name, fields, multiples)
     local op = ops.get(name)
-    return shapes.complete(op, util.merge(fields, op.probe))
+    local sizes = util.merge(fields, op.probe)
+    for size, multiple in pairs(multiples or {}) do
+        sizes[size] = util.round_up(sizes[size],
+            util.lcm(multiple, assert(fragments.field(op, size)).multiple or 1))
+    end
+    return shapes.complete(op, sizes)
 end
 
 ---The choices that are known when a call's variants are chosen: for a handle, those of prepare.

@@ -1,39 +1,60 @@
--- The arguments of a user's plain function: as op.lua lists them, and as its file declares them.
+-- Reads the arguments of a user's plain function, as op.lua lists them.
 local elements = require "elements"
+local images = require "images"
+local spellings = require "spellings"
 local util = require "util"
 
 local arguments = {}
 
 local fail = util.fail
 local NAME = "[%a_][%w_]*"
-local ROLES = { "in", "out", "inout", "local" }
-local VECTOR_SIZES = { "2", "4", "8", "16" }
+local KINDS = { ["in"] = "tensor", out = "tensor", inout = "tensor", scratch = "scratch",
+    ["local"] = "local" }
 
----What C and OpenCL call each type of element.
-local SPELLINGS = { half = "f16", _Float16 = "f16", __fp16 = "f16", float = "f32", double = "f64",
-    char = "i8", ["signed char"] = "i8", short = "i16", int = "i32", long = "i64",
-    ["long long"] = "i64", unsigned = "u32", size_t = "u64" }
-for name, bits in pairs({ char = 8, short = 16, int = 32, long = 64 }) do
-    SPELLINGS["u" .. name], SPELLINGS["unsigned " .. name] = "u" .. bits, "u" .. bits
-    SPELLINGS["int" .. bits .. "_t"], SPELLINGS["uint" .. bits .. "_t"] = "i" .. bits, "u" .. bits
+---A scalar travels as a double.
+local LARGEST_SCALAR = 1 << 53
+
+---@param text string
+---@return number?
+local function literal(text)
+    return tonumber((text:gsub("^([-+.%deE]+)[fF]$", "%1"):gsub("[uUlL]+$", "")))
 end
 
-local QUALIFIERS = { "const", "volatile", "restrict", "global", "constant", "private" }
+---@param text string such as "2" or "{w, max(h, 1)}"
+---@param lanes integer?
+---@return string[] values one for each lane, unless the text is wrong
+local function split_lanes(text, lanes)
+    if not lanes then
+        return { text:find("^[^{]") and text or nil }
+    end
+    local values, inside = {}, text:match("^{(.*)}$") or ""
+    for value in inside:gsub("%b()", function(group)
+        return (group:gsub(",", "\0"))
+    end):gmatch("[^,]+") do
+        values[#values + 1] = value:gsub("\0", ","):match("^%s*(.*%S)")
+    end
+    return values
+end
 
----@param text string words, such as "const __global float4"
----@return string? element such as "f32"
----@return string? lanes of an OpenCL vector
-local function read_type(text)
-    local words = {}
-    for word in text:gmatch("[%w_]+") do
-        words[#words + 1] = not util.find(QUALIFIERS, word:match("^_*(.-)_*$")) and word or nil
+---@param text string the whole argument
+---@param argument Argument a size or scalar, which gets its defaults
+---@param numbers number[]
+local function add_defaults(text, argument, numbers)
+    argument.defaults = util.map(numbers, function(number)
+        if elements[argument.element].real then
+            return number
+        end
+        local whole = math.tointeger(number)
+        if argument.kind == "scalar" and math.abs(number + 0.0) > LARGEST_SCALAR then
+            fail("argument '%s': a scalar is exact only up to 2^53; make it `fixed`", text)
+        end
+        return whole or fail("argument '%s' needs a whole number", text)
+    end)
+    argument.values = {}
+    for lane = 1, argument.lanes or 1 do
+        argument.values[lane] = argument.name .. (not argument.lanes and ""
+            or argument.lanes <= 4 and "_" .. ("xyzw"):sub(lane, lane) or ("_s%x"):format(lane - 1))
     end
-    local spelling = table.concat(words, " ")
-    local lane, lanes = spelling:match("^(%a+)(%d+)$")
-    if util.find(VECTOR_SIZES, lanes) then
-        return SPELLINGS[lane], lanes
-    end
-    return SPELLINGS[spelling]
 end
 
 ---@param text string the whole argument
@@ -42,99 +63,81 @@ end
 ---@param tail string after it
 ---@return Argument
 local function parse_number(text, words, name, tail)
-    local forced = words:match("^scalar (.*)")
-    local element, lanes = read_type(forced or words)
-    local default = tonumber(((tail:match("^= ?(.*)") or ""):gsub("^([-+.%deE]+)[fuU] ?$", "%1")))
-    if not element or lanes or element == "f16" or tail ~= "" and not default then
-        fail("argument '%s' is not like 'int n = 1000', 'float alpha = 2' or 'in float x[n]'", text)
+    local marker, spelling = words:match("^(%a+) (.*)")
+    marker = (marker == "scalar" or marker == "fixed") and marker or nil
+    local element, lanes = spellings.read(marker and spelling or words)
+    local values = split_lanes(tail:match("^= ?(.-) ?$") or "", lanes)
+    if not element or element == "f16" or (tail ~= "" or marker == "fixed") and #values == 0 then
+        fail("argument '%s' is not like 'int n = 1000', 'float alpha = 2', 'int ld = n', "
+            .. "'float2 v = {1, 2}' or 'in float x[n]'", text)
+    elseif #values > 0 and #values ~= (lanes or 1) then
+        fail("argument '%s' needs %d values", text, lanes)
     end
     ---@cast element string
-    local real = element:find("^f")
-    if default and not real and math.type(default) ~= "integer" then
-        default = math.tointeger(default) or fail("argument '%s' needs a whole number", text)
+    local argument = { kind = "value", name = name, element = element, type = elements[element].c,
+        lanes = lanes, values = values }
+    local numbers = util.map(values, literal)
+    if marker ~= "fixed" and #numbers == #values then
+        argument.kind = (marker or lanes or elements[element].real) and "scalar" or "field"
+        add_defaults(text, argument, numbers)
+    elseif marker == "scalar" or not marker and not tail:find("%f[%w_.][%a_]") then
+        fail("argument '%s': give one number for the caller to change, or write `fixed` first",
+            text)
+    elseif element == "u64" then
+        argument.values = util.map(values, function(value) return (value:gsub("^%d+$", "%0u")) end)
     end
-    return { kind = (real or forced) and "scalar" or "field", name = name, default = default,
-        type = element == "u64" and "uint64_t" or elements[element].c }
+    return argument
 end
 
----Reads "in float x[rows][cols]", "local float tile[64]", "int rows = 100" or "float alpha = 2".
+---@param text string the whole argument
+---@param words string before its name
+---@param name string
+---@param tail string after it
+---@return Argument
+local function parse_array(text, words, name, tail)
+    local role, spelling = words:match("^_*(%a+) (.*)")
+    local rank, pixel = (spelling or ""):match("^image([123])d_?t? (.*)")
+    local scale, channel = (pixel or ""):match("^([su]norm) (.*)")
+    local element, lanes = spellings.read(channel or pixel or spelling or "")
+    local sizes, zeros = tail:gsub(" ?= ?0 ?$", "")
+    if not KINDS[role] then
+        fail("argument '%s' must start with in, out, inout, scratch or local", text)
+    elseif not element then
+        fail("argument '%s': an array holds half, float, double, char, uchar, short, ushort, int, "
+            .. "uint, long or ulong, and an image is like 'in image2d float4 x[rows][cols]'", text)
+    elseif sizes:find("%] ?=") or zeros > 0 and (rank or role ~= "out" and role ~= "scratch") then
+        fail("argument '%s': only a buffer that is `out` or `scratch` takes a value, which is 0; "
+            .. "`ranges` and `inputs` fill the others", text)
+    elseif sizes:gsub("%b()", "x"):gsub("%[[^][,]+%]", ""):find("%S") then
+        fail("argument '%s': write each size in brackets, as in x[rows][cols]", text)
+    end
+    ---@cast element string
+    local dims = {}
+    for size in sizes:gmatch("%[ ?([^][]-) ?%]") do
+        dims[#dims + 1] = size
+    end
+    if rank and (#dims ~= tonumber(rank) or role == "local") then
+        fail("argument '%s': an image%sd has %s sizes, its width last, and is not local", text,
+            rank, rank)
+    end
+    local image = rank and images.describe(text, #dims, scale, element, lanes)
+    dims[#dims + 1] = lanes and tostring(spellings.room(lanes))
+    return { kind = KINDS[role], name = name, role = role, element = element, dims = dims,
+        image = image, is_zeroed = zeros > 0, is_padded = lanes == 3 }
+end
+
+---Reads such as "in float x[rows][cols]", "int rows = 100", "int ld = cols" or "sampler s = clamp".
 ---@param text string
 ---@return Argument
 function arguments.parse(text)
-    local head, tail = tostring(text):gsub("%s+", " "):match("^ ?([%w_ ]*)(.*)")
+    local head, tail = tostring(text):gsub("\u{a0}", " "):gsub("%s+", " "):match("^ ?([%w_ ]*)(.*)")
     local words, name = head:match("^(.*%S) (" .. NAME .. ") ?$")
-    if not words or not tail:find("^%[") then
-        return parse_number(text, words or "", name, tail)
+    if words and words:gsub("^const ", ""):find("^sampler_?t?$") then
+        return { kind = "sampler", name = name,
+            sampler = images.sampler(text, tail:match("^=?(.*)")) }
     end
-    local role, spelling = words:match("^_*(%a+) (.*)")
-    local element, lanes = read_type(spelling or "")
-    if not util.find(ROLES, role) then
-        fail("argument '%s' must start with in, out, inout or local", text)
-    elseif not elements[element] then
-        fail("argument '%s': an array holds half, float, double, char, uchar, short, ushort, int, "
-            .. "uint or long", text)
-    elseif tail:gsub("%b()", "x"):gsub("%[[^][,]+%]", ""):find("%S") then
-        fail("argument '%s': write each size in brackets, as in x[rows][cols]", text)
-    end
-    local dims = {}
-    for size in tail:gmatch("%[ ?([^][]-) ?%]") do
-        dims[#dims + 1] = size
-    end
-    dims[#dims + 1] = lanes
-    return { kind = role == "local" and "local" or "tensor", name = name, role = role,
-        type = element --[[@as string]], dims = dims }
-end
-
----Signs are left out, since bytes and bits are often passed as either. So are halves.
----@param element string?
----@return string?
-local function storage(element)
-    return element and (element:gsub("^u", "i"):gsub("f16", "i16"))
-end
-
----@param declared string one of the function's parameters
----@param argument Argument
----@param converts boolean
----@return boolean
-local function agrees(declared, argument, converts)
-    local words = declared:gsub("%b[]", ""):gsub("_*local%s", ""):match("^(.-)" .. NAME .. "%s*$")
-    local element = read_type(words or "")
-    if not element then
-        return true -- a typedef or a macro
-    elseif (declared:find("[*[]") ~= nil) ~= (argument.dims ~= nil) then
-        return false
-    end
-    return not argument.dims and converts
-        or storage(element) == storage(argument.dims and argument.type or read_type(argument.type))
-end
-
----Neither a launch nor a call through `void *` would notice that the two lists differ.
----@param parameters string as in the function's definition, with their parentheses
----@param list Argument[]
----@param converts boolean whether numbers are converted to its types, as in a call from C
----@return string? problem
-function arguments.compare(parameters, list, converts)
-    local declared, names = {}, {}
-    for parameter in parameters:sub(2, -2):gsub("%b()", "()"):gmatch("[^,]+") do
-        declared[#declared + 1] = parameter:gsub("%s+", " "):match("^ ?(.-) ?$")
-        names[#declared] = parameter:gsub("%b[]", ""):match("(" .. NAME .. ")%s*$") or ""
-    end
-    local wanted = util.names(list)
-    local order = table.concat(wanted, ", ")
-    local is_reordered = table.concat(names, ", ") ~= order
-    for _, name in ipairs(wanted) do
-        is_reordered = is_reordered and util.find(names, name) ~= nil
-    end
-    if #declared ~= #list or is_reordered then
-        return ("must take (%s)"):format(order)
-    end
-    for index, argument in ipairs(list) do
-        if not agrees(declared[index], argument, converts) then
-            return ("takes `%s` as %s, which op.lua makes %s"):format(declared[index],
-                argument.name,
-                argument.dims and "an array of " .. elements[argument.type].c or argument.type)
-        end
-    end
+    return (words and tail:find("^%[") and parse_array or parse_number)(text, words or "", name,
+        tail)
 end
 
 return arguments

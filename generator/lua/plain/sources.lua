@@ -1,13 +1,13 @@
 -- Reads C and OpenCL files that are not templates, so that they can be used as they are.
-local compare = require("arguments").compare
+local compare = require("signatures").compare
 local files = require "files"
 local origins = require "origins"
+local reading = require "reading"
 local util = require "util"
 
 local sources = {}
 
 local NAME = "[%a_][%w_]*"
-local MAX_FILES = 256
 
 ---The constants of <math.h> that plain C11 hides.
 local CONSTANTS = { M_E = math.exp(1), M_LN2 = math.log(2), M_LN10 = math.log(10),
@@ -20,52 +20,6 @@ local KEYWORDS = {}
 for word in ([[char const double enum extern float inline int long restrict short signed static
     struct typedef union unsigned void volatile]]):gmatch("%a+") do
     KEYWORDS[word] = true
-end
-
----@class Reading
----@field count integer of files
----@field open table<string, boolean> by path
----@field once table<string, boolean> by path
----@field undefined table<string, boolean> by the macro's name
-
----The file with its own headers in place, and without its definitions of the parameters, but for
----those that follow its own #undef.
----@param path string
----@param defines Values
----@param reading Reading
----@return string
-local function gather(path, defines, reading)
-    local text, place = files.read(path)
-    reading.count, reading.open[path] = reading.count + 1, true
-    if reading.count > MAX_FILES then
-        util.fail("%s: more than %d files are included", place, MAX_FILES)
-    end
-    local lines, dropping = {}, false
-    for line in (text:gsub("\n$", "") .. "\n"):gmatch("([^\n]*)\n") do
-        local directive, rest = line:match("^%s*#%s*(%a+)%s*(.*)")
-        local header = directive == "include" and rest:match('^["<]([^">]+)')
-        if header and not header:find("^/") then
-            header = (path:match("^.*/") .. header):gsub("[^/]+/%.%./", "")
-        end
-        local written = origins.mark(line, place, #lines + 1)
-        local name = rest and rest:match("^" .. NAME)
-        -- Timing is without OpenMP, so a project's -fopenmp must not change what ships.
-        if dropping or directive == "define" and defines[name] and not reading.undefined[name]
-            or directive == "pragma" and rest:find("^omp%s") then
-            local opens_comment = line:gsub("/%*.-%*/", ""):gsub("//.*", ""):find("/*", 1, true)
-            written, dropping = opens_comment and "/*" or "", line:find("\\%s*$") ~= nil
-        elseif directive == "undef" and name then
-            reading.undefined[name] = true
-        elseif directive == "pragma" and rest:find("^once") then
-            written, reading.once[path] = "", true
-        elseif header and files.find(header) then
-            written = (reading.open[header] or reading.once[header]) and ""
-                or gather(header, defines, reading)
-        end
-        lines[#lines + 1] = written
-    end
-    reading.open[path] = nil
-    return table.concat(lines, "\n")
 end
 
 ---@param defines Values
@@ -81,20 +35,10 @@ end
 local function bare(text)
     text = text:gsub("\\.", "")
     local parts, position = {}, 1
-    for at, opener in text:gmatch("()([/\"'])") do
-        local start = at --[[@as integer]]
-        if start >= position then
-            local pair, last = text:sub(start, start + 1), nil
-            if pair == "/*" then
-                last = select(2, text:find("*/", start + 2, true)) or #text
-            elseif pair == "//" then
-                last = (text:find("\n", start, true) or #text + 1) - 1
-            elseif opener ~= "/" then
-                last = text:find("[\n" .. opener .. "]", start + 1) or #text
-            end
-            if last then
-                parts[#parts + 1], position = text:sub(position, start - 1), last + 1
-            end
+    for start in text:gmatch("()[/\"']") do
+        local last = start >= position and reading.span_end(text, start --[[@as integer]])
+        if last then
+            parts[#parts + 1], position = text:sub(position, start - 1), last + 1
         end
     end
     return table.concat(parts, " ") .. " " .. text:sub(position)
@@ -133,33 +77,48 @@ local function without_linkage(text)
 end
 
 ---@class Source
----@field path string in the tree of templates
+---@field paths string[] in the tree of templates
+---@field include string[] folders, likewise
 ---@field defines Values
----@field entry string a function that it must define
----@field arguments Argument[] that the function must take
+---@field entries {name: string, arguments: Argument[]}[] the functions that it must define
+---@field returns_text? boolean whether they must return a pointer
+
+---@param source Source
+---@param words string
+---@return string place of the first of its files that has the words, else of the first
+local function locate(source, words)
+    for _, path in ipairs(source.paths) do
+        if files.read(path):find(words, 1, true) then
+            return files.locate(path, words)
+        end
+    end
+    return (select(2, files.find(source.paths[1])))
+end
 
 ---@param source Source
 ---@param is_c boolean
 ---@return string text after a #define for each parameter
 ---@return string code the same, bare
 local function read(source, is_c)
-    local path, entry = source.path, source.entry
-    local text = define(source.defines)
-        .. gather(path, source.defines, { count = 0, open = {}, once = {}, undefined = {} })
+    local text = define(source.defines) .. reading.text(source, is_c)
     local code = "\n" .. bare(origins.strip(text))
-    local definitions = {}
-    for parameters in code:gmatch("%f[%w_]" .. entry .. "%s*(%b())%s*{") do
-        definitions[#definitions + 1] = parameters
-    end
-    -- A macro may declare an OpenCL kernel, and #if may choose among definitions or parameters.
-    if #definitions == 0 and (is_c or not code:find("%f[%w_]" .. entry .. "%f[^%w_]")
-        and not code:find("##")) then
-        util.fail("%s: defines no function `%s`", select(2, files.find(path)), entry)
-    end
-    local problem = #definitions == 1 and not definitions[1]:find("#")
-        and compare(definitions[1], source.arguments, is_c)
-    if problem then
-        util.fail("%s: `%s` %s", files.locate(path, entry .. "("), entry, problem)
+    for _, entry in ipairs(source.entries) do
+        local name, definitions = entry.name, {}
+        for parameters in code:gmatch("%f[%w_]" .. name .. "%s*(%b())%s*{") do
+            definitions[#definitions + 1] = parameters
+        end
+        -- A macro may declare an OpenCL kernel, and #if may choose among definitions or parameters.
+        if #definitions == 0 and (is_c or not code:find("%f[%w_]" .. name .. "%f[^%w_]")
+            and not code:find("##")) then
+            util.fail("%s: defines no function `%s`", locate(source, name .. "("), name)
+        end
+        local problem = #definitions == 1 and not definitions[1]:find("#")
+            and compare(definitions[1], entry.arguments, is_c)
+            or source.returns_text and not code:find("%*%s*" .. name .. "%s*%(")
+            and "must return a `const char *`: NULL if all is right, else what is wrong"
+        if problem then
+            util.fail("%s: `%s` %s", locate(source, name .. "("), name, problem)
+        end
     end
     return text, code
 end
@@ -181,7 +140,7 @@ function sources.embed(source, symbol, switches)
     local text, code = read(source, true)
     if code:find("%f[%w_]omp_[%w_]+%s*%(") and not code:find("_OPENMP") then
         util.fail("%s: OpenMP's functions cannot be called, since a header needs only libc",
-            files.locate(source.path, "omp_"))
+            locate(source, "omp_"))
     end
     text = without_linkage(text)
     local macros, renames = { restrict = true }, { restrict = "__restrict" }

@@ -4,6 +4,7 @@ local cells = require "cells"
 local families = require "families"
 local files = require "files"
 local host = require "host" --[[@as Host]]
+local multiples = require "multiples"
 local ops = require "ops"
 local rule = require "rule"
 local shapes = require "shapes"
@@ -195,6 +196,10 @@ function Chooser:regions(shape, device)
             options[#options + 1] = other.variant.layout_hash ~= best.variant.layout_hash
                 and { variant = other.variant, slowdown = slowdown(other, best) } or nil
         end
+        local laxest = multiples.laxest(best.family, best.point)
+        laxest = laxest and variants.write(best.family, laxest)
+        options[#options + 1] = laxest and self.admits(laxest, shape)
+            and { variant = laxest, slowdown = 2 } or nil
         return { shape = shape, box = leaf.box, options = options }
     end)
 end

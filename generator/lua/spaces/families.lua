@@ -9,8 +9,8 @@ local vocabularies = require "vocabularies"
 
 local families = {}
 
-local KEYS = [[arithmetic backend constraints default helpers landmarks layout leads needs params
-    source specialise starts suits title traffic uses]]
+local KEYS = [[arithmetic backend constraints default helpers landmarks layout leads multiples
+    needs params source specialise starts suits title traffic uses]]
 
 ---A valid point is looked for this close to a hint, before the whole space is listed.
 local NEAR_STEPS = 4
@@ -20,6 +20,7 @@ local NEAR_STEPS = 4
 ---@field setting Setting
 ---@field params {name: string, values: Value[]}[]
 ---@field env table<string, any> what constraints see beside the parameters
+---@field constraints string[] the template's, and that the shape is a multiple of the tiles
 ---@field built? SpaceListing
 local Family = {}
 Family.__index = Family
@@ -43,6 +44,13 @@ local function complete_template(op, backend, name, file, given)
     end
     if op.prepared ~= (type(template.layout) == "function") then
         util.fail("%s: a template has a `layout` function if and only if its op prepares", place)
+    end
+    for key in pairs(template.multiples or {}) do
+        local field = fragments.field(op, key)
+        if not field or field.choices or op.prepared then
+            util.fail("%s: `multiples` has %s, which is no size of an op without prepare", place,
+                key)
+        end
     end
     if type(template.params) == "table" and type(template.default) == "table" then
         for key in pairs(template.default --[[@as table]]) do
@@ -173,8 +181,13 @@ local function new_family(template, setting)
             values = distinct(lists[name], is_real(template, name, lists[name])) }
     end
     local env = util.merge({ math = math }, template.helpers, setting)
-    return setmetatable({ template = template, setting = setting, params = params, env = env },
-        Family)
+    local constraints = util.merge(template.constraints)
+    for _, name in ipairs(util.keys(template.multiples or {})) do
+        constraints[#constraints + 1] = ("shape.%s %% (%s) == 0"):format(name,
+            template.multiples[name])
+    end
+    return setmetatable({ template = template, setting = setting, params = params, env = env,
+        constraints = constraints }, Family)
 end
 
 ---@param template Template
@@ -215,7 +228,16 @@ function Family:narrow(wanted)
         params[index] = { name = name, values = kept }
     end
     return setmetatable({ template = self.template, setting = self.setting, params = params,
-        env = self.env }, Family)
+        env = self.env, constraints = self.constraints }, Family)
+end
+
+---@param more string[]
+---@return Family narrowed by these constraints
+function Family:constrain(more)
+    local narrowed = assert(self:narrow({}))
+    narrowed.constraints = util.merge(self.constraints)
+    util.append(narrowed.constraints, table.unpack(more))
+    return narrowed
 end
 
 ---Runs work on the space, and gives its errors the template's file and the constraint's line.
@@ -234,7 +256,7 @@ end
 ---`isa` in a constraint is the vocabulary, so its name is kept out of the builder's sight.
 ---@return SpaceSpec
 function Family:spec()
-    return { prefix = "\0", env = self.env, constraints = self.template.constraints,
+    return { prefix = "\0", env = self.env, constraints = self.constraints,
         params = table.move(self.params, 2, #self.params, 1, {}), guard = host.watched }
 end
 
@@ -249,7 +271,7 @@ end
 function Family:violated(point)
     local values = util.merge(point)
     values.isa = nil
-    return self:attempt(space.violated, self.template.constraints or {}, self.env, values)
+    return self:attempt(space.violated, self.constraints, self.env, values)
 end
 
 ---The valid point with the fewest steps from `hint`, itself laid over the template's default.

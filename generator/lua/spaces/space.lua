@@ -157,12 +157,14 @@ function Program:add(format, ...)
     self.lines[#self.lines + 1] = format:format(...)
 end
 
---- An expression can loop only in a function that it calls, and those of `math` do not.
+--- An expression can loop only in a function that it calls, and the built-in ones do not.
 ---@param constraint string
+---@param env table<string, any>
 ---@return boolean
-local function may_loop(constraint)
+local function may_loop(constraint, env)
     for before in constraint:gmatch("([%w_.%])]+)%s*[({\"']") do
-        if not (before:find("^math%.%w+$") or OPERATORS[before]) then
+        if not (before:find("^math%.%w+$") or OPERATORS[before]
+            or FUNCTIONS[before] and not env[before]) then
             return true
         end
     end
@@ -175,7 +177,7 @@ end
 function Program:require(constraints, otherwise)
     for _, constraint in ipairs(constraints) do
         local opening, closing = "if not (", ")"
-        if self.spec.guard and may_loop(constraint) then
+        if self.spec.guard and may_loop(constraint, self.spec.env or {}) then
             local test, names = ("_tests[%d]"):format(#self.lines), {}
             for i, position in ipairs(named_params(constraint, self.spec.params)) do
                 names[i] = self.spec.params[position].name
@@ -396,6 +398,24 @@ function space.nearest(spec, from, radius)
     program:add("return _best")
     local point = program:run(radius)
     return point and (spec.prefix or "") .. point
+end
+
+--- The value of an expression in the language of constraints.
+---@param expression string
+---@param env table<string, any>?
+---@param params table<string, any>
+---@return any
+function space.evaluate(expression, env, params)
+    local chunk, value = load("return (" .. expression .. "\n)", "=constraint", "t",
+        scope(env, params))
+    local ok = chunk ~= nil
+    if chunk then
+        ok, value = pcall(chunk)
+    end
+    if not ok then
+        fail(expression, value)
+    end
+    return value
 end
 
 --- The first of `constraints` that the values in `params` break, or nil.

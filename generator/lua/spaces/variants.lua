@@ -3,6 +3,7 @@ local families = require "families"
 local files = require "files"
 local fragments = require "fragments"
 local host = require "host" --[[@as Host]]
+local multiples = require "multiples"
 local ops = require "ops"
 local origins = require "origins"
 local shapes = require "shapes"
@@ -15,6 +16,7 @@ local variants = {}
 ---@field backend Backend
 ---@field params Values
 ---@field choices Values those that it is specialised on; it accepts any of the others
+---@field multiples Multiples
 ---@field arch string? none if it compiles anywhere
 ---@field features string[] that it needs
 ---@field arithmetic string?
@@ -50,12 +52,17 @@ static int TUNED_V(run)(tuned_call *call) {
 
 ---@param op Op
 ---@param choices Values
----@return string condition C that holds if `shape` has those choices
-function variants.condition(op, choices)
+---@param needed Multiples?
+---@return string condition C that holds if `shape` has those choices and multiples
+function variants.condition(op, choices, needed)
     local tests = util.map(util.keys(choices), function(name)
         local field, index = fragments.field(op, name)
         return ("shape[%d] == %d"):format(index, fragments.code(assert(field), choices[name]))
     end)
+    for _, name in ipairs(util.keys(needed or {})) do
+        tests[#tests + 1] = ("shape[%d] %% %d == 0"):format(select(2, fragments.field(op, name)),
+            assert(needed)[name])
+    end
     return #tests > 0 and table.concat(tests, " && ") or "1"
 end
 
@@ -100,7 +107,7 @@ local function expand(family, params)
     local variant = { template = template.name, backend = template.backend, params = params,
         choices = choices, arch = isa.arch, features = isa.features,
         arithmetic = template.arithmetic, traffic = template.traffic,
-        is_reference = template.is_reference }
+        is_reference = template.is_reference, multiples = multiples.of(family, params) }
     if template.layout then
         write_layout(variant, template, util.merge(values, { isa = isa }))
     end
@@ -118,7 +125,7 @@ local function expand(family, params)
                 .. ON_CORES:format(params.cores)
         end
         return ("/* %s/%s: %s */\n"):format(op.name, template.title or source, title) .. body
-            .. ACCEPTS:format(variants.condition(op, choices))
+            .. ACCEPTS:format(variants.condition(op, choices, variant.multiples))
     end)
     variant.hash = host.sha256((variant.layout_text or "") .. variant.text)
     return variant

@@ -1,4 +1,5 @@
 -- Writes a plan's fragments, and the tables of dispatch/catalog.h that point to them.
+local answers = require "answers"
 local fragments = require "fragments"
 local ops = require "ops"
 local plan = require "plan"
@@ -133,18 +134,18 @@ end
 
 ---@param op Op
 ---@param entry Entry
----@return string condition C that holds for the choices that the entry serves
+---@return string condition C that holds for the calls that the entry serves
 local function served_condition(op, entry)
     local cases, is_all = {}, true
     for _, shape in ipairs(shapes.choices(op.name, nil, entry.variant.choices)) do
         if entry.serves[shape.signature] then
-            cases["(" .. variants.condition(op, shapes.deciding_choices(op, shape.fields)) .. ")"] =
-                true
+            cases["(" .. variants.condition(op, shapes.deciding_choices(op, shape.fields),
+                entry.variant.multiples) .. ")"] = true
         else
             is_all = false
         end
     end
-    return is_all and variants.condition(op, entry.variant.choices)
+    return is_all and variants.condition(op, entry.variant.choices, entry.variant.multiples)
         or table.concat(util.keys(cases), " ||\n           ")
 end
 
@@ -258,7 +259,7 @@ local function write_op(tables, planned, is_located)
     local prefix = ("tuned_%s_op_"):format(op.name)
     local checks_itself = false
     for _, entry in ipairs(planned.entries) do
-        checks_itself = checks_itself or entry.probe ~= nil
+        checks_itself = checks_itself or entry.probe ~= nil and not answers.has_files(op)
     end
     util.append(tables.code, ("/* ==== %s ==== */\n\n#define TUNED_OP(name) %s##name\n"):format(
         op.name, prefix), described.contract)

@@ -1,0 +1,15 @@
+return require("kernel").op {
+    summary = "Sharpens an RGBA picture with a five-point stencil, through OpenCL's images",
+    file = "sharpen.cl",
+    name = "sharpen",
+    sizes = { height = 1080, width = 1920 },
+    arguments = { "in image2d unorm uchar4 picture[height][width]",
+        "out image2d unorm uchar4 result[height][width]", "sampler border = clamp_to_edge nearest",
+        "int2 size = {width, height}", "float amount = 0.5" },
+    work_items = { "width", "divide_up(height, ROWS)" },
+    group_size = { "GROUP_X", "GROUP_Y" },
+    params = { GROUP_X = { 8, 16, 32, 64 }, GROUP_Y = { 1, 2, 4, 8 }, ROWS = { 1, 2, 4, 8 } },
+    default = { GROUP_X = 16, GROUP_Y = 4, ROWS = 2 },
+    reference = "reference.c",
+    tolerance = { absolute = 1 },
+}
