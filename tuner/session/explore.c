@@ -278,7 +278,9 @@ static size_t batch_size(const Explorer *explorer, double seconds_left) {
     const size_t builders = (size_t)worker_builders(explorer->task->site->worker);
     const double affordable = MAX(MIN(LONGEST_BATCH, seconds_left / 2) / each,
                                   CLAMP(seconds_left / each, 1, (double)builders));
-    size_t count = MIN(search_batch_size(explorer->search), (size_t)evaluations_left(explorer));
+    /* An idle builder wastes time, but under a small --evals it is the variants that are scarce. */
+    const size_t left = (size_t)evaluations_left(explorer);
+    size_t count = MIN(MAX(search_batch_size(explorer->search), MIN(builders, left / 8)), left);
     if (!has_tried_each_template(explorer) && has_untimed_landmarks(explorer))
         count = MIN(count, explorer->spaces->len);
     count = MIN(count, (size_t)affordable);
