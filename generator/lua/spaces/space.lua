@@ -330,7 +330,7 @@ local function emptying_constraint(spec)
 end
 
 ---@param spec SpaceSpec
-local function validate(spec)
+function space.validate(spec)
     if #spec.params > MAX_PARAMS then
         error(("a space has at most %d parameters, not %d"):format(MAX_PARAMS, #spec.params), 0)
     end
@@ -359,7 +359,7 @@ end
 ---@param spec SpaceSpec
 ---@return SpaceListing
 function space.build(spec)
-    validate(spec)
+    space.validate(spec)
     local points, complete = find_points(spec, spec.constraints or {}, spec.limit or DEFAULT_LIMIT)
     local prefix = #points > 0 and spec.prefix or ""
     return {
@@ -377,7 +377,7 @@ end
 ---@param radius integer
 ---@return string? point with the spec's prefix
 function space.nearest(spec, from, radius)
-    validate(spec)
+    space.validate(spec)
     local levels, program = plan(spec.params, spec.constraints or {}), new_program(spec)
     program:add("local _best, _steps, _abs = nil, { 0 }, math.abs")
     program:require(levels[1].checks, "return nil")
