@@ -73,6 +73,10 @@ Test(guides, rk3588_on_a_mock_board) {
     cr_assert_geq(follow_guide("rk3588"), 6);
 }
 
+Test(guides, other_tuners) {
+    cr_assert_geq(follow_guide("other-tuners"), 4);
+}
+
 Test(guides, own_kernel) {
     cr_assert_geq(follow_guide("own-kernel"), 6);
 

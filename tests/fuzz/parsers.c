@@ -6,6 +6,7 @@
 #include "runtime/server/protocol.h"
 #include "tuner/bake/bake.h"
 #include "tuner/formats/arrays.h"
+#include "tuner/formats/json_file.h"
 #include "tuner/report/report.h"
 #include "tuner/search/recording.h"
 #include "tuner/workload/model.h"
@@ -13,6 +14,7 @@
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <lauxlib.h>
 #include <unistd.h>
 
 static Generator *built_in(void) {
@@ -184,6 +186,41 @@ static gboolean parse_source(const char *bytes, size_t size, GError **error) {
     return expand("convolve/convolve.c", bytes, size, error);
 }
 
+/* A refusal must be ours, not an error in our Lua. */
+static json_t *call_importer(const char *function, json_t *arguments, GError **error) {
+    json_t *result = generator_call(built_in(), "t1", function, arguments, error);
+    if (!result &&
+        g_regex_match_simple("<built-in>|Lua instructions", (*error)->message, G_REGEX_RAW, 0))
+        g_error("not an error in the user's words: %s", (*error)->message);
+    return result;
+}
+
+static gboolean parse_expression(const char *bytes, G_GNUC_UNUSED size_t size, GError **error) {
+    json_auto_t *said =
+        call_importer("describe",
+                      json_pack("[{s{s[{ss ss}{ss ss}{ss ss}] s[{ss}]}}]", "ConfigurationSpace",
+                                "TuningParameters", "Name", "a", "Values", "[-3, 0, 4]", "Name",
+                                "f", "Values", "[0.5, 2]", "Name", "s", "Values", "['', 'x']",
+                                "Conditions", "Expression", bytes),
+                      error);
+    return said != NULL;
+}
+
+/* The op.lua that it writes must be Lua. */
+static gboolean parse_t1(const char *bytes, size_t size, GError **error) {
+    json_auto_t *problem = json_file_read(save("input", bytes, size), error);
+    json_auto_t *op =
+        problem ? call_importer("convert", json_pack("[Oss]", problem, "input", "made"), error)
+                : NULL;
+    if (!op)
+        return FALSE;
+    lua_State *lua = luaL_newstate();
+    if (luaL_loadstring(lua, row_text(json_object_get(op, "files"), "op.lua")) != LUA_OK)
+        g_error("%s", lua_tostring(lua, -1));
+    lua_close(lua);
+    return TRUE;
+}
+
 const Parser parsers[] = {{"shape", parse_shape, FALSE},
                           {"params", parse_params, FALSE},
                           {"workload", parse_workload, FALSE},
@@ -194,6 +231,9 @@ const Parser parsers[] = {{"shape", parse_shape, FALSE},
                           {"frame", parse_frame, FALSE},
                           {"import", parse_import, TRUE},
                           {"t4", parse_import, TRUE},
+                          {"cache", parse_import, TRUE},
+                          {"t1", parse_t1, TRUE},
+                          {"expression", parse_expression, FALSE},
                           {"template", parse_template, FALSE},
                           {"space", parse_space, TRUE},
                           {"op", parse_op, TRUE},
