@@ -2,6 +2,8 @@
 
 #include "db/sql.h"
 
+#include <math.h>
+
 /* The time of a failure in the caches of early versions. */
 static const double FAILED_TIME = 1e20;
 
@@ -64,18 +66,28 @@ static const char *filled_text(json_t *file, const char *key) {
     return text && *text ? text : NULL;
 }
 
+/* A size may be written as text too. 0 unless it is a plain whole number. */
+static json_int_t size_of(const json_t *size) {
+    char *rest = "";
+    const double number = json_is_string(size) ? g_ascii_strtod(json_string_value(size), &rest)
+                                               : json_number_value(size);
+    return !*rest && number > 0 && number < 0x1p53 && number == floor(number) ? (json_int_t)number
+                                                                              : 0;
+}
+
 /* The sizes are x, y and z. One that is an expression or a function is left out. */
 static json_t *origin_of(json_t *file) {
     json_t *sizes = json_object_get(file, "problem_size"), *fields = json_object();
     g_autoptr(GString) shape = g_string_new(NULL);
     static const char *const axes[] = {"x", "y", "z"};
     for (size_t axis = 0; axis < G_N_ELEMENTS(axes); axis++) {
-        json_t *size = axis == 0 && !json_is_array(sizes) ? sizes : json_array_get(sizes, axis);
-        if (!json_is_integer(size))
+        const json_int_t size =
+            size_of(axis == 0 && !json_is_array(sizes) ? sizes : json_array_get(sizes, axis));
+        if (!size)
             continue;
-        json_object_set(fields, axes[axis], size);
+        json_object_set_new(fields, axes[axis], json_integer(size));
         g_string_append_printf(shape, "%s%s=%" JSON_INTEGER_FORMAT, shape->len ? "," : "",
-                               axes[axis], json_integer_value(size));
+                               axes[axis], size);
     }
     return json_pack("{ss* ss* ss* ss so}", "device", filled_text(file, "device_name"), "op",
                      filled_text(file, "kernel_name"), "template", filled_text(file, "kernel_name"),

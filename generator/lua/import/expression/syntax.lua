@@ -290,6 +290,7 @@ function syntax.parse(text)
     elseif not text:find("%S") then
         fail("it is empty")
     end
+    text = text:gsub("\u{A0}", " ") -- as copied from a web page
     local parser = setmetatable({ text = text, token = { text = "", at = 1 }, depth = 0 }, Parser)
     parser:next()
     local list, is_single = parser:items("")

@@ -67,7 +67,7 @@ local function generate(value, element, count)
         for i = first, is_constant and 0 or math.min(first + CHUNK, count) - 1 do
             local ok, bytes = pcall(pack, element, at(i))
             packed[#packed + 1] = ok and bytes
-                or util.fail("at i = %d it gives no value that fits a %s", i, element.name)
+                or util.fail("at i = %d it gives no value that fits the type %s", i, element.name)
         end
         chunks[#chunks + 1] = table.concat(packed)
     end
