@@ -2,6 +2,7 @@
 #include "runtime/machine/folder.h"
 #include "tuner/formats/json_file.h"
 #include "tuner/terminal/cli.h"
+#include "tuner/terminal/table.h"
 
 #include <errno.h>
 #include <gio/gio.h>
@@ -57,8 +58,11 @@ static json_t *convert(Generator *generator, const char *name, const char *path,
     json_t *op = space ? generator_call(generator, "t1", "convert",
                                         json_pack("[Oss]", problem, path, name), error)
                        : NULL;
-    if (!op && (*error)->domain == GENERATOR_ERROR)
-        g_prefix_error(error, "%s: ", path);
+    if (!op && (*error)->domain == GENERATOR_ERROR) {
+        g_autofree char *cause = table_text((*error)->message); /* it quotes the file */
+        g_clear_error(error);
+        cli_failure(error, "%s: %s", path, cause);
+    }
     return op;
 }
 
@@ -68,8 +72,10 @@ static gboolean start_from(Generator *generator, char *name, const char *path, G
         return FALSE;
     size_t index;
     json_t *note;
-    json_array_foreach (json_object_get(op, "notes"), index, note)
-        g_printerr("%s\n", json_string_value(note));
+    json_array_foreach (json_object_get(op, "notes"), index, note) {
+        g_autofree char *line = table_text(json_string_value(note));
+        g_printerr("%s\n", line);
+    }
     g_autoptr(Generator) reader = generator_new((char *[]){name, NULL}, error);
     if (!reader || !generator_op(reader, name, error)) {
         g_prefix_error(error, "%s/op.lua is written, but you must mend it: ", name);
