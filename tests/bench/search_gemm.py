@@ -10,7 +10,6 @@ import argparse
 import fcntl
 import functools
 import json
-import multiprocessing
 import os
 import random
 import re
@@ -181,8 +180,8 @@ def report(args: argparse.Namespace, device_name: str, found: dict[str, Found]) 
     print(f"{'':<18}{'seconds':>8}{'tried':>7}{'ms':>9}{'GFLOP/s':>9}  {' '.join(PARAMS)}")
     for name, one in found.items():
         rate = 2 * args.size**3 / times[name] / 1e9
-        print(f"{name:<18}{one.seconds:8.0f}{one.tried:7}{times[name] * 1e3:9.3f}{rate:9.0f} ", end="")
-        print("", *one.params.values())
+        figures = f"{one.seconds:8.0f}{one.tried:7}{times[name] * 1e3:9.3f}{rate:9.0f}"
+        print(f"{name:<18}{figures} ", *one.params.values())
     ratios = [times[f"Kernel Tuner {seed}"] / times[f"tune {seed}"] for seed in args.seeds]
     print("speed of tune's result over Kernel Tuner's:", *(f"{ratio:.3f}" for ratio in ratios))
     print(f"geometric mean: {statistics.geometric_mean(ratios):.3f}")
@@ -215,10 +214,11 @@ def main() -> None:
         db = folder / f"tune{args.seeds[0]}.db"
         name = run_json(args.tune, "sql", "SELECT device FROM winners", "--db", db)[0]["device"]
         print(f"{name}, {size} points, Kernel Tuner {kernel_tuner.__version__} ({args.strategy})")
-        workers, fresh = len(args.seeds) if args.together else 1, multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(workers, fresh, max_tasks_per_child=1) as pool:
-            peers = pool.map(functools.partial(run_peer, args, name, folder), args.seeds)
-            found |= {f"Kernel Tuner {seed}": one for seed, one in zip(args.seeds, peers, strict=True)}
+        workers = len(args.seeds) if args.together else 1
+        with ProcessPoolExecutor(workers, max_tasks_per_child=1) as pool:
+            search = functools.partial(run_peer, args, name, folder)
+            for seed, one in zip(args.seeds, pool.map(search, args.seeds), strict=True):
+                found[f"Kernel Tuner {seed}"] = one
         report(args, name, found)
 
 

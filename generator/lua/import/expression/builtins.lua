@@ -57,7 +57,10 @@ end
 local function range(...)
     local bounds = util.map({ ... }, terms.known_integer)
     local from, to, step = bounds[2] and bounds[1] or 0, bounds[2] or bounds[1], bounds[3] or 1
-    local list = step ~= 0 and {} or fail("a range cannot step by 0")
+    if step == 0 then
+        fail("a range cannot step by 0")
+    end
+    local list = {}
     for value = from, to, step do
         if value ~= to then
             terms.extend(list, { value })

@@ -114,6 +114,14 @@ function Parser:expect(text)
     return self:accept(text) or self:reject()
 end
 
+---@return string
+function Parser:name()
+    if not self.token.is_name then
+        self:reject()
+    end
+    return self:next().text
+end
+
 ---@param name string
 ---@param ... Syntax
 ---@return Syntax
@@ -128,7 +136,7 @@ function Parser:comprehension(element)
     while self.token.text == "for" or self.token.text == "if" do
         local name = nil
         if self:next().text == "for" then
-            name = self.token.is_name and self:next().text or self:reject()
+            name = self:name()
             self:expect("in")
         end
         clauses[#clauses + 1] = { name = name, of = self:disjunction() }
@@ -161,7 +169,7 @@ end
 function Parser:named()
     local name = self:next().text
     if MODULES[name] and self:accept(".") then
-        name = self.token.is_name and self:next().text or self:reject()
+        name = self:name()
     end
     if self:accept("(") then
         local arguments = self:items(")")
@@ -206,7 +214,10 @@ end
 ---@param parse fun(self: Parser): Syntax
 ---@return Syntax
 function Parser:nested(parse)
-    self.depth = self.depth < MAX_DEPTH and self.depth + 1 or fail("it is nested too deeply")
+    if self.depth == MAX_DEPTH then
+        fail("it is nested too deeply")
+    end
+    self.depth = self.depth + 1
     local node = parse(self)
     self.depth = self.depth - 1
     return node

@@ -45,7 +45,10 @@ local function term(operation, kind, ...)
     for index = 1, select("#", ...) do
         made.size = made.size + (is_term(made[index]) and made[index].size or 1)
     end
-    return made.size <= MAX_TERM_SIZE and made or fail("it grows too large")
+    if made.size > MAX_TERM_SIZE then
+        fail("it grows too large")
+    end
+    return made
 end
 
 ---@param a Type
@@ -180,6 +183,7 @@ function terms.logical(word, a, b)
 end
 
 ---What each operation gives for known numbers.
+---@type table<string, fun(a: number, b: number): any>
 local FOLDS = {
     ["+"] = function(a, b) return a + b end,
     ["-"] = function(a, b) return a - b end,

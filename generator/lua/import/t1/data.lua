@@ -61,6 +61,7 @@ local function generate(value, element, count)
     local text = ("local i = ... if %s then return end return %s"):format(
         writer.lua(terms.failure(value)), writer.lua(value))
     local at = load(text, "=generator", "t", { math = math }) or util.fail("it is too involved")
+    ---@cast at function
     local is_constant, chunks = not terms.is_term(value), {}
     for first = 0, is_constant and 0 or count - 1, CHUNK do
         local packed = {}

@@ -18,8 +18,9 @@ end
 
 ---@param format string
 ---@param ... any
+---@return any ... never
 function Member:fail(format, ...)
-    util.fail("%s %s", self.place == "" and "the file" or self.place, format:format(...))
+    return util.fail("%s %s", self.place == "" and "the file" or self.place, format:format(...))
 end
 
 ---@param wanted string

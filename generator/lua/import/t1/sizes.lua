@@ -39,7 +39,7 @@ local function in_doubles(value)
         return "(double)" .. terms.number(value).name
     end
     local operands = util.map(value, in_doubles)
-    local pattern = IN_DOUBLES[value.operation] or "($1 " .. value.operation .. " $2)"
+    local pattern = IN_DOUBLES[value.operation] or ("($1 %s $2)"):format(value.operation)
     return (pattern:gsub("%$(%d)", function(index) return operands[tonumber(index)] end))
 end
 
