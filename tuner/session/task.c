@@ -20,12 +20,13 @@ Task *task_new(Site *site, const WorkItem *item, TaskKind kind, gboolean lists_s
     const Shape *shape = item->shape;
     const Op *op = shape->op;
     g_autoptr(Task) task = g_new(Task, 1);
-    *task = (Task){.site = site,
-                   .kind = kind,
-                   .item = item,
-                   .shape = shape,
-                   .title = g_strjoin(" ", site->setup.target, op->name, shape->text, NULL),
-                   .problem = request_problem(shape, options->seed)};
+    *task =
+        (Task){.site = site,
+               .kind = kind,
+               .item = item,
+               .shape = shape,
+               .title = g_strchomp(g_strjoin(" ", site->setup.target, op->name, shape->text, NULL)),
+               .problem = request_problem(shape, options->seed)};
     memcpy(task->problem.data, item->data, sizeof item->data);
     task->problem.cold = g_str_equal(options->cache ? options->cache : op->cache, "cold");
     task->problem.on_device =
