@@ -41,6 +41,7 @@ typedef struct {
     const char *role;
     int read_if;            /* that scalar's place, from 1; or 0 */
     GBytes *input, *answer; /* its elements before and after a call, if op.lua has them in files */
+    const char *optional;   /* the field that says whether it is given, or NULL */
 } OpTensor;
 
 typedef struct {
@@ -153,7 +154,7 @@ typedef struct {
     char *layout_name; /* this and the next two are NULL for an op without prepare */
     char *layout_text;
     char *layout_hash;
-    gboolean recovers; /* whether the layout defines `recover` */
+    char **layout_extras; /* the functions that it defines beside `prepare` and `release` */
     /* For the worker's compiler alone: `text` and `layout_text`, with #line for a user's files. */
     char *located;
     char *located_layout;

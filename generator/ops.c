@@ -46,7 +46,7 @@ static void read_tensors(Op *op) {
                                     g_str_has_suffix(role, "out"),
                                     json_is_true(json_object_get(tensor, "flat")),
                                     role,
-                                    .read_if = 0};
+                                    .optional = member_text(tensor, "optional")};
         for (size_t at = 0; at < json_array_size(op->json.scalars); at++)
             if (json_equal(json_object_get(json_array_get(op->json.scalars, at), "name"),
                            json_object_get(tensor, "read_if")))

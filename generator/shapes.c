@@ -69,7 +69,7 @@ GPtrArray *generator_default_shapes(Generator *generator, const Op *op, GError *
 }
 
 GPtrArray *generator_choice_shapes(Generator *generator, const Op *op, GError **error) {
-    return many_shapes(generator, op, "shapes", "choices", json_pack("[s]", op->name), error);
+    return many_shapes(generator, op, "shapes", "samples", json_pack("[s]", op->name), error);
 }
 
 GPtrArray *generator_call_shapes(Generator *generator, const Shape *shape, GError **error) {

@@ -26,6 +26,7 @@ static void variant_clear(void *data) {
     g_clear_pointer(&variant->located_layout, g_ref_string_release);
     g_free(variant->arithmetic);
     g_free(variant->arch);
+    g_strfreev(variant->layout_extras);
     g_strfreev(variant->features);
 }
 
@@ -33,11 +34,17 @@ void variant_unref(Variant *variant) {
     g_rc_box_release_full(variant, variant_clear);
 }
 
+static char **texts_of(const json_t *list) {
+    char **texts = g_new0(char *, json_array_size(list) + 1);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        texts[i] = g_strdup(json_string_value(json_array_get(list, i)));
+    return texts;
+}
+
 static void *read_variant(json_t *record, const void *op) {
     const char *text = member_text(record, "text"), *layout = member_text(record, "layout_text");
     const char *located = member_text(record, "located");
     const char *located_layout = member_text(record, "located_layout");
-    json_t *features = json_object_get(record, "features");
     Variant variant = {
         .op = g_strdup(((const Op *)op)->name),
         .template_name = g_strdup(member_text(record, "template")),
@@ -50,16 +57,14 @@ static void *read_variant(json_t *record, const void *op) {
         .layout_name = g_strdup(member_text(record, "layout_name")),
         .layout_text = shared_text(layout),
         .layout_hash = g_strdup(member_text(record, "layout_hash")),
-        .recovers = json_is_true(json_object_get(record, "recovers")),
+        .layout_extras = texts_of(json_object_get(record, "layout_extras")),
         .located = shared_text(located ? located : text),
         .located_layout = shared_text(located_layout ? located_layout : layout),
         .arithmetic = g_strdup(member_text(record, "arithmetic")),
         .traffic = json_number_value(json_object_get(record, "traffic")),
         .arch = g_strdup(member_text(record, "arch")),
-        .features = g_new0(char *, json_array_size(features) + 1),
+        .features = texts_of(json_object_get(record, "features")),
     };
-    for (size_t i = 0; i < json_array_size(features); i++)
-        variant.features[i] = g_strdup(json_string_value(json_array_get(features, i)));
     return g_rc_box_dup(sizeof variant, &variant);
 }
 

@@ -183,9 +183,15 @@ static json_t *variant_unit(const WorkerVariant *variant, const char *symbol, js
     }
     define_prefix(text, "TUNED_V", symbol);
     append_fragment(text, "variant", variant->text);
-    g_string_append_printf(
-        text, "const " VARIANT_ENTRY_TYPE " %s = {" VARIANT_ENTRY_MEMBERS ", %s, %s};\n", symbol,
-        layout ? LAYOUT_ENTRY_MEMBERS : "0, 0", variant->recovers ? RECOVER_ENTRY_MEMBER : "0");
+    g_string_append_printf(text, "const " VARIANT_ENTRY_TYPE " %s = {" VARIANT_ENTRY_MEMBERS ", %s",
+                           symbol, layout ? LAYOUT_ENTRY_MEMBERS : "0, 0");
+    static const char *const extras[] = {LAYOUT_ENTRY_EXTRAS};
+    const char *const *defined = (const char *const *)variant->layout_extras;
+    for (size_t i = 0; i < G_N_ELEMENTS(extras); i++)
+        g_string_append_printf(
+            text, defined && g_strv_contains(defined, extras[i]) ? ", TUNED_L(%s)" : ", 0",
+            extras[i]);
+    g_string_append(text, "};\n");
     return json_pack("{so ss*}", "text", text_to_json(text->str), "shared", layout);
 }
 

@@ -113,7 +113,7 @@ typedef struct {
     const char *text;
     const char *layout_hash; /* this and the next are NULL for an op without prepare */
     const char *layout_text;
-    gboolean recovers; /* whether the layout defines `recover` */
+    char *const *layout_extras; /* the functions that it defines beside `prepare` and `release` */
 } WorkerVariant;
 
 /* Times are in milliseconds, and NAN where not measured. A slow variant has the time_ms of its

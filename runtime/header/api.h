@@ -36,7 +36,8 @@ typedef enum tuned_status {
     TUNED_ERROR_NO_TARGET,
     TUNED_ERROR_BUILD,
     TUNED_ERROR_LAUNCH,
-    TUNED_ERROR_CHECK
+    TUNED_ERROR_CHECK,
+    TUNED_ERROR_FILE /* one that cannot be read, written or trusted */
 } tuned_status;
 
 TUNED_API const char *tuned_strerror(int status);

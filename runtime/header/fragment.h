@@ -8,7 +8,15 @@
  *
  * A layout may also define `int recover(tuned_call *)`, which fills the prepared tensors, on the
  * host, with values that give the same results as those it was made from. A handle on a device then
- * needs no copy of them to fall back on. */
+ * needs no copy of them to fall back on, and any handle can be saved. For an index, these are the
+ * very values, and only as many rows as the tensor has, from `first_row` on.
+ *
+ * An index's layout may define `int update(tuned_call *)`, which takes in the tensor's rows: one in
+ * place of `first_row`, or any number after its last. The shape has the count afterwards, which is
+ * within `capacity`. On failure nothing changes.
+ *
+ * A layout on the host may define `int snapshot(tuned_call *)`, which points to what `prepare` has
+ * derived, so that it is saved too. A later `prepare` may be given that, and may borrow it. */
 #ifndef TUNED_FRAGMENT_H
 #define TUNED_FRAGMENT_H
 
@@ -33,17 +41,33 @@
 #define TUNED_HELPER static inline __attribute__((unused))
 #define TUNED_INLINE static inline __attribute__((always_inline, unused))
 
+#define TUNED_MAX_PIECES 8
+
+/* The pieces of a layout, aligned to 64 bytes. They come back from a file, so `prepare` refuses
+ * with TUNED_ERROR_FILE any that could lead it outside its memory. */
+typedef struct tuned_snapshot {
+    const void *data[TUNED_MAX_PIECES];
+    int64_t bytes[TUNED_MAX_PIECES];
+} tuned_snapshot;
+
 /* One call of an op. Arrays are in the order of op.lua, and a named choice is its index.
  * `prepare` sees the prepared tensors, on the host, and the fields known at prepare. `run` sees
  * the other tensors: all on the host for a SIMD variant, all on the device for an OpenCL one.
- * It is not called when every output is empty. */
+ * It is not called when every output is empty. An optional tensor that is not given is empty. */
 typedef struct tuned_call {
     tuned_ctx *ctx;
     int64_t shape[TUNED_MAX_FIELDS];
     const tuned_tensor *tensors[TUNED_MAX_TENSORS];
     double scalars[TUNED_MAX_SCALARS];
     void *prepared; /* set by `prepare`, which leaves nothing behind when it fails */
-    int may_borrow; /* the prepared tensors' `data` outlives `prepared` and will not change */
+    /* The prepared tensors' `data` outlives `prepared`, and nobody else changes it. `prepare` may
+     * clear this, if it has kept no pointer to them. */
+    int may_borrow;
+    /* For `prepare`: the rows that `update` may bring it to, or 0. What it borrows has that room.
+     */
+    int64_t capacity;
+    int64_t first_row;
+    tuned_snapshot *snapshot; /* or NULL */
 } tuned_call;
 
 /* ---- The op's contract and reference ---- */

@@ -1,6 +1,7 @@
 /* Verifies a variant on many problems, in circumstances chosen to bring out its mistakes. */
 #include "runtime/measure/cache.h"
 #include "runtime/measure/device.h"
+#include "runtime/measure/growth.h"
 #include "runtime/measure/guard.h"
 #include "runtime/measure/operands.h"
 #include "runtime/measure/tasks.h"
@@ -17,15 +18,34 @@ typedef struct {
     Placement prepared, others;
     gboolean may_borrow;
     gboolean recovers; /* the variant runs on what its layout gives back, prepared again */
+    gboolean grows;    /* or, if the layout can be updated, on one that has been */
 } Pass;
+
+/* Prepares again, from the snapshot of a layout that must last as long as the result. */
+static gboolean restore(const Operands *given, const Problem *problem, const VariantEntry *variant,
+                        void *original, void **restored, GError **error) {
+    tuned_snapshot snapshot = {0}, none = {0};
+    tuned_call call = operands_call(given, problem, original);
+    call.snapshot = &snapshot;
+    int status = variant->snapshot(&call);
+    call.prepared = NULL;
+    call.may_borrow = TRUE;
+    call.snapshot = memcmp(snapshot.bytes, none.bytes, sizeof none.bytes) != 0 ? &snapshot : NULL;
+    status = status ? status : tuned_execute_prepare(&call, variant->prepare);
+    *restored = status ? NULL : call.prepared;
+    return accept_status(status, error);
+}
 
 static gboolean prepare_and_try(Problem *problem, const VariantEntry *variant, const Pass *pass,
                                 const Operands *operands, GError **error) {
     g_autoptr(Operands) given = operands_new(problem, TUNED_STAGE_PREPARE, pass->prepared, error);
-    void *prepared;
-    if (!given || !operands_prepare(given, problem, variant, pass->may_borrow, &prepared, error))
+    const gboolean grows = pass->grows && variant->update && variant->recover;
+    void *prepared, *restored = NULL;
+    if (!given ||
+        !(grows ? growth_prepare(given, problem, variant, &prepared, error)
+                : operands_prepare(given, problem, variant, pass->may_borrow, &prepared, error)))
         return FALSE;
-    if (pass->recovers && variant->recover) {
+    if (pass->recovers && variant->recover && !grows) {
         g_autoptr(Operands) first = g_steal_pointer(&given);
         given = operands_recover(problem, variant, prepared, error);
         variant->release(runner.ctx, prepared);
@@ -34,9 +54,13 @@ static gboolean prepare_and_try(Problem *problem, const VariantEntry *variant, c
     }
     if (!pass->may_borrow)
         g_clear_pointer(&given, operands_free);
-    const gboolean passed = operands_try(operands, problem, variant, prepared,
+    const gboolean passed = (!pass->may_borrow || !variant->snapshot ||
+                             restore(given, problem, variant, prepared, &restored, error)) &&
+                            operands_try(operands, problem, variant, restored ? restored : prepared,
                                          problem_seconds(problem, 0), NULL, error);
     enter_phase(PHASE_PREPARE, problem_seconds(problem, 0));
+    if (restored)
+        variant->release(runner.ctx, restored);
     if (variant->release)
         variant->release(runner.ctx, prepared);
     return passed && guard_verify(error);
@@ -83,8 +107,12 @@ static gboolean run_pass(Problem *problem, const VariantEntry *variant, const Pa
 /* A header runs with its user's number of threads, whatever the variant was tuned with. */
 static gboolean run_with_other_threads(Problem *problem, const VariantEntry *variant,
                                        GError **error) {
-    static const Pass pass = {"inputs borrowed, another number of threads", PLACE_AT_START,
-                              PLACE_AT_START, TRUE, FALSE};
+    static const Pass pass = {"inputs borrowed, another number of threads",
+                              PLACE_AT_START,
+                              PLACE_AT_START,
+                              TRUE,
+                              FALSE,
+                              FALSE};
     static tuned_ctx *other;
     tuned_ctx *const own = runner.ctx;
     const tuned_options options = {.threads = own->shared->threads == 3 ? 5 : 3,
@@ -99,9 +127,13 @@ static gboolean run_with_other_threads(Problem *problem, const VariantEntry *var
 }
 
 static gboolean check_problem(Problem *problem, const VariantEntry *variant, GError **error) {
-    static const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, FALSE};
+    const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, FALSE, runner.place == TUNED_HOST};
     static const Pass on_device = {"device tensors, any layout recovered and prepared again",
-                                   PLACE_AT_START, PLACE_DEVICE_UNALIGNED, TRUE, TRUE};
+                                   PLACE_AT_START,
+                                   PLACE_DEVICE_UNALIGNED,
+                                   TRUE,
+                                   TRUE,
+                                   TRUE};
     cache_make_room(2 * problem->bytes);
     return run_pass(problem, variant, &first, error) &&
            (runner.place == TUNED_HOST ? run_with_other_threads(problem, variant, error)

@@ -21,18 +21,19 @@ typedef struct {
 
 #define VARIANT_ENTRY_MEMBERS "TUNED_V(run), TUNED_V(accepts)"
 #define LAYOUT_ENTRY_MEMBERS "TUNED_L(prepare), TUNED_L(release)"
-#define RECOVER_ENTRY_MEMBER "TUNED_L(recover)"
+#define LAYOUT_ENTRY_EXTRAS "recover", "update", "snapshot"
 
 typedef struct {
     tuned_run_fn *run;
     int (*accepts)(const int64_t *shape);
     tuned_run_fn *prepare; /* this and the next are NULL without a layout */
     void (*release)(tuned_ctx *ctx, void *prepared);
-    tuned_run_fn *recover; /* NULL unless the layout has it */
+    tuned_run_fn *recover, *update, *snapshot; /* each NULL unless the layout has it */
 } VariantEntry;
 
 #define VARIANT_ENTRY_TYPE                                                                         \
     "struct { int (*a)(tuned_call *); int (*b)(const int64_t *); int (*c)(tuned_call *); "         \
-    "void (*d)(tuned_ctx *, void *); int (*e)(tuned_call *); }"
+    "void (*d)(tuned_ctx *, void *); int (*e)(tuned_call *), "                                     \
+    "(*f)(tuned_call *), (*g)(tuned_call *); }"
 
 #endif

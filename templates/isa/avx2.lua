@@ -39,6 +39,8 @@ local function real(scalar)
             or transpose("<vector>", 4, { unpack(1), swap_halves(2) }),
         load_f16 = single
             and "_mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(const void *)($1)))",
+        load_i8 = single and "_mm256_cvtepi32_ps("
+            .. "_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)(const void *)($1))))",
         load_exponents = single and "_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu8_epi32("
             .. "_mm_loadl_epi64((const __m128i *)(const void *)($1))), 23))",
         greatest = single and { signature = "float @(__m256 values)", body = [[

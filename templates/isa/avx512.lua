@@ -36,6 +36,8 @@ local function real(scalar)
         sum = "_mm512_reduce_add_<p>($1)",
         load_f16 = lanes == 16
             and "_mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(const void *)($1)))",
+        load_i8 = lanes == 16 and "_mm512_cvtepi32_ps("
+            .. "_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)(const void *)($1))))",
         load_exponents = lanes == 16 and "_mm512_castsi512_ps(_mm512_slli_epi32("
             .. "_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)(const void *)($1))), 23))",
         greatest = lanes == 16 and "_mm512_reduce_max_ps($1)",

@@ -61,6 +61,11 @@ local function real(scalar, bits)
         pair_sums = "vpaddq_" .. f .. "($1, $2)",
         load_f16 = bits == 32
             and "vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const uint8_t *)($1))))",
+        load_i8 = bits == 32 and { signature = "float32x4_t @(const void *from)", body = [[
+    int32_t four;
+    memcpy(&four, from, sizeof four);
+    const int16x8_t halves = vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four)));
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(halves)));]] },
         load_exponents = bits == 32 and { signature = "float32x4_t @(const void *from)", body = [[
     uint32_t four;
     memcpy(&four, from, sizeof four);

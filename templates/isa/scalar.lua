@@ -39,6 +39,7 @@ local function real(scalar, suffix)
     memcpy(&size, &bits, sizeof size);
     size = exponent ? size : (float)(half & 0x3ff) / 16777216;
     return copysignf(size, (float)(int16_t)half);]] },
+        load_i8 = scalar == "float" and "(float)*(const int8_t *)($1)",
         load_exponents = scalar == "float" and { signature = "float @(const void *from)", body = [[
     const uint32_t bits = (uint32_t)(*(const uint8_t *)from) << 23;
     float value;

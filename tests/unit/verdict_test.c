@@ -88,7 +88,7 @@ Test(verdict, opencl_faults_are_told_apart) {
                                           "}\n",
                                           NULL);
     forgetful.layout_hash = "forgetful", forgetful.layout_text = layout;
-    forgetful.recovers = TRUE;
+    forgetful.layout_extras = (char *[]){"recover", NULL};
     toy_expect_checked(worker, forgetful, VERDICT_WRONG, "recovered");
 }
 

@@ -24,7 +24,10 @@ static gboolean wrong_files(const Op *op, GError **error) {
     g_autoptr(GString) usage = g_string_new(NULL);
     for (size_t index = 0; index < op->tensor_count; index++)
         if (op->tensors[index].is_input)
-            g_string_append_printf(usage, op->tensors[index].is_output ? " [%s.npy]" : " %s.npy",
+            g_string_append_printf(usage,
+                                   op->tensors[index].is_output || op->tensors[index].optional
+                                       ? " [%s.npy]"
+                                       : " %s.npy",
                                    op->tensors[index].name);
     for (size_t index = 0; index < op->tensor_count; index++)
         if (op->tensors[index].is_output)
@@ -69,7 +72,7 @@ static gboolean assign_files(Call *request, char **inputs, char **outputs, const
     for (size_t index = 0; index < op->tensor_count; index++) {
         if (op->tensors[index].is_input && *inputs)
             paths[index] = *inputs++;
-        else if (!op->tensors[index].is_output)
+        else if (!op->tensors[index].is_output && !op->tensors[index].optional)
             return wrong_files(op, error);
     }
     return !*inputs || wrong_files(op, error);

@@ -66,6 +66,8 @@ static gboolean read_input(const Op *op, Input *input, GHashTable *arrays, json_
     const tuned_tensor *file = &input->array->tensor;
     if (!fixed)
         json_object_set_new(fields, type, json_string(array_type_name(file->type)));
+    if (input->tensor->optional)
+        json_object_set_new(fields, input->tensor->optional, json_string("1"));
     if ((size_t)file->rank > rank_of(input) && !input->tensor->is_flat)
         return cli_failure(error, "%s has %d dimensions, and %s of %s has %zu", input->path,
                            file->rank, input->tensor->name, op->name, rank_of(input));
@@ -106,16 +108,22 @@ static GBytes *take_rows(const Shape *shape, const Input *input, GError **error)
 
 /* Rows spread over `source` for an input without a file, such as queries from a database, or NULL
  * if its rows are of another kind. Random ones would be unlike anything that the user asks. */
-static GBytes *borrow_rows(const Shape *shape, const Input *input, const Input *source) {
-    if (rank_of(input) != 2 || rank_of(source) != 2 ||
-        !g_str_equal(input->tensor->type, source->tensor->type) ||
+static GBytes *borrow_rows(const Shape *shape, const Input *input, const Input *source,
+                           GHashTable *arrays) {
+    const gboolean is_alike = g_str_equal(input->tensor->type, source->tensor->type);
+    const gboolean may_convert =
+        g_str_equal(input->tensor->type, "f32") && find_field(shape->op, source->tensor->type);
+    if (rank_of(input) != 2 || rank_of(source) != 2 || !(is_alike || may_convert) ||
         g_strcmp0(dim_name(input, 1), dim_name(source, 1)) != 0)
         return NULL;
+    const Array *array = is_alike || source->array->tensor.type == TUNED_F32
+                             ? source->array
+                             : read_once(arrays, source->path, TUNED_F32, NULL);
     const gsize rows = (gsize)shape_dim(shape, input, 0), available = (gsize)file_dim(source, 0);
-    if (rows == 0 || rows > available)
+    if (!array || rows == 0 || rows > available)
         return NULL;
     gsize size;
-    const char *all = g_bytes_get_data(source->array->bytes, &size);
+    const char *all = g_bytes_get_data(array->bytes, &size);
     const gsize width = size / available;
     char *taken = g_malloc_n(rows, width);
     for (gsize row = 0; row < rows; row++)
@@ -124,13 +132,14 @@ static GBytes *borrow_rows(const Shape *shape, const Input *input, const Input *
     return g_bytes_new_take(taken, rows * width);
 }
 
-static gboolean attach_inputs(WorkItem *item, const GArray *inputs, GError **error) {
+static gboolean attach_inputs(WorkItem *item, const GArray *inputs, GHashTable *arrays,
+                              GError **error) {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     for (guint i = 0; i < inputs->len; i++) {
         const Input *input = &g_array_index(inputs, Input, i);
-        GBytes *bytes = input->path
-                            ? take_rows(item->shape, input, error)
-                            : borrow_rows(item->shape, input, &g_array_index(inputs, Input, 0));
+        GBytes *bytes =
+            input->path ? take_rows(item->shape, input, error)
+                        : borrow_rows(item->shape, input, &g_array_index(inputs, Input, 0), arrays);
         if (!bytes && input->path)
             return FALSE;
         item->data[input->index] = bytes;
@@ -174,7 +183,7 @@ static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *o
     if (!shape)
         return FALSE;
     WorkItem *item = workload_add(workload, shape, 0);
-    return item->data_hash || attach_inputs(item, inputs, error);
+    return item->data_hash || attach_inputs(item, inputs, arrays, error);
 }
 
 gboolean workload_add_data(GPtrArray *workload, Generator *generator, const Op *op,

@@ -24,7 +24,7 @@ WorkerProblem request_problem(const Shape *shape, guint64 seed) {
 
 WorkerVariant request_variant(const Variant *variant) {
     return (WorkerVariant){variant->hash, variant->located, variant->layout_hash,
-                           variant->located_layout, variant->recovers};
+                           variant->located_layout, variant->layout_extras};
 }
 
 gboolean request_compile(Worker *worker, const GPtrArray *variants, gboolean alone,

@@ -70,7 +70,7 @@ function evidence.standing(known, op, variant, shape, site)
         return "unknown"
     end
     local worst = "verified"
-    for _, call in ipairs(shapes.calls(op.name, shape.fields)) do
+    for _, call in ipairs(shapes.calls(op.name, shape.fields, variant.choices)) do
         local standing = standing_for(known, op, variant, call.signature, site)
         worst = (standing == "failed" or worst == "verified") and standing or worst
     end

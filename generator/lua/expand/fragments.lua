@@ -42,6 +42,13 @@ function fragments.is_named(field)
     return field.choices ~= nil and type(field.choices[1]) == "string"
 end
 
+---@param field Field
+---@param fields Values
+---@return boolean whether it is optional and has its default, so that nothing mentions it
+function fragments.is_unspoken(field, fields)
+    return field.optional == true and (fields[field.name] or field.default) == field.default
+end
+
 ---A field's value as C has it: a number is itself, and a name is its index from 0.
 ---@param field Field
 ---@param value any

@@ -25,7 +25,9 @@
 ---@field edge_limit? integer no edge is larger, unless the tuned shape is
 ---@field from? string C that reads it off the tensors, in which `a[1]` is axis 1 of tensor `a`
 ---@field prepare? boolean known at prepare; implied for the sizes of a prepared tensor
+---@field optional? boolean a choice that is neither named nor tuned until it leaves its default
 ---@field argument? boolean set on loading: the caller passes it
+---@field is_switch? boolean set on loading: it says whether optional tensors are given
 
 ---@class Tensor
 ---@field name string
@@ -34,6 +36,7 @@
 ---@field dims string[] C expressions over the fields
 ---@field flat? boolean any rank will do: only the number of elements counts
 ---@field padded? boolean every fourth element is padding, which is not compared
+---@field optional? string an optional field of 0 and 1; where that is 0, this input is empty
 ---@field read_if? string a scalar; where that is 0, an in-out tensor is only written
 ---@field in_place? table<string, string> the inputs that it may be, each with a C condition
 
@@ -53,6 +56,7 @@
 ---@field tensors Tensor[]
 ---@field scalars? Scalar[]
 ---@field requires? Requirement[]
+---@field index? {ids: string, mask: string} tensors by which the prepared rows can be changed
 ---@field reference? string a C file with the function `reference`, in place of reference.c.in
 ---@field tolerance? number|{absolute?: number, relative?: number} one number is both; else exact
 ---@field ranges? table<string, (number|string)[]> the lowest and highest of an input or scalar
@@ -98,6 +102,7 @@
 ---@field arithmetic? "int8" the peak that its rate is held against, if not floating point
 ---@field traffic? number the share of the op's bytes that it must move, if it reads a smaller copy
 ---@field specialise? string[]|true the choice fields that its text depends on, or all
+---@field serves? string[] the optional fields whose other choices it handles
 ---@field suits? fun(setting: Setting): boolean
 ---@field leads? fun(shape: Values, device: Device): boolean ahead of the op's `defaults`
 ---@field params? table<string, Value[]>|fun(setting: Setting): table<string, Value[]>

@@ -1,6 +1,7 @@
 -- The arguments of the one call that `tune run` makes.
 local fragments = require "fragments"
 local ops = require "ops"
+local shapes = require "shapes"
 local util = require "util"
 
 local call = {}
@@ -28,6 +29,9 @@ function call.parse(name, text, types)
         if field and util.find(field.choices, own) and (own == "f64" or not found[field.name]) then
             found[field.name] = own
         end
+        if tensor.optional and own then
+            found[tensor.optional] = 1
+        end
     end
     return { shape = util.assignments(util.merge(found, given)), given = given, scalars = scalars }
 end
@@ -36,11 +40,12 @@ end
 ---@param values integer[] as in tuned_call
 ---@return string shape in its canonical form
 function call.spell(name, values)
-    return table.concat(util.map(ops.get(name).fields, function(field, index)
+    local op, fields = ops.get(name), {}
+    for index, field in ipairs(op.fields) do
         local value = values[index]
-        return ("%s=%s"):format(field.name,
-            fragments.is_named(field) and field.choices[value + 1] or value)
-    end), ",")
+        fields[field.name] = fragments.is_named(field) and field.choices[value + 1] or value
+    end
+    return shapes.spell(op, fields)
 end
 
 return call

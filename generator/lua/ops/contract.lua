@@ -91,7 +91,8 @@ function Writer:describe()
         self:add("        tensor->type = %s;", self:dtype(tensor))
         self:add("        tensor->rank = %d;", #tensor.dims)
         for axis, size in ipairs(tensor.dims) do
-            self:add("        tensor->dims[%d] = %s;", axis - 1, self:c(size))
+            self:add("        tensor->dims[%d] = %s;", axis - 1,
+                self:c(tensor.optional and ("%s ? %s : 0"):format(tensor.optional, size) or size))
         end
         self:add("    }")
     end
@@ -225,7 +226,7 @@ function contract.settled_dims(op, fields)
 end
 
 ---A hash of what the op promises for one combination of choices. The other choices have no part in
----it, so appending one leaves it as it is.
+---it, so appending one leaves it as it is. So does adding an optional field.
 ---@param op Op
 ---@param fields Values
 ---@return string
@@ -237,17 +238,24 @@ function contract.signature(op, fields)
         end
         lines[#lines + 1] = util.assignments(facts)
     end
+    local unspoken = {}
     for _, field in ipairs(op.fields) do
         local choice = field.choices and fields[field.name]
-        add({ name = field.name, prepare = field.prepare, from = field.from, choice = choice,
-            code = choice and fragments.code(field, choice), min = field.min, max = field.max,
-            multiple = field.multiple })
+        if fragments.is_unspoken(field, fields) then
+            unspoken[field.name] = choice
+        else
+            add({ name = field.name, prepare = field.prepare, from = field.from, choice = choice,
+                code = choice and fragments.code(field, choice), min = field.min, max = field.max,
+                multiple = field.multiple })
+        end
     end
     for index, dims in ipairs(contract.settled_dims(op, fields)) do
         local tensor = op.tensors[index]
-        add({ name = tensor.name, role = tensor.role, type = tensor.type, read_if = tensor.read_if,
-            dims = table.concat(dims, " x ") })
-        add(util.merge(tensor.in_place))
+        if not unspoken[tensor.optional] then
+            add({ name = tensor.name, role = tensor.role, read_if = tensor.read_if,
+                type = unspoken[tensor.type] or tensor.type, dims = table.concat(dims, " x ") })
+            add(util.merge(tensor.in_place))
+        end
     end
     for _, requirement in ipairs(op.requires or {}) do
         add({ holds = requirement.holds })
@@ -279,16 +287,19 @@ end
 ---@param index integer
 function Writer:check_tensor(tensor, index)
     local indent = "        "
-    local kind = fragments.field(self.op, tensor.type) and "the type of the others" or tensor.type
-    self:refuse(indent, ("tensors[%d]->type != %s"):format(index, self:dtype(tensor)), "TYPE",
-        ("%s must be %s"):format(tensor.name, kind))
+    local field = fragments.field(self.op, tensor.type)
+    local kind = not field and tensor.type or field.from ~= tensor.name .. ".type"
+        and "the type of the others" or table.concat(field.choices, " or ")
+    local when = tensor.optional and self:c(tensor.optional) .. " && (%s)" or "%s"
+    self:refuse(indent, when:format(("tensors[%d]->type != %s"):format(index, self:dtype(tensor))),
+        "TYPE", ("%s must be %s"):format(tensor.name, kind))
     local wrong = util.map(tensor.dims, function(size, axis)
         return self:c(("%s[%d] != (%s)"):format(tensor.name, axis - 1, size))
     end)
     if not tensor.flat then
         table.insert(wrong, 1, ("tensors[%d]->rank > %d"):format(index, #tensor.dims))
     end
-    self:refuse(indent, table.concat(wrong, " ||\n    " .. indent), "SHAPE",
+    self:refuse(indent, when:format(table.concat(wrong, " ||\n    " .. indent)), "SHAPE",
         ("%s must be %s"):format(tensor.name, contract.dims(self.op, tensor)))
 end
 

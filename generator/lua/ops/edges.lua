@@ -419,13 +419,17 @@ end
 ---@return Shape[]
 function edges.of_variant(name, fields, params, multiples)
     local list, tiles = new_list(name, fields, multiples), tiles_of(params)
+    local is_usual = shapes.is_usual(list.op, fields)
     add_own_edges(list)
     list:add_several_tiles()
     -- A parameter's own value is worth what the tuned shape costs.
     local largest, limit = {}, math.max(TILE_LIMIT, 2 * cost(list.op, list.axes, fields))
     for _, axis in ipairs(list.axes) do
         for _, size in ipairs(sizes_of(tiles, axis.furthest, axis.is_longest)) do
-            list:add_around(axis, size, tiles[size] and limit or TILE_LIMIT)
+            -- Optional choices multiply the calls, so they leave out the guesses.
+            if tiles[size] or is_usual then
+                list:add_around(axis, size, tiles[size] and limit or TILE_LIMIT)
+            end
             largest[axis.name] = tiles[size] ~= nil and size or largest[axis.name]
         end
     end

@@ -11,13 +11,14 @@ local mistakes = {}
 mistakes.ROLES = { "prepare", "in", "out", "inout" }
 
 local MEMBER_KEYS = {
-    fields = "argument choices default edge_limit from max min multiple name prepare range",
-    tensors = "dims flat in_place name padded read_if role type",
+    fields = [[argument choices default edge_limit from max min multiple name optional prepare
+        range]],
+    tensors = "dims flat in_place name optional padded read_if role type",
     scalars = "default integer name" }
 local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }
 local KEYS = [[answers bytes cache check declarations defaults definitions edges fields flops gguf
-    inputs other_data plain_template probe ranges reference reference_arguments requires residence
-    scalars shapes stem summary templates tensors tolerance trust_default]]
+    index inputs other_data plain_template probe ranges reference reference_arguments requires
+    residence scalars shapes stem summary templates tensors tolerance trust_default]]
 local PARAMETERS = { "ctx", "handle", "hints" }
 local IDENTIFIER = "^[%a][%w_]*$"
 
@@ -25,13 +26,14 @@ local COMPUTED = "table or function"
 local OP_KINDS = { summary = "string", fields = "table", tensors = "table", scalars = "table",
     probe = "table", flops = "function", bytes = "function", ranges = "table", edges = COMPUTED,
     defaults = "table", gguf = "function", stem = "string", declarations = "string",
-    definitions = "string", other_data = "number", check = "string", trust_default = "boolean" }
+    definitions = "string", other_data = "number", check = "string", trust_default = "boolean",
+    index = "table" }
 local MEMBER_KINDS = { choices = "table", min = "number", max = "number", from = "string",
     in_place = "table", range = "table", edge_limit = "number" }
 local TEMPLATE_KINDS = { params = COMPUTED, default = COMPUTED, starts = COMPUTED,
     landmarks = "table", helpers = "table", needs = "table", uses = "table", suits = "function",
     source = "string", specialise = "table or boolean", leads = "function",
-    multiples = "table" }
+    multiples = "table", serves = "table" }
 
 ---Names that --params or a template's text has a meaning for already.
 local RESERVED = { "isa", "cores", "template", "point", "op", "device", "shape", "field", "fields",
@@ -215,12 +217,61 @@ local function find_setting_problem(op)
     end
 end
 
+---@param op Op
+---@return string? problem with its optional fields and tensors
+local function find_optional_problem(op)
+    local switch
+    for _, field in ipairs(op.fields) do
+        local first = field.choices and field.choices[1]
+        if field.optional and (not first or (field.default or first) ~= first) then
+            return ("%s is optional, so it needs `choices`, the default first"):format(field.name)
+        end
+    end
+    for _, tensor in ipairs(op.tensors) do
+        local field = fragments.field(op, tensor.optional)
+        switch = switch or field
+        if tensor.optional and not (tensor.role == "in" and #tensor.dims > 0 and field
+            and field == switch and field.optional and not field.prepare
+            and table.concat(field.choices, " ") == "0 1") then
+            return ("%s is optional, so it must be an `in` tensor with dims, and name the op's one "
+                .. "optional field for that, with the choices { 0, 1 }"):format(tensor.name)
+        end
+    end
+end
+
+---@param op Op
+---@return string? problem with its `index`
+local function find_index_problem(op)
+    local ids, mask = fragments.tensor(op, op.index.ids), fragments.tensor(op, op.index.mask)
+    local prepared = util.map(op.tensors, function(tensor)
+        return tensor.role == "prepare" and tensor or nil
+    end)
+    local count = #prepared == 1 and not prepared[1].flat and prepared[1].dims[1]
+    if not count or not fragments.field(op, tostring(count)) then
+        return "an index has one `prepare` tensor, whose first size is a field"
+    elseif not ids or ids.role ~= "out" or ids.type ~= "i64" then
+        return "index.ids must name an `out` tensor of i64"
+    elseif not mask or not mask.optional or mask.type ~= "u8"
+        or table.concat(mask.dims, " ") ~= count then
+        return ("index.mask must name an optional tensor of u8 with the dims { %q }"):format(count)
+    end
+    for _, tensor in ipairs(op.tensors) do
+        local others = table.concat(tensor.dims, " ", tensor == prepared[1] and 2 or 1)
+        if tensor ~= mask and (tensor.optional or others:find("%f[%w_]" .. count .. "%f[^%w_]"))
+        then
+            return ("in an index, %s may neither be optional nor depend on %s"):format(tensor.name,
+                count)
+        end
+    end
+end
+
 ---@param name string
 ---@param op Op
 ---@return string? problem
 function mistakes.in_op(name, op)
     return not name:match(IDENTIFIER) and "the folder's name must be a C identifier"
         or util.unknown_key(op, KEYS) or find_problem(op) or find_setting_problem(op)
+        or find_optional_problem(op) or op.index and find_index_problem(op)
 end
 
 ---@param template Template|Kernel

@@ -38,7 +38,7 @@ end
 ---@param shape table<string, any>
 ---@return number
 local function count_elements(op, tensor, shape)
-    local count = 1
+    local count = shape[tensor.optional] == 0 and 0 or 1
     for _, size in ipairs(tensor.dims) do
         local value = evaluate(size, shape)
         if not value then
@@ -88,7 +88,9 @@ local function trace_field(op, field)
     for _, role in ipairs(mistakes.ROLES) do
         for _, tensor in ipairs(op.tensors) do
             local axis = util.find(tensor.dims, field.name)
-            if tensor.role == role and not field.from and (axis or tensor.type == field.name) then
+            field.is_switch = field.is_switch or tensor.optional == field.name or nil
+            if tensor.role == role and not field.from and not tensor.optional
+                and (axis or tensor.type == field.name) then
                 field.from = tensor.name .. (axis and ("[%d]"):format(axis - 1) or ".type")
                 field.prepare = role == "prepare"
             end

@@ -25,6 +25,35 @@ local signature = files.once(function(_, op, fields)
 end)
 
 ---@param op Op
+---@param fields Values
+---@return string text that names them in the op's order
+function shapes.spell(op, fields)
+    return util.assignments(fields, util.map(op.fields, function(field)
+        return fields[field.name] and not fragments.is_unspoken(field, fields) and field.name or nil
+    end))
+end
+
+---@param op Op
+---@param fields Values
+---@param test? fun(field: Field): any
+---@return Values choices those of the optional fields, or of such as pass the test
+function shapes.optional_choices(op, fields, test)
+    local choices = {}
+    for _, field in ipairs(op.fields) do
+        choices[field.name] = field.optional and (not test or test(field))
+            and (fields[field.name] or field.default) or nil
+    end
+    return choices
+end
+
+---@param op Op
+---@param fields Values
+---@return boolean whether every optional field has its default
+function shapes.is_usual(op, fields)
+    return shapes.spell(op, shapes.optional_choices(op, fields)) == ""
+end
+
+---@param op Op
 ---@param given Values fields over the defaults, and perhaps `pattern`
 ---@return Shape
 function shapes.complete(op, given)
@@ -46,12 +75,12 @@ function shapes.complete(op, given)
         util.fail("%s/op.lua: `flops` and `bytes` must return numbers", op.name)
     end
     local choices = util.assignments(fields, util.map(op.fields, function(field)
-        return field.choices and field.name
+        return field.choices and not fragments.is_unspoken(field, fields) and field.name or nil
     end))
     return {
         choices = choices,
         signature = signature(op.name .. " " .. choices, op, fields),
-        text = util.assignments(fields, util.names(op.fields)),
+        text = shapes.spell(op, fields),
         fields = fields,
         values = values,
         flops = flops,
@@ -179,6 +208,25 @@ function shapes.choices(name, sizes, fixed)
     end)
 end
 
+---Enough combinations to test an op by: all the usual ones, and each of the optional fields' with
+---one of those in turn.
+---@param name string
+---@return Shape[]
+function shapes.samples(name)
+    local op = ops.get(name)
+    local usual = shapes.choices(name, nil, shapes.optional_choices(op, {}))
+    local fixed, samples = util.merge(usual[1].fields), util.merge(usual)
+    for key in pairs(shapes.optional_choices(op, {})) do
+        fixed[key] = nil
+    end
+    for index, shape in ipairs(shapes.choices(name, nil, fixed)) do
+        samples[#samples + 1] = index > 1 and shapes.complete(op, util.merge(
+            usual[(index - 1) % #usual + 1].fields, shapes.optional_choices(op, shape.fields)))
+            or nil
+    end
+    return samples
+end
+
 ---@class Extent the values of one size
 ---@field least integer
 ---@field most integer
@@ -212,13 +260,14 @@ local function parse_extent(field, text)
     return { least = least, most = most, step = step }
 end
 
----Reads "n=1e4..1e7,k=10". A size that is left out has the op's range, and a choice every value.
+---Reads "n=1e4..1e7,k=10". A size that is left out has the op's range, and a choice every value,
+---unless it is optional.
 ---@param name string of the op
 ---@param text string?
 ---@return Range[] ranges one for each combination of choices
 function shapes.ranges(name, text)
     local op, written = ops.get(name), util.parse_assignments(text, "shape")
-    local corner, spelled, fixed = util.merge(written), {}, {}
+    local corner, spelled, fixed = util.merge(written), {}, shapes.optional_choices(op, {})
     local sizes = {}
     for index, field in ipairs(op.fields) do
         local extent = not field.choices and parse_extent(field, written[field.name] or "..")
@@ -235,16 +284,18 @@ function shapes.ranges(name, text)
     end
     return util.map(shapes.choices(name, least, fixed), function(shape)
         return { least = shape, sizes = sizes,
-            text = util.assignments(util.merge(shape.fields, spelled), util.names(op.fields)) }
+            text = shapes.spell(op, util.merge(shape.fields, spelled)) }
     end)
 end
 
 ---A shape with each combination of the choices that calls on one handle can differ in.
 ---@param name string
 ---@param fields Values
+---@param fixed Values? the only values of some choices
 ---@return Shape[]
-function shapes.calls(name, fields)
-    return shapes.choices(name, fields, shapes.deciding_choices(ops.get(name), fields))
+function shapes.calls(name, fields, fixed)
+    return shapes.choices(name, fields,
+        util.merge(fixed, shapes.deciding_choices(ops.get(name), fields)))
 end
 
 return shapes

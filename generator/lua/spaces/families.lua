@@ -3,6 +3,7 @@ local files = require "files"
 local fragments = require "fragments"
 local host = require "host" --[[@as Host]]
 local mistakes = require "mistakes"
+local shapes = require "shapes"
 local space = require "space"
 local util = require "util"
 local vocabularies = require "vocabularies"
@@ -10,7 +11,7 @@ local vocabularies = require "vocabularies"
 local families = {}
 
 local KEYS = [[arithmetic backend constraints default helpers landmarks layout leads multiples
-    needs params source specialise starts suits title traffic uses]]
+    needs params serves source specialise starts suits title traffic uses]]
 
 ---A valid point is looked for this close to a hint, before the whole space is listed.
 local NEAR_STEPS = 4
@@ -89,7 +90,7 @@ function families.reference(op)
     if op.reference then
         local template = complete_template(op, "simd", "reference", op.name .. "/op.lua",
             files.load("plain/fallback.lua").template(op))
-        template.is_reference = true
+        template.is_reference, template.serves = true, util.names(op.fields)
         return template
     end
 end
@@ -192,10 +193,21 @@ end
 
 ---@param template Template
 ---@param shape Values
+---@return Values choices of the optional fields that the template knows nothing of
+local function unserved(template, shape)
+    return shapes.optional_choices(template.op, shape, function(field)
+        return not util.find(template.serves, field.name)
+            and not util.find(template.specialise --[=[@as string[]]=], field.name)
+    end)
+end
+
+---@param template Template
+---@param shape Values
 ---@param device Device
 ---@return Family[] families one for each vocabulary that will do, the best first
 function families.of(template, shape, device)
-    return util.map(vocabularies.all(template.backend), function(isa)
+    local is_served = shapes.is_usual(template.op, unserved(template, shape))
+    return util.map(is_served and vocabularies.all(template.backend) or {}, function(isa)
         local setting = { isa = isa, device = device, shape = shape }
         if vocabularies.runs_on(isa, device) and vocabularies.serves(isa, template) then
             return (not template.suits or host.watched(template.suits, setting))
@@ -204,9 +216,9 @@ function families.of(template, shape, device)
     end)
 end
 
----@return Values choices those that the template is specialised on
+---@return Values choices those that the template is specialised on, or limited to
 function Family:choices()
-    local choices = {}
+    local choices = unserved(self.template, self.setting.shape)
     for _, name in ipairs(self.template.specialise --[=[@as string[]]=] or {}) do
         choices[name] = self.setting.shape[name]
     end

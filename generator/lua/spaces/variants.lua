@@ -32,7 +32,10 @@ local variants = {}
 ---@field located_layout string?
 ---@field layout_hash string?
 ---@field layout_programs Program[]?
----@field recovers boolean? whether the layout defines `recover`
+---@field layout_extras string[]? those of EXTRAS that the layout defines
+
+---The functions that a layout may have beside `prepare` and `release`, in the order of their tables.
+variants.EXTRAS = { "recover", "update", "snapshot" }
 
 local ACCEPTS = [[
 
@@ -92,7 +95,9 @@ local function write_layout(variant, template, values)
     end)
     variant.layout_text, variant.located_layout = text, located
     variant.layout_hash = host.sha256(text)
-    variant.recovers = defines(text, "TUNED_L(recover)")
+    variant.layout_extras = util.map(variants.EXTRAS, function(extra)
+        return defines(text, ("TUNED_L(%s)"):format(extra)) and extra or nil
+    end)
 end
 
 ---@param family Family
@@ -204,7 +209,8 @@ function variants.renew(name, shape, device, stored)
 end
 
 ---The calls that a variant can be sent: one for each combination of choices that its template is
----neither specialised against nor unsuited to. A handle gets every choice that is made after it.
+---neither specialised against nor unsuited to. A handle gets every choice that is made after it,
+---and keeps to the optional ones that it was tuned for.
 ---@param name string of the op
 ---@param shape Values one that it was made for, whose sizes they get
 ---@param device Device
@@ -212,7 +218,10 @@ end
 ---@return Shape[]
 function variants.reach(name, shape, device, variant)
     local op = ops.get(name)
-    return util.map(shapes.choices(name, shape, variant.choices), function(other)
+    local fixed = util.merge(variant.choices, shapes.optional_choices(op, shape, function(field)
+        return field.prepare
+    end))
+    return util.map(shapes.choices(name, shape, fixed), function(other)
         local deciding = util.merge(shape, shapes.deciding_choices(op, other.fields))
         local family = families_like(op, deciding, device, variant)[1]
         return family and family.setting.isa.name == variant.params.isa and other or nil

@@ -197,6 +197,28 @@ static __attribute__((noinline)) int tuned_serve(tuned_call *call, const tuned_o
     return status;
 }
 
+/* The same for an index, whose layout knows nothing of ids. While a call moves its handle to the
+ * processor, another thread's change may come first, and then it starts again. */
+static __attribute__((noinline)) int tuned_serve_index(const tuned_call *call, const tuned_op *op,
+                                                       tuned_handle *handle,
+                                                       tuned_shortcut *shortcut) {
+    int64_t version;
+    int status;
+    do {
+        tuned_call own = *call;
+        tuned_tensor mask;
+        version = handle->version;
+        tuned_bind_handle(&own, op, handle);
+        status = tuned_is_renumbered(&handle->ids)
+                     ? tuned_mask_by_place(&own, op, &handle->ids, &mask)
+                     : TUNED_OK;
+        status = status ? status : tuned_serve(&own, op, handle, shortcut);
+    } while (version != handle->version);
+    return status ? status
+                  : tuned_places_to_ids(call->ctx, &handle->ids, handle->shape[op->indexing.count],
+                                        call->tensors[op->indexing.ids]);
+}
+
 TUNED_INLINE int tuned_take_shortcut(const tuned_call *call, const tuned_op *op,
                                      tuned_shortcut *shortcut) {
     tuned_ctx *ctx = call->ctx;
@@ -226,13 +248,17 @@ TUNED_INLINE int tuned_enter(tuned_call *call, const tuned_op *op, tuned_handle 
     if (handle)
         tuned_bind_handle(call, op, handle);
     tuned_shortcut *shortcut = tuned_shortcut_for(tuned_caller_of(ctx)->shortcuts, call, op);
-    if (__builtin_expect(tuned_repeats(shortcut, call, op, handle ? handle->layout : TUNED_NONE),
-                         1)) {
+    const int is_index = handle && op->indexing.is_index;
+    if (__builtin_expect(
+            !(is_index && tuned_is_renumbered(&handle->ids)) &&
+                tuned_repeats(shortcut, call, op, handle ? handle->layout : TUNED_NONE),
+            1)) {
         status = tuned_take_shortcut(call, op, shortcut);
     } else {
         tuned_call copy;
         tuned_copy_call(&copy, call);
-        status = tuned_serve(&copy, op, handle, shortcut);
+        status = is_index ? tuned_serve_index(&copy, op, handle, shortcut)
+                          : tuned_serve(&copy, op, handle, shortcut);
     }
     tuned_yield_turn(ctx);
     if (handle)

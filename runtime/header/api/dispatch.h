@@ -18,6 +18,14 @@ TUNED_INLINE void tuned_copy_call(tuned_call *to, const tuned_call *from) {
     }
     to->prepared = from->prepared;
     to->may_borrow = from->may_borrow;
+    to->capacity = from->capacity, to->first_row = from->first_row, to->snapshot = from->snapshot;
+}
+
+/* In place of an optional tensor that is not given. */
+TUNED_INLINE const tuned_tensor *tuned_absent_tensor(void) {
+    static char nothing;
+    static const tuned_tensor absent = {&nothing, NULL, 0, NULL, {0}, 1, TUNED_U8, TUNED_READ_ONLY};
+    return &absent;
 }
 
 TUNED_INLINE void tuned_begin_call(tuned_call *call) {

@@ -110,7 +110,7 @@ int tuned_create(tuned_ctx **result, const tuned_options *options) {
     tuned_get_affinity(&shared->allowed_cpus);
     ctx->shared = shared;
     ctx->cl = &block->cl;
-    ctx->scratch = &ctx->own_scratch;
+    ctx->scratch = ctx->own_scratch;
     ctx->takes_turns = (options->allocator.allocate || options->pool.run) && !options->thread_safe;
     ctx->needs_fences = !tuned_has_process_barrier();
     tuned_start_locks(shared);

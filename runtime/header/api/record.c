@@ -36,14 +36,9 @@ static void tuned_write_tally(tuned_ctx *ctx, tuned_tally *tally) {
     FILE *file = ctx->shared->record->file;
     fputs(tally->op->name, file);
     for (int field = 0; field < TUNED_MAX_FIELDS && tally->op->field_names[field]; field++) {
-        const char *names = tally->op->choice_names[field];
-        fprintf(file, "%c%s=", field ? ',' : ' ', tally->op->field_names[field]);
-        for (int64_t skipped = 0; names && skipped < tally->shape[field]; skipped++)
-            names = strchr(names, ' ') + 1;
-        if (names)
-            fprintf(file, "%.*s", (int)strcspn(names, " "), names);
-        else
-            fprintf(file, "%lld", (long long)tally->shape[field]);
+        char text[TUNED_TEXT_SIZE];
+        fprintf(file, "%c%s=%s", field ? ',' : ' ', tally->op->field_names[field],
+                tuned_spell_field(tally->op, field, tally->shape[field], text));
     }
     fprintf(file, " weight=%lld\n", (long long)tally->pending);
     if (fflush(file))

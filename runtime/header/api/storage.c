@@ -107,8 +107,7 @@ int tuned_zeros(tuned_ctx *ctx, tuned_tensor *out, tuned_place place, tuned_dtyp
 }
 
 /* Copies the first `bytes` of tensors that do not overlap. */
-static int tuned_transfer(tuned_ctx *ctx, const tuned_tensor *to, const tuned_tensor *from,
-                          size_t bytes) {
+int tuned_transfer(tuned_ctx *ctx, const tuned_tensor *to, const tuned_tensor *from, size_t bytes) {
     const tuned_cl *cl = ctx->cl;
     if (!bytes)
         return TUNED_OK;

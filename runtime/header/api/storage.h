@@ -10,6 +10,10 @@
 TUNED_PRIVATE int tuned_admit(tuned_ctx *ctx, const tuned_tensor *tensor, int written,
                               const char *name);
 
+/* Copies the first bytes between admitted tensors, in any two places. */
+TUNED_PRIVATE int tuned_transfer(tuned_ctx *ctx, const tuned_tensor *to, const tuned_tensor *from,
+                                 size_t bytes);
+
 /* tuned_clone of an admitted tensor, within a call that has begun. */
 TUNED_PRIVATE int tuned_duplicate(tuned_ctx *ctx, tuned_tensor *out, tuned_place place,
                                   const tuned_tensor *source);

@@ -37,7 +37,8 @@ typedef struct tuned_target {
 typedef struct tuned_layout {
     tuned_run_fn *prepare;
     void (*release)(tuned_ctx *ctx, void *prepared);
-    tuned_run_fn *recover; /* or NULL */
+    tuned_run_fn *recover, *update, *snapshot; /* or NULL */
+    const char *hash;                          /* of its text */
 } tuned_layout;
 
 typedef struct tuned_variant {
@@ -74,6 +75,14 @@ typedef struct tuned_region {
     double cpu_ms, cpu_prepare_ms; /* of the processor beside this device; 0 when not measured */
 } tuned_region;
 
+/* Whether the rows of an op's one prepared tensor have ids and can be changed, and if so, which
+ * tensors and fields have a part in that. */
+typedef struct tuned_indexing {
+    int is_index;
+    int rows, ids, mask;
+    int count, filtered;
+} tuned_indexing;
+
 typedef struct tuned_op {
     const char *name;
     tuned_role roles[TUNED_MAX_TENSORS];
@@ -89,7 +98,21 @@ typedef struct tuned_op {
     tuned_check_fn *check;
     int first_variant, variant_count;
     int first_region, region_count;
+    tuned_indexing indexing;
 } tuned_op;
+
+/* A field's value as a shape spells it. Returns `text`. */
+TUNED_HELPER const char *tuned_spell_field(const tuned_op *op, int field, int64_t value,
+                                           char text[256]) {
+    const char *names = op->choice_names[field];
+    for (int64_t skipped = 0; names && skipped < value; skipped++)
+        names = strchr(names, ' ') + 1;
+    if (names)
+        snprintf(text, 256, "%.*s", (int)strcspn(names, " "), names);
+    else
+        snprintf(text, 256, "%lld", (long long)value);
+    return text;
+}
 
 typedef struct tuned_catalog {
     const tuned_op *ops;

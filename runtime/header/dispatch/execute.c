@@ -38,7 +38,7 @@ static int tuned_run_on_device(const tuned_call *call, tuned_run_fn *run, const 
             roles[index] == TUNED_ROLE_IN && roles[alias] == TUNED_ROLE_IN ? alias : index;
         tuned_cl_block *block = &ctx->cl->staging[holder];
         status = tuned_cl_grow(ctx, block, tuned_size(tensor));
-        if (!status && holder == index && tuned_is_read(roles[index]))
+        if (!status && holder == index && tuned_is_read(roles[index]) && tuned_size(tensor))
             status = tuned_cl_write(ctx, block->buffer, 0, tensor->data, tuned_size(tensor));
         tuned_shape_tensor(&copies[index], tensor->type, tensor->rank, tensor->dims);
         copies[index].buffer = block->buffer;

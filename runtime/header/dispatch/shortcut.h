@@ -112,7 +112,8 @@ TUNED_HELPER void tuned_remember_call(tuned_shortcut *shortcut, const tuned_call
         memcpy(outline->dims, tensor->dims, sizeof outline->dims);
         outline->bytes = tuned_size(tensor);
         outline->misalignment = tuned_type_size(tensor->type) - 1;
-        if (!outline->bytes || outline->rank > TUNED_SHORTCUT_RANK)
+        if ((!outline->bytes && op->roles[index] >= TUNED_ROLE_OUT) ||
+            outline->rank > TUNED_SHORTCUT_RANK)
             return;
     }
     shortcut->op = op;

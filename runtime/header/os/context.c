@@ -34,8 +34,9 @@ const char *tuned_strerror(int status) {
                                            "no such target or device here",
                                            "an OpenCL program did not build",
                                            "an OpenCL call failed",
-                                           "a kernel failed its check on this driver"};
-    return status >= TUNED_OK && status <= TUNED_ERROR_CHECK ? messages[status] : "unknown status";
+                                           "a kernel failed its check on this driver",
+                                           "a file cannot be read, written or trusted"};
+    return status >= TUNED_OK && status <= TUNED_ERROR_FILE ? messages[status] : "unknown status";
 }
 
 void tuned_explain(tuned_ctx *ctx, const char *format, ...) {
@@ -105,24 +106,33 @@ void tuned_dealloc(tuned_ctx *ctx, void *block) {
         pthread_mutex_unlock(&shared->allocating);
 }
 
-void tuned_drop_scratch(tuned_ctx *ctx) {
-    char *const block = ctx->scratch->block;
-    ctx->scratch->block = NULL;
+static void tuned_drop_block(tuned_ctx *ctx, tuned_scratch_block *scratch) {
+    char *const block = scratch->block;
+    scratch->block = NULL;
     tuned_dealloc(ctx, block);
+}
+
+void tuned_drop_scratch(tuned_ctx *ctx) {
+    for (int purpose = 0; purpose < TUNED_PURPOSES; purpose++)
+        tuned_drop_block(ctx, &ctx->scratch[purpose]);
 }
 
 /* Scratch of about the size of a cache gets whole huge pages, which spread evenly over the cache's
  * sets. The slack goes first, so that an allocator with guards still catches overruns. */
-void *tuned_scratch(tuned_ctx *ctx, size_t bytes) {
-    tuned_scratch_block *scratch = ctx->scratch;
+void *tuned_scratch_for(tuned_ctx *ctx, tuned_purpose purpose, size_t bytes) {
+    tuned_scratch_block *scratch = &ctx->scratch[purpose];
     if (!scratch->block || bytes > scratch->bytes) {
         const size_t slack = bytes < TUNED_HUGE_PAGE / 4 ? 0 : (0 - bytes) % TUNED_HUGE_PAGE;
-        tuned_drop_scratch(ctx);
+        tuned_drop_block(ctx, scratch);
         scratch->start = slack / TUNED_ALIGNMENT * TUNED_ALIGNMENT;
         scratch->bytes = bytes;
         scratch->block = bytes > PTRDIFF_MAX ? NULL : (char *)tuned_alloc(ctx, bytes + slack);
     }
     return scratch->block ? scratch->block + scratch->start : NULL;
+}
+
+void *tuned_scratch(tuned_ctx *ctx, size_t bytes) {
+    return tuned_scratch_for(ctx, TUNED_FOR_VARIANT, bytes);
 }
 
 void *tuned_derived(tuned_ctx *ctx, const void *source, const char *form, size_t bytes,

@@ -24,6 +24,9 @@ typedef struct tuned_derivation {
     size_t bytes, capacity;
 } tuned_derivation;
 
+/* A variant has its scratch, and dispatch another for the mask that it makes. */
+typedef enum tuned_purpose { TUNED_FOR_VARIANT, TUNED_FOR_MASK, TUNED_PURPOSES } tuned_purpose;
+
 typedef struct tuned_scratch_block {
     char *block;
     size_t start, bytes;
@@ -73,7 +76,7 @@ struct tuned_ctx {
     tuned_ctx *next;
     struct tuned_cl *cl;          /* for the thread whose turn it is */
     struct tuned_router *router;  /* one block, or NULL without a catalog */
-    tuned_scratch_block *scratch; /* its own, unless calls take turns */
+    tuned_scratch_block *scratch; /* by purpose: its own, unless calls take turns */
     char apart[TUNED_ALIGNMENT];  /* processors fetch lines in pairs */
 
     tuned_turn turn TUNED_OWN_LINE;
@@ -88,7 +91,7 @@ struct tuned_ctx {
     int is_changing;        /* it has closed `gate` */
     int is_midway;          /* in a change that a forked child could not take up */
     int64_t device_buffers; /* how many it has made */
-    tuned_scratch_block own_scratch;
+    tuned_scratch_block own_scratch[TUNED_PURPOSES];
     tuned_pace pace;
     tuned_cpu_set callers_cpus;
     char reason[TUNED_REASON_SIZE];
@@ -125,6 +128,7 @@ TUNED_INLINE void tuned_yield_turn(tuned_ctx *ctx) {
 }
 
 TUNED_PRIVATE const tuned_allocator *tuned_default_allocator(void);
+TUNED_PRIVATE void *tuned_scratch_for(tuned_ctx *ctx, tuned_purpose purpose, size_t bytes);
 TUNED_PRIVATE void tuned_drop_scratch(tuned_ctx *ctx);
 
 /* Forgets what calls have derived from their inputs. Setting `keeps` promises that no input will

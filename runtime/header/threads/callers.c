@@ -93,7 +93,7 @@ tuned_ctx *tuned_add_caller(tuned_ctx *ctx, size_t bytes) {
     own->shared = first->shared;
     own->cl = first->cl;
     own->router = first->router;
-    own->scratch = first->takes_turns ? first->scratch : &own->own_scratch;
+    own->scratch = first->takes_turns ? first->scratch : own->own_scratch;
 
     pthread_mutex_lock(tuned_mutex_for(TUNED_JOINING));
     own->next = first->next;

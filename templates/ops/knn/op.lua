@@ -3,6 +3,8 @@ local DUPLICATES, FAR, NOT_FINITE, SCALES = 1, 2, 3, 4
 local NEAR_DUPLICATES, SPIKE, WORST_FIRST, SMALL_INTEGERS, WORST_ROUNDING = 5, 6, 7, 8, 9
 local PARALLEL, PERIODIC, UNIT = 10, 11, 12
 
+local WIDTHS = { f32 = 4, f16 = 2, i8 = 1 }
+
 ---@type Op
 return {
     summary = "Exact k nearest neighbours of each query, best first",
@@ -12,18 +14,23 @@ return {
         { name = "queries", default = 256, range = { 1, 4096 } },
         { name = "k", default = 32, range = { 1, 500 }, max = 1024 },
         { name = "metric", choices = { "ip", "l2", "cosine" }, prepare = true },
+        { name = "storage", choices = { "f32", "f16", "i8" }, optional = true },
+        { name = "filtered", choices = { 0, 1 }, optional = true },
     },
     tensors = {
-        { name = "db", role = "prepare", type = "f32", dims = { "n", "dim" } },
+        { name = "db", role = "prepare", type = "storage", dims = { "n", "dim" } },
         { name = "queries", role = "in", type = "f32", dims = { "queries", "dim" } },
+        { name = "mask", role = "in", type = "u8", dims = { "n" }, optional = "filtered" },
         { name = "scores", role = "out", type = "f32", dims = { "queries", "k" } },
         { name = "ids", role = "out", type = "i64", dims = { "queries", "k" } },
     },
+    index = { ids = "ids", mask = "mask" },
     flops = function(shape)
         return 2 * shape.n * shape.dim * shape.queries
     end,
     bytes = function(shape)
-        return 4 * (shape.n + shape.queries) * shape.dim + 12 * shape.queries * shape.k
+        return (WIDTHS[shape.storage] * shape.n + 4 * shape.queries) * shape.dim
+            + shape.filtered * shape.n + 12 * shape.queries * shape.k
     end,
     shapes = {
         "n=100000,dim=128,queries=256,k=32",

@@ -97,11 +97,14 @@ local function write_layout(tables, unit, prefix, is_located)
         return -1
     end
     util.append(tables.code, is_located and first.located_layout or first.layout_text)
-    return add_row(tables.layouts, {
-        on(unit.arch, share(tables, prefix .. "prepare", "RUN")),
-        on(unit.arch, share(tables, prefix .. "release", "RELEASE")),
-        first.recovers and on(unit.arch, share(tables, prefix .. "recover", "RUN")) or "0",
-    })
+    local row = { on(unit.arch, share(tables, prefix .. "prepare", "RUN")),
+        on(unit.arch, share(tables, prefix .. "release", "RELEASE")) }
+    for _, extra in ipairs(variants.EXTRAS) do
+        row[#row + 1] = util.find(first.layout_extras, extra)
+            and on(unit.arch, share(tables, prefix .. extra, "RUN")) or "0"
+    end
+    row[#row + 1] = quote(first.layout_hash)
+    return add_row(tables.layouts, row)
 end
 
 ---@param tables Tables
@@ -139,7 +142,8 @@ local function served_condition(op, entry)
     local cases, is_all = {}, true
     for _, shape in ipairs(shapes.choices(op.name, nil, entry.variant.choices)) do
         if entry.serves[shape.signature] then
-            cases["(" .. variants.condition(op, shapes.deciding_choices(op, shape.fields),
+            cases["(" .. variants.condition(op,
+                util.merge(entry.variant.choices, shapes.deciding_choices(op, shape.fields)),
                 entry.variant.multiples) .. ")"] = true
         else
             is_all = false
@@ -248,6 +252,19 @@ local function describe_op(op, prefix, checks_itself)
     }
 end
 
+---@param op Op
+---@return string members of its tuned_indexing
+local function indexing(op)
+    if not op.index then
+        return "{0}"
+    end
+    local mask, mask_index = fragments.tensor(op, op.index.mask)
+    local rows = util.find(util.map(op.tensors, function(tensor) return tensor.role end), "prepare")
+    return braces({ 1, rows - 1, (select(2, fragments.tensor(op, op.index.ids))), mask_index,
+        (select(2, fragments.field(op, assert(mask).dims[1]))),
+        (select(2, fragments.field(op, assert(mask).optional))) })
+end
+
 ---Dispatch tells ops apart by their first rows, so one that nothing serves still has one.
 local NO_VARIANT = { '"none"', 0, 0, -1, -1, "TUNED_HOST", 0, '""', "{0}" }
 
@@ -269,7 +286,8 @@ local function write_op(tables, planned, is_located)
     util.append(tables.code, "#undef TUNED_OP\n\n")
 
     local row = describe_op(op, prefix, checks_itself)
-    util.append(row, #tables.variants, #planned.entries, #tables.regions, #planned.regions)
+    util.append(row, #tables.variants, #planned.entries, #tables.regions, #planned.regions,
+        indexing(op))
     add_row(tables.ops, row)
 
     local indexes, serves = {}, serves_writer(tables, op)

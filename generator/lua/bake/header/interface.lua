@@ -3,6 +3,7 @@ local contract = require "contract"
 local files = require "files"
 local fragments = require "fragments"
 local limits = require "limits"
+local handles = require "header.handles"
 local text = require "header.text"
 local util = require "util"
 
@@ -66,7 +67,7 @@ end
 ---@param at_prepare boolean
 local function pass_fields(fn, op, enums, at_prepare)
     for index, field in ipairs(op.fields) do
-        if field.argument and field.prepare == at_prepare then
+        if field.argument and field.prepare == at_prepare and not field.is_switch then
             local kind = enums[field] or field.choices and "int" or "int64_t"
             pass(fn, kind .. " " .. field.name, ("shape[%d]"):format(index - 1), field.name)
         end
@@ -76,10 +77,14 @@ end
 ---@param fn Function
 ---@param op Op
 ---@param at_prepare boolean
-local function pass_tensors(fn, op, at_prepare)
+---@param with_optional boolean?
+local function pass_tensors(fn, op, at_prepare, with_optional)
     local notes = {}
     for index, tensor in ipairs(op.tensors) do
-        if (tensor.role == "prepare") == at_prepare then
+        if tensor.optional and not at_prepare and not with_optional then
+            table.insert(fn.body,
+                ("tuned_arguments.tensors[%d] = tuned_absent_tensor();"):format(index - 1))
+        elseif (tensor.role == "prepare") == at_prepare then
             pass(fn, "const tuned_tensor *" .. tensor.name, ("tensors[%d]"):format(index - 1),
                 tensor.name)
             notes[#notes + 1] = ("  %-10s %-5s %s %s"):format(tensor.name,
@@ -107,65 +112,29 @@ end
 ---@param fn Function
 ---@param op Op
 ---@param enums Enums
-local function pass_run(fn, op, enums)
+---@param switch integer? the field, from 0, that says that optional tensors are given
+local function pass_run(fn, op, enums, switch)
+    fn.body[#fn.body + 1] = switch and ("tuned_arguments.shape[%d] = 1;"):format(switch)
     pass_fields(fn, op, enums, false)
     for index, scalar in ipairs(op.scalars) do
         pass(fn, "double " .. scalar.name, ("scalars[%d]"):format(index - 1), scalar.name)
     end
-    pass_tensors(fn, op, false)
+    pass_tensors(fn, op, false, switch ~= nil)
 end
-
-local HINTS = [[
-typedef struct NAME NAME;
-
-/* What to expect of the calls to come. Zero means unknown. */
-typedef struct NAME_hints {
-%s    int64_t calls;     /* with few, the time to prepare counts too */
-    int keeps_input;   /* the input will outlive the handle unchanged, so it need not be copied */
-    tuned_place place; /* where the calls' tensors will be */
-} NAME_hints;
-]]
 
 ---@param op Op
 ---@param index integer in the catalog
 ---@param enums Enums
 ---@return Function
----@return string types
 local function prepare_function(op, index, enums)
-    local name = "tuned_" .. op.name
     local fn = start(stem(op) .. "_prepare", op.summary
         .. "\nPacks or uploads the input, which may then be freed or changed. `hints` may be NULL.")
     pass(fn, "tuned_ctx *ctx", "ctx", "ctx")
-    table.insert(fn.parameters, name .. " **handle")
+    table.insert(fn.parameters, ("tuned_%s **handle"):format(op.name))
     pass_tensors(fn, op, true)
     pass_fields(fn, op, enums, true)
-    table.insert(fn.parameters, ("const %s_hints *hints"):format(name))
-
-    local members, lines = "", { "tuned_hints tuned_expected = TUNED_DEFAULTS;", "if (hints) {" }
-    for position, field in ipairs(op.fields) do
-        if not field.prepare and not field.choices then
-            members = members .. ("    int64_t %s;\n"):format(field.name)
-            lines[#lines + 1] = ("    tuned_expected.shape[%d] = hints->%s;"):format(position - 1,
-                field.name)
-        end
-    end
-    for _, member in ipairs({ "calls", "keeps_input", "place" }) do
-        lines[#lines + 1] = ("    tuned_expected.%s = hints->%s;"):format(member, member)
-    end
-    for _, line in ipairs({
-        "}",
-        "if (!handle)",
-        "    return TUNED_ERROR_ARGUMENT;",
-        "tuned_handle *tuned_made;",
-        "const int tuned_result =",
-        ("    tuned_handle_new(&tuned_made, &tuned_arguments, %d, &tuned_expected);"):format(index),
-        ("*handle = (%s *)tuned_made;"):format(name),
-        "return tuned_result;",
-    }) do
-        lines[#lines + 1] = line
-    end
-    table.move(lines, 1, #lines, #fn.body + 1, fn.body)
-    return fn, HINTS:gsub("NAME", name):format(members)
+    return handles.making(fn, op,
+        ("tuned_handle_new(&tuned_made, &tuned_arguments, %d, &tuned_expected)"):format(index))
 end
 
 ---It is inlined, and the op is a constant, so the compiler writes checks for just these tensors.
@@ -179,26 +148,42 @@ end
 ---@param op Op
 ---@param index integer in the catalog
 ---@param enums Enums
+---@param switch Field? that of the optional tensors, which it then takes
+---@return Function
+local function run_function(op, index, enums, switch)
+    local fn = start(stem(op) .. (op.prepared and "_run" or "")
+        .. (switch and "_" .. switch.name or ""),
+        op.prepared and "One handle serves calls of every size." or op.summary)
+    if op.prepared then
+        table.insert(fn.parameters, ("tuned_%s *handle"):format(op.name))
+    else
+        pass(fn, "tuned_ctx *ctx", "ctx", "ctx")
+    end
+    pass_run(fn, op, enums, switch and (select(2, fragments.field(op, switch.name))))
+    table.insert(fn.body, dispatch(index, op.prepared and "(tuned_handle *)handle" or "NULL"))
+    if switch and op.index then
+        fn.comment = ("%s\nOnly rows whose byte of %s is not 0 count. It has one for each id below "
+            .. "%s_next_id."):format(fn.comment, op.index.mask, stem(op))
+    end
+    return fn
+end
+
+---@param op Op
+---@param index integer in the catalog
+---@param enums Enums
 ---@return Function[]
 ---@return string? types
 local function functions_of(op, index, enums)
-    local name = "tuned_" .. op.name
-    if not op.prepared then
-        local fn = start(stem(op), op.summary)
-        pass(fn, "tuned_ctx *ctx", "ctx", "ctx")
-        pass_run(fn, op, enums)
-        table.insert(fn.body, dispatch(index, "NULL"))
-        return { fn }
+    local list = { op.prepared and prepare_function(op, index, enums) or nil }
+    list[#list + 1] = run_function(op, index, enums)
+    for _, field in ipairs(op.fields) do
+        list[#list + 1] = field.is_switch and run_function(op, index, enums, field) or nil
     end
-    local prepare, types = prepare_function(op, index, enums)
-    local run = start(stem(op) .. "_run", "One handle serves calls of every size.")
-    table.insert(run.parameters, name .. " *handle")
-    pass_run(run, op, enums)
-    table.insert(run.body, dispatch(index, "(tuned_handle *)handle"))
-    local free = { comment = "NULL is ignored.", result = "void", name = stem(op) .. "_free",
-        parameters = { name .. " *handle" },
-        body = { "tuned_handle_delete((tuned_handle *)handle);" } }
-    return { prepare, run, free }, types
+    if not op.prepared then
+        return list
+    end
+    util.append(list, table.unpack(handles.functions(op, index, stem(op))))
+    return list, handles.types(op)
 end
 
 local OPEN = [[

@@ -11,7 +11,7 @@ local WIDTH = 100
 text.COMMON = { "os/prologue.h", "os/parts.h", "fragment.h" }
 text.IMPLEMENTATION = {
     "os/platform.h", "os/posix.c", "os/linux.c", "os/macos.c", "os/windows.c", "os/unplaced.c",
-    "os/alarm.c",
+    "os/alarm.c", "os/files.h", "os/files.c",
     "os/system.h", "os/system.c", "os/process.h", "os/process.c", "os/turns.h", "os/turns.c",
     "os/context.h", "os/context.c",
     "tensor/tensor.h", "tensor/tensor.c",
@@ -23,8 +23,10 @@ text.IMPLEMENTATION = {
     "dispatch/staged.c",
     "dispatch/router.h", "dispatch/targets.c", "dispatch/choose.c", "dispatch/self_check.c",
     "api/record.h", "api/record.c",
-    "api/lifetime.h", "api/lifetime.c", "api/storage.h", "api/storage.c", "api/handle.h",
-    "api/handle.c", "api/access.h", "api/dispatch.h", "api/dispatch.c",
+    "api/lifetime.h", "api/lifetime.c", "api/storage.h", "api/storage.c", "api/ids.h",
+    "api/ids.c", "api/handle.h", "api/handle.c", "api/access.h", "api/dispatch.h", "api/dispatch.c",
+    "api/index.h", "api/index.c", "api/checksum.h", "api/archive.h", "api/archive.c", "api/saved.h",
+    "api/saved.c",
 }
 
 ---Support files as one text, without their guards and their includes of one another.

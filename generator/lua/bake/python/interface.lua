@@ -23,6 +23,7 @@ local MODULE = "Context Error RuntimeError default_context " .. BUILT_INS
 ---@field is_prepared boolean
 ---@field source "caller"|"inputs"|"outputs"
 ---@field expression string? C that reads it off the tensors
+---@field is_switch boolean? whether it says that optional tensors are given
 ---@field choices PythonChoice[]?
 ---@field code integer its default's
 
@@ -34,6 +35,7 @@ local MODULE = "Context Error RuntimeError default_context " .. BUILT_INS
 ---@field type string? unless a field gives it
 ---@field type_field integer?
 ---@field read_if integer? the scalar that makes an output an input too
+---@field optional string? the field that says whether it is given
 ---@field dims string for people
 
 ---@class PythonOp
@@ -61,7 +63,7 @@ local function describe_tensor(op, tensor, index)
         role = (scalar or tensor.role == "out") and "output"
             or tensor.role == "inout" and "updated" or "input",
         type = not type_field and tensor.type or nil, type_field = type_field,
-        read_if = scalar and scalar - 1 or nil,
+        read_if = scalar and scalar - 1 or nil, optional = tensor.optional,
         dims = tensor.flat and "of any rank" or contract.dims(op, tensor) }
 end
 
@@ -129,7 +131,7 @@ function interface.describe(list, baked)
             written = with_role(tensors, "updated", "output") }
         described.fields = util.map(op.fields, function(field, index)
             return { name = field.name, index = index - 1, is_prepared = field.prepare,
-                source = source_of(field, tensors),
+                source = source_of(field, tensors), is_switch = field.is_switch,
                 expression = field.from and contract.source(op, field),
                 choices = describe_choices(op, field, baked[position]),
                 code = fragments.code(field, field.default) }

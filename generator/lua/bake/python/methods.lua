@@ -120,12 +120,12 @@ end
 ---@return Parameter[]
 local function positional_parameters(op, at_prepare)
     local list = util.map(op.tensors, function(tensor)
-        return tensor.is_prepared == at_prepare and tensor.role ~= "output"
+        return tensor.is_prepared == at_prepare and tensor.role ~= "output" and not tensor.optional
             and tensor_parameter(op, tensor) or nil
     end)
     for _, group in ipairs({ "caller", "outputs", "choices" }) do
         for _, field in ipairs(op.fields) do
-            if field.is_prepared == at_prepare and field.source ~= "inputs"
+            if field.is_prepared == at_prepare and field.source ~= "inputs" and not field.is_switch
                 and (field.choices and "choices" or field.source) == group then
                 list[#list + 1] = field_parameter(field)
             end

@@ -3,6 +3,7 @@
 ---@type Template
 return {
     specialise = { "metric" },
+    serves = { "storage", "filtered" },
     params = {
         tile_rows = { 2, 3, 4, 5, 6, 8, 12 },
         tile_vectors = { 1, 2, 3, 4 },

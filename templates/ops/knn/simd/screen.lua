@@ -11,6 +11,7 @@ return {
         return setting.isa.f32.lanes > 1
     end,
     specialise = { "metric" },
+    serves = { "storage", "filtered" },
     params = {
         tile_queries = { 2, 3, 4, 5, 6, 8, 12 },
         tile_vectors = { 2, 4 },
