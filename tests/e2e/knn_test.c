@@ -1,5 +1,4 @@
 /* Seeded variants of every knn template, on seeded sizes of every kind of awkward data. */
-#include "runtime/machine/json.h"
 #include "tests/support/process.h"
 #include "tests/support/toy.h"
 #include "tuner/workload/requests.h"
@@ -20,8 +19,8 @@ static GPtrArray *draw_shapes(Generator *generator, const Shape *choice, GRand *
     for (int i = 0; i < rounds * PATTERNS; i++) {
         const int k = spread(dice, 6), n = g_rand_int_range(dice, 1, i % 4 ? 300 * k : 2 * k);
         g_autofree char *text =
-            g_strdup_printf("n=%d,dim=%d,queries=%d,k=%d,metric=%s", n, spread(dice, 7),
-                            spread(dice, 6), k, member_text(choice->fields, "metric"));
+            g_strdup_printf("n=%d,dim=%d,queries=%d,k=%d,%s", n, spread(dice, 7), spread(dice, 6),
+                            k, choice->choices);
         Shape *shape = generator_shape(generator, choice->op, text, NULL);
         shape->pattern = i % PATTERNS;
         g_ptr_array_add(shapes, shape);
@@ -73,7 +72,7 @@ Test(knn, opencl_variants_match_the_reference) {
 Test(knn, a_margin_that_is_a_fifth_too_small_is_caught) {
     skip_under_sanitizers();
     shell_ok("mkdir -p knn/layouts knn/simd && cp $TUNE_SOURCE/templates/ops/knn/simd/screen.lua "
-             "knn/simd && sed 's/residue = sqrtf(square)/residue = 0.8f * sqrtf(square)/' "
+             "knn/simd && sed 's/)(sqrtf(square), summary/)(0.8f * sqrtf(square), summary/' "
              "$TUNE_SOURCE/templates/ops/knn/layouts/quantise.c.in > knn/layouts/quantise.c.in");
     g_autoptr(Outcome) outcome =
         shell("tune check --target cpu knn --templates knn --evals 1 --seed 1 "

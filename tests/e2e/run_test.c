@@ -41,7 +41,8 @@ Test(run, knn_takes_ordinary_files_with_no_database_and_names_what_is_wrong) {
                 KNN "wide.npy -o scores.npy -o ids.npy");
     shell_fails(1, "cut.npy: it is truncated", KNN "cut.npy -o scores.npy ids.npy");
     shell_fails(1, "absent.npy", KNN "absent.npy -o scores.npy ids.npy");
-    shell_fails(2, "db.npy queries.npy -o scores.npy -o ids.npy", KNN "db.npy -o scores.npy");
+    shell_fails(2, "db.npy queries.npy [mask.npy] -o scores.npy -o ids.npy",
+                KNN "db.npy -o scores.npy");
     shell_fails(2, "two outputs", KNN "db.npy -o ids.npy ./ids.npy");
     shell_fails(2, "--repeat", KNN "db.npy -o scores.npy ids.npy --repeat 0");
     shell_fails(2, "gives k twice", KNN "db.npy -o scores.npy ids.npy --shape k=3");

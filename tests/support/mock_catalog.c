@@ -79,9 +79,9 @@ static int recover(tuned_call *call) {
     return TUNED_OK;
 }
 
-static tuned_layout layouts[] = {{prepare_on_host, release, NULL},
-                                 {prepare_on_host, release, NULL},
-                                 {prepare_on_device, release, NULL}};
+static tuned_layout layouts[] = {{.prepare = prepare_on_host, .release = release},
+                                 {.prepare = prepare_on_host, .release = release},
+                                 {.prepare = prepare_on_device, .release = release}};
 
 void mock_let_device_recover(void) {
     layouts[2].recover = recover;
