@@ -94,7 +94,8 @@ local function losses_at(point, layouts, layout)
     local default_ms = not point.risks and winner.default_ms or math.huge
     local limit = math.max(best, math.min(best * tolerance, default_ms))
     for hash, time in pairs(times) do
-        times[hash] = rule.loss(time / best, time <= limit)
+        times[hash] = rule.loss(time / best,
+            time <= (hash == DEFAULT and best * tolerance or limit))
     end
     return next(times) and times
 end
@@ -392,8 +393,9 @@ local function add_parts(op, points, layouts, parts)
     end
 end
 
----Gives each point the header's default, if the tuner timed it or its like. The default of a user's
----template may be any point at all, so it counts only where ranges were tuned.
+---Gives each point the header's default, if the tuner timed it or its like. Two kinds count
+---only where ranges were tuned: that of a user's template, which may be any point at all, and that
+---of the built-in results, whose winners are meant to replace it and so to save its compile time.
 ---@param points Point[] of one combination of choices
 ---@param untuned DefaultRegion[]
 local function add_default_times(points, untuned)
@@ -403,11 +405,14 @@ local function add_default_times(points, untuned)
     end
     for _, default in ipairs(defaults_for(untuned, points[1].winner.parsed)) do
         local variant = default.options[1].variant
-        for _, point in ipairs((has_drawn or not variant.is_own) and points or {}) do
+        local counts = has_drawn or not (variant.is_own or points[1].winner.is_built_in)
+        for _, point in ipairs(counts and points or {}) do
             local default_ms = point.winner.default_ms
             if default_ms and boxes.holds(default.box, point.low) then
+                -- In the built-in results it is more often the same default, under an older text.
+                local factor = point.winner.is_built_in and 1 or STAND_IN_FACTOR
                 point.default, point.times[DEFAULT] = variant,
-                    point.times[variant.hash] or { time_ms = default_ms * STAND_IN_FACTOR }
+                    point.times[variant.hash] or { time_ms = default_ms * factor }
             end
         end
     end
