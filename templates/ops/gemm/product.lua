@@ -41,6 +41,9 @@ local function complete(own)
             { pattern = NOT_FINITE },
             { m = 131, n = 290, k = 530, pattern = SCALED },
             { m = 4201, n = 9, k = 5 },
+            { m = 2307, n = 2, k = 3, pattern = SCALED },
+            { m = 75, n = 5, k = 140, pattern = SCALED },
+            { m = 15, n = 2100, k = 40, pattern = SCALED },
         },
     }, own)
 end
