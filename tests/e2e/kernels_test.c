@@ -108,6 +108,11 @@ Test(kernels, arguments_that_differ_from_the_file_are_named) {
         {"s/scalar //", "write 'scalar int bias = 0'"},
         {"s/'n . 2'/'m'/", "in 'm', m is no size or parameter"},
         {"s/name = 'pick/&s/", "defines no function `picks`"},
+        {"s/scalar int bias = -2/int bias = 2 * 2/", "or write `fixed` first"},
+        {"s/scalar int bias = -2/int bias = rows/", "rows is no size, scalar or parameter"},
+        {"s/in half x/in image1d half x/", "which op.lua makes image1d_t"},
+        {"s/half y.n./half y[DEPTH]/", "the dims of y name DEPTH"},
+        {"s/pick.opencl/pick.cu/", "only OpenCL and C are built"},
         {"s/n = 8/n = 5/", "the multiple of n must"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -115,6 +120,45 @@ Test(kernels, arguments_that_differ_from_the_file_are_named) {
         shell_ok("sed -i \"%s\" pick/op.lua", cases[i][0]);
         shell_fails(1, cases[i][1], "tune show --templates pick pick --target opencl");
     }
+}
+
+Test(kernels, c_functions_are_called_in_turn_with_scratch_and_derived_arguments) {
+    write_file("shared/square.h", "static float square(float x) { return x * x; }\n");
+    write_file("norm/first.c", "#include <square.h>\n"
+                               "void first(int n, const float *x, int ld, float *parts) {\n"
+                               "    while (n--) parts[n / PART] += square(x[n * ld]);\n}\n");
+    write_file("norm/last.c", "void last(int count, const float *parts, float scale, float *y) {\n"
+                              "    while (count--) *y += scale * parts[count];\n}\n");
+    write_file(
+        "norm/plain.c",
+        "void reference(int n, const float *x, int ld, float alpha, float scale, float *y) {\n"
+        "    for (int i = 0; i < n; i++) *y += alpha / n * x[3 * i] * x[3 * i];\n}\n");
+    write_file(
+        "norm/op.lua",
+        "return require('kernel').op { file = { 'first.c', 'last.c' }, include = '../shared',"
+        "arguments = { 'int n = 20', 'in float x[n][ld]', 'fixed int ld = 3', 'float alpha = 2',"
+        "    'float scale = alpha / n', 'out float y[1] = 0', 'int count = divide_up(n, PART)',"
+        "    'scratch char unused[3]', 'scratch float parts[count] = 0' },"
+        "launches = { { name = 'first', arguments = { 'n', 'x', 'ld', 'parts' } },"
+        "    { name = 'last', arguments = { 'count', 'parts', 'scale', 'y' } },"
+        "    { name = 'last', arguments = { 'count', 'parts', 'fixed float scale = 1', 'y' },"
+        "      when = 'PART == 5 && n > 7' } },"
+        "params = { PART = { 4, 5 } }, reference = 'plain.c', tolerance = 1e-3 }");
+#define CHECK_NORM "tune check --seed 1 --templates norm --target cpu norm --params isa=scalar,"
+    shell_ok(CHECK_NORM "PART=4");
+    shell_fails(1, "y[0]: expected", CHECK_NORM "PART=5");
+}
+
+Test(kernels, a_kernel_in_raw_strings_keeps_its_lines) {
+    write_file("one/one.hpp",
+               "#pragma once // R\"(\nconst char *other = \"R\\\"(\", *text = R\"cl(\n"
+               "kernel void one(global float *y) { /* )\" */)cl\" R\"(\n"
+               "    *y = ONE;\n})\";\n");
+    write_file("one/op.lua", "return require('kernel').op { file = 'one.hpp', name = 'one',"
+                             "arguments = { 'out float y[1]' }, answers = 'default',"
+                             "work_items = { 1 }, group_size = { 1 } }");
+    shell_fails(1, "one/one.hpp:4:10: use of undeclared identifier 'ONE'",
+                "tune check --seed 1 --templates one --target opencl one");
 }
 
 Test(kernels, a_c_kernel_takes_structs_and_the_constants_of_math_h) {

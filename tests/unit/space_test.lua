@@ -106,6 +106,13 @@ function cases.zero_is_false()
         ["a >> 1 and ('or' .. b):find('(1)')"] = 1,
         ["is_multiple(a, b) and is_power_of_two(a + b)"] = 4,
         ["divide_up(a, 2) == min(b, 1)"] = 5,
+        ["a and b == 0 -- it's a or (b"] = 2,
+        ["a --[[ or ]] and '--' .. b == '--0'"] = 2,
+        ["(a or 2) == b"] = 3,
+        ["(function() return a and b == 0 end)()"] = 2,
+        ["(function(x) if x then return 0 elseif b then return 1 end return 0 end)(a)"] = 2,
+        ["(function() local n, t = a, { k = 0 } while n do n = n - 1 t.k = t.k + 1 end "
+            .. "repeat n = not t.k local _ = 1 until 1 return n or b == 1e-0 end)()"] = 5,
     }) do
         local spec = { params = params, constraints = { constraint } }
         assert(#valid_points(spec, space.build(spec)) == expected, constraint)

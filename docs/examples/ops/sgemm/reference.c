@@ -6,7 +6,8 @@ void reference(int m, int n, int k, float alpha, const float *a, int a_offset, i
             double sums[STRIP] = {0};
             for (int l = 0; l < k; l++)
                 for (int i = 0; i < STRIP; i++)
-                    sums[i] += (double)a[a_offset + l * lda + first + i] * b[b_offset + l * ldb + j];
+                    sums[i] +=
+                        (double)a[a_offset + l * lda + first + i] * b[b_offset + l * ldb + j];
             float *column = c + c_offset + j * ldc + first;
             for (int i = 0; i < STRIP; i++)
                 column[i] = (float)(alpha * sums[i] + beta * column[i]);
