@@ -131,6 +131,19 @@ TUNED_HELPER int64_t tuned_elements(const tuned_tensor *tensor) {
     return (int64_t)count;
 }
 
+/* A scalar of 64 bits would lose some as a double, so it travels as the double with those bits. */
+TUNED_HELPER double tuned_pack_scalar(uint64_t bits) {
+    double slot;
+    memcpy(&slot, &bits, sizeof slot);
+    return slot;
+}
+
+TUNED_HELPER uint64_t tuned_unpack_scalar(double slot) {
+    uint64_t bits;
+    memcpy(&bits, &slot, sizeof bits);
+    return bits;
+}
+
 /* SplitMix64. */
 TUNED_HELPER uint64_t tuned_random(uint64_t *state) {
     uint64_t bits = (*state += 0x9e3779b97f4a7c15u);

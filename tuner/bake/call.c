@@ -201,8 +201,12 @@ static gboolean find_shape(Run *run, GError **error) {
                                    ", but the files give %" G_GINT64_FORMAT,
                                    name, request->shape->values[field], run->call.shape[field]);
     }
-    for (size_t index = 0; index < json_array_size(request->scalars); index++)
-        run->call.scalars[index] = json_number_value(json_array_get(request->scalars, index));
+    for (size_t index = 0; index < json_array_size(request->scalars); index++) {
+        const json_t *scalar = json_array_get(request->scalars, index);
+        const json_t *bits = json_object_get(scalar, "bits");
+        run->call.scalars[index] = bits ? tuned_pack_scalar((uint64_t)json_integer_value(bits))
+                                        : json_number_value(scalar);
+    }
     return TRUE;
 }
 

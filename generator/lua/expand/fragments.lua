@@ -36,6 +36,12 @@ function fragments.tensor(op, name)
     return named(op.tensors, name)
 end
 
+---@param scalar Scalar
+---@return string? type in C, if it travels through tuned_pack_scalar
+function fragments.packed_type(scalar)
+    return scalar.type == "i64" and "int64_t" or scalar.type == "u64" and "uint64_t" or nil
+end
+
 ---@param field Field
 ---@return boolean whether its choices are names, and not numbers
 function fragments.is_named(field)
@@ -111,8 +117,13 @@ local function call_names(op)
         op = op,
         field = accessor(op, "fields", "shape"),
         tensor = accessor(op, "tensors", "tensors"),
-        scalar = accessor(op, "scalars", "scalars"),
     }
+
+    function names.scalar(name, call)
+        local slot = accessor(op, "scalars", "scalars")(name, call)
+        local packed = fragments.packed_type(assert(named(op.scalars, name)))
+        return packed and ("((%s)tuned_unpack_scalar(%s))"):format(packed, slot) or slot
+    end
 
     ---Declares a constant for each field named.
     function names.fields(...)

@@ -43,7 +43,7 @@
 ---@class Scalar
 ---@field name string
 ---@field default number
----@field integer? boolean another value may well be outside what the op is meant for
+---@field type? string an integer one, as for a Tensor; those of 64 bits are passed exactly
 
 ---@class Requirement
 ---@field holds string a C condition over the fields

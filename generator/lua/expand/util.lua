@@ -160,6 +160,22 @@ function util.parse_assignments(text, what)
     return values
 end
 
+---@param text string
+---@param type string such as "i32" or "u64"
+---@return integer? number none unless it fits. A u64 from 2^63 on wraps round
+function util.parse_integer(text, type)
+    local number, bits = math.tointeger(tonumber(text)), tonumber(type:sub(2))
+    if type == "u64" and text:find("^%d+$") and math.type(tonumber(text)) == "float" then
+        local digits = text:match("^0*(.*)")
+        return (#digits < 20 or #digits == 20 and digits <= "18446744073709551615")
+            and tonumber(digits, 10) or nil
+    elseif not number or type:find("^u") and text:find("^%-") and number ~= 0 then
+        return nil
+    end
+    local offset = type:find("^i") and 1 << bits - 1 or 0
+    return (number + offset) >> bits == 0 and number or nil
+end
+
 ---The member of a list that is written as `text`, in any case, or is the same number.
 ---@param list Value[]
 ---@param text Value

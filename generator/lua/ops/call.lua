@@ -11,7 +11,7 @@ local call = {}
 ---@param name string of the op
 ---@param text string?
 ---@param types table<string, string> of the files, by tensor
----@return {shape: string, given: table<string, string>, scalars: number[]}
+---@return {shape: string, given: table<string, string>, scalars: (number|{bits: integer})[]}
 function call.parse(name, text, types)
     local op, given = ops.get(name), util.parse_assignments(text, "shape")
     local scalars = util.map(op.scalars, function(scalar)
@@ -19,9 +19,13 @@ function call.parse(name, text, types)
         local value = tonumber(written or scalar.default or 0)
         if not value or math.abs(value) == math.huge then
             util.usage("%s=%s: not a finite number", scalar.name, written)
+        elseif written and scalar.type then
+            value = util.parse_integer(written, scalar.type)
+                or util.usage("%s=%s: not a whole number that fits %s", scalar.name, written,
+                    scalar.type)
         end
         given[scalar.name] = nil
-        return value
+        return fragments.packed_type(scalar) and { bits = value } or value
     end)
     local found = {}
     for _, tensor in ipairs(op.tensors) do

@@ -369,7 +369,7 @@ local function add_other_calls(list)
         list:add({ pattern = PATTERN.other_scalars })
     end
     for _, scalar in ipairs(list.op.scalars) do
-        if scalar.integer then
+        if scalar.type then
             list:add({ pattern = PATTERN.other_integers }, true)
         end
     end

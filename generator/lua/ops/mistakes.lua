@@ -14,7 +14,7 @@ local MEMBER_KEYS = {
     fields = [[argument choices default edge_limit from max min multiple name optional prepare
         range]],
     tensors = "dims flat in_place name optional padded read_if role type",
-    scalars = "default integer name" }
+    scalars = "default name type" }
 local CHOICES = { residence = { "host", "device" }, cache = { "hot", "cold" } }
 local KEYS = [[answers bytes cache check declarations defaults definitions edges fields flops gguf
     index inputs other_data plain_template probe ranges reference reference_arguments requires
@@ -190,6 +190,10 @@ local function find_problem(op)
     for _, scalar in ipairs(op.scalars) do
         if type(scalar.default) ~= "number" then
             return ("scalar %s needs a number as `default`"):format(scalar.name)
+        elseif scalar.type and (not elements[scalar.type] or elements[scalar.type].real
+            or math.type(scalar.default) ~= "integer") then
+            return ("scalar %s: a `type` is an integer one, such as i32, and needs a whole "
+                .. "`default`"):format(scalar.name)
         end
     end
     if op.reference or op.answers or op.check then

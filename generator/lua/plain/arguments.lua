@@ -11,13 +11,16 @@ local NAME = "[%a_][%w_]*"
 local KINDS = { ["in"] = "tensor", out = "tensor", inout = "tensor", scratch = "scratch",
     ["local"] = "local" }
 
----A scalar travels as a double.
-local LARGEST_SCALAR = 1 << 53
+---@param text string
+---@return string
+local function without_suffix(text)
+    return (text:gsub("^([-+.%deE]+)[fF]$", "%1"):gsub("[uUlL]+$", ""))
+end
 
 ---@param text string
 ---@return number?
 local function literal(text)
-    return tonumber((text:gsub("^([-+.%deE]+)[fF]$", "%1"):gsub("[uUlL]+$", "")))
+    return tonumber(without_suffix(text))
 end
 
 ---@param text string such as "2" or "{w, max(h, 1)}"
@@ -38,17 +41,11 @@ end
 
 ---@param text string the whole argument
 ---@param argument Argument a size or scalar, which gets its defaults
----@param numbers number[]
-local function add_defaults(text, argument, numbers)
-    argument.defaults = util.map(numbers, function(number)
-        if elements[argument.element].real then
-            return number
-        end
-        local whole = math.tointeger(number)
-        if argument.kind == "scalar" and math.abs(number + 0.0) > LARGEST_SCALAR then
-            fail("argument '%s': a scalar is exact only up to 2^53; make it `fixed`", text)
-        end
-        return whole or fail("argument '%s' needs a whole number", text)
+local function add_defaults(text, argument)
+    argument.defaults = util.map(argument.values, function(value)
+        return elements[argument.element].real and literal(value)
+            or util.parse_integer(without_suffix(value), argument.element)
+            or fail("argument '%s' needs a whole number that fits its type", text)
     end)
     argument.values = {}
     for lane = 1, argument.lanes or 1 do
@@ -76,10 +73,9 @@ local function parse_number(text, words, name, tail)
     ---@cast element string
     local argument = { kind = "value", name = name, element = element, type = elements[element].c,
         lanes = lanes, values = values }
-    local numbers = util.map(values, literal)
-    if marker ~= "fixed" and #numbers == #values then
+    if marker ~= "fixed" and #util.map(values, literal) == #values then
         argument.kind = (marker or lanes or elements[element].real) and "scalar" or "field"
-        add_defaults(text, argument, numbers)
+        add_defaults(text, argument)
     elseif marker == "scalar" or not marker and not tail:find("%f[%w_.][%a_]") then
         fail("argument '%s': give one number for the caller to change, or write `fixed` first",
             text)

@@ -178,7 +178,7 @@ function kernel.op(spec)
         end
         for lane, scalar in ipairs(argument.kind == "scalar" and argument.values or {}) do
             table.insert(op.scalars, { name = scalar, default = argument.defaults[lane] or 1,
-                integer = not elements[argument.element].real or nil })
+                type = not elements[argument.element].real and argument.element or nil })
         end
     end
     op.reference_arguments = reference_arguments(op, call.arguments, spec.params)

@@ -159,7 +159,23 @@ int read_field(const FieldSpec *field, PyObject *value, int64_t *code) {
     return field->choices ? refuse_choice(field, NULL, value) : 0;
 }
 
+static int read_packed_scalar(const ScalarSpec *scalar, PyObject *value, double *number) {
+    uint64_t bits = scalar->fallback_bits;
+    PyObject *whole = value ? PyNumber_Index(value) : NULL;
+    if (whole)
+        bits = scalar->packed == TUNED_U64 ? PyLong_AsUnsignedLongLong(whole)
+                                           : (uint64_t)PyLong_AsLongLong(whole);
+    Py_XDECREF(whole);
+    memcpy(number, &bits, sizeof bits);
+    if (!PyErr_Occurred())
+        return 0;
+    return FAIL(whole ? PyExc_OverflowError : PyExc_TypeError, "%s must be an integer that fits %s",
+                scalar->name, scalar->packed == TUNED_U64 ? "uint64" : "int64");
+}
+
 int read_scalar(const ScalarSpec *scalar, PyObject *value, double *number) {
+    if (scalar->packed)
+        return read_packed_scalar(scalar, value, number);
     *number = value ? PyFloat_AsDouble(value) : scalar->fallback;
     if (*number != -1 || !PyErr_Occurred())
         return 0;

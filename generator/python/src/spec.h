@@ -40,6 +40,8 @@ typedef struct {
 typedef struct {
     const char *name;
     double fallback;
+    tuned_dtype packed; /* TUNED_I64 or TUNED_U64 if it travels as its bits, else 0 */
+    uint64_t fallback_bits;
 } ScalarSpec;
 
 typedef enum {

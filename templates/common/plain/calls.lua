@@ -1,5 +1,6 @@
 -- Calls to a user's plain function.
 local derived = require "derived"
+local elements = require "elements"
 local files = require "files"
 local fragments = require "fragments"
 local reading = require "reading"
@@ -39,8 +40,9 @@ local function judge(op, name, more)
             { kind = "field", name = field.name, element = "i64", type = "int64_t" })
     end
     for _, scalar in ipairs(op.scalars) do
+        local element = scalar.type or "f64"
         table.insert(arguments,
-            { kind = "scalar", name = scalar.name, element = "f64", type = "double" })
+            { kind = "scalar", name = scalar.name, element = element, type = elements[element].c })
     end
     for _, tensor in ipairs(op.tensors) do
         table.insert(arguments, util.merge(tensor, { kind = "tensor", element = tensor.type }))
@@ -124,7 +126,7 @@ function calls.scalar_values(op)
         end
         taken[other] = true
         values[scalar.name] = ("trial->pattern & %d ? %s : %s"):format(
-            scalar.integer and PATTERN.other_integers or PATTERN.other_scalars,
+            scalar.type and PATTERN.other_integers or PATTERN.other_scalars,
             range and range[range[1] == value and 2 or 1] or other, value)
     end
     for _, tensor in ipairs(op.tensors) do
@@ -207,7 +209,7 @@ end
 ---@param argument Argument an array
 ---@return string bytes in C
 function calls.bytes(scope, argument)
-    return ("(size_t)(%d%s)"):format(require("elements")[argument.element].width,
+    return ("(size_t)(%d%s)"):format(elements[argument.element].width,
         table.concat(util.map(argument.dims, function(size)
             return (" * tuned_max(0, %s)"):format(calls.expression(scope, size))
         end)))

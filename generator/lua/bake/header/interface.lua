@@ -117,7 +117,9 @@ local function pass_run(fn, op, enums, switch)
     fn.body[#fn.body + 1] = switch and ("tuned_arguments.shape[%d] = 1;"):format(switch)
     pass_fields(fn, op, enums, false)
     for index, scalar in ipairs(op.scalars) do
-        pass(fn, "double " .. scalar.name, ("scalars[%d]"):format(index - 1), scalar.name)
+        local packed = fragments.packed_type(scalar)
+        pass(fn, (packed or "double") .. " " .. scalar.name, ("scalars[%d]"):format(index - 1),
+            packed and ("tuned_pack_scalar((uint64_t)%s)"):format(scalar.name) or scalar.name)
     end
     pass_tensors(fn, op, false, switch ~= nil)
 end

@@ -46,7 +46,7 @@ local MODULE = "Context Error RuntimeError default_context " .. BUILT_INS
 ---@field is_prepared boolean
 ---@field fields PythonField[]
 ---@field tensors PythonTensor[]
----@field scalars {name: string, default: number, literal: string}[]
+---@field scalars (Scalar|{literal: string, packed: string|0, bits: string})[]
 ---@field outputs PythonTensor[] those that `out` holds
 ---@field written PythonTensor[] those that a call returns
 ---@field attributes {name: string, index: integer, type: string}[]
@@ -137,7 +137,9 @@ function interface.describe(list, baked)
                 code = fragments.code(field, field.default) }
         end)
         described.scalars = util.map(op.scalars, function(scalar)
-            return util.merge(scalar, { literal = real(scalar.default) })
+            return util.merge(scalar, { literal = real(scalar.default),
+                packed = fragments.packed_type(scalar) and "TUNED_" .. scalar.type:upper() or 0,
+                bits = ("%#x"):format(scalar.type and scalar.default or 0) })
         end)
         local claim_attribute = names.scope("context run " .. BUILT_INS)
         described.attributes = util.map(described.fields, function(field)

@@ -162,8 +162,11 @@ end
 ---@return Parameter[]
 local function run_keywords(op)
     local list = util.map(op.scalars, function(scalar, index)
-        return { name = scalar.name, kind = "scalar", index = index - 1, type = "float",
-            default = real(scalar.default), stub_default = "..." }
+        return { name = scalar.name, kind = "scalar", index = index - 1,
+            type = scalar.type and "int" or "float",
+            default = scalar.type == "u64" and scalar.default < 0 and scalar.bits
+                or scalar.type and tostring(scalar.default) or real(scalar.default),
+            stub_default = "..." }
     end)
     local outputs = table.concat(util.names(op.outputs), ", ")
     local doc = #op.outputs > 1 and "a tuple of arrays to write (" .. outputs .. ") to"
