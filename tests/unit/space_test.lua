@@ -108,7 +108,7 @@ function cases.zero_is_false()
         ["divide_up(a, 2) == min(b, 1)"] = 5,
         ["a and b == 0 -- it's a or (b"] = 2,
         ["a --[[ or ]] and '--' .. b == '--0'"] = 2,
-        ["(a or 2) == b"] = 3,
+        ["((a - 1) or 2) == b"] = 2,
         ["(function() return a and b == 0 end)()"] = 2,
         ["(function(x) if x then return 0 elseif b then return 1 end return 0 end)(a)"] = 2,
         ["(function() local n, t = a, { k = 0 } while n do n = n - 1 t.k = t.k + 1 end "

@@ -9,6 +9,7 @@ constraints.FUNCTIONS = {
     is_multiple = function(number, of) return of ~= 0 and number % of == 0 end,
     is_power_of_two = function(number) return number > 0 and number & (number - 1) == 0 end,
     divide_up = function(number, by) return -(-number // by) end,
+    _unless_zero = function(value) return value ~= 0 and value end, -- for in_lua
 }
 
 ---Comments, numbers, names and operators of several characters.
@@ -137,27 +138,27 @@ end
 ---What stands between two of `and` and `or`.
 ---@param is_group_condition boolean? whether it is a condition, if it is all in parentheses
 ---@return string text
----@return "boolean"|"group"|nil kind
+---@return boolean is_boolean
 function Rewriter:operand(is_group_condition)
     if self:peek() == "not" then
         local start = self.at + 1
         self.at = start
-        local text, kind = self:condition()
-        if kind ~= "boolean" or self.tokens[start] == "not" then
-            return "not " .. text, "boolean"
+        local text, was_boolean = self:condition()
+        if not was_boolean or self.tokens[start] == "not" then
+            return "not " .. text, true
         end
         self.at = start - 1 -- in Lua, as in C, `not a == b` compares `not a`
     end
-    local parts, kind = {}, self:peek() == "(" and "group" or nil
+    local parts, is_boolean = {}, false
     while true do
         while UNARY[self:peek()] do
             parts[#parts + 1] = self:take()
         end
         parts[#parts + 1] = self:starts_value() and self:value(is_group_condition) or nil
         if not COMPARISONS[self:peek()] and not ARITHMETIC[self:peek()] then
-            return table.concat(parts, " "), kind
+            return table.concat(parts, " "), is_boolean
         end
-        kind = (kind == "boolean" or COMPARISONS[self:peek()]) and "boolean" or nil
+        is_boolean = is_boolean or COMPARISONS[self:peek()] == true
         parts[#parts + 1] = self:take()
     end
 end
@@ -173,13 +174,13 @@ function Rewriter:group_length()
 end
 
 ---@return string text an operand as a boolean
----@return "boolean"|"group"|nil kind as it was written
+---@return boolean was_boolean
 function Rewriter:condition()
     local after = self:peek(self:group_length())
     local is_whole = self:peek() == "(" and not COMPARISONS[after] and not ARITHMETIC[after]
         and not after:find("^[.:({[\"']")
-    local text, kind = self:operand(is_whole)
-    return (kind == "boolean" or is_whole) and text or ("(((%s) or 0) ~= 0)"):format(text), kind
+    local text, was_boolean = self:operand(is_whole)
+    return (was_boolean or is_whole) and text or ("(((%s) or 0) ~= 0)"):format(text), was_boolean
 end
 
 ---An operand is a condition if all of the expression is one, or if `and` follows it. So
@@ -190,12 +191,12 @@ function Rewriter:expression(is_condition)
     local parts = {}
     repeat
         local start = self.at
-        local text, kind = self:operand()
+        local text, is_boolean = self:operand()
         if is_condition or self:peek() == "and" then
             self.at = start
             text = self:condition()
-        elseif self:peek() == "or" and parts[#parts] ~= "and" and not kind then
-            text = ("%s ~= 0 and %s"):format(text, text)
+        elseif self:peek() == "or" and parts[#parts] ~= "and" and not is_boolean then
+            text = ("_unless_zero(%s)"):format(text)
         end
         parts[#parts + 1] = text
         local goes_on = self:peek() == "and" or self:peek() == "or"
