@@ -58,9 +58,9 @@ static void expect_caught(const char *file, const char *edit, const char *shape)
 
 Test(qgemv, the_reference_holds_variants_to_each_contract) {
     /* Two planes are not enough beside an outlier that meets a zero weight. */
-    expect_caught("panels.c.in", "s/  return 0;/  return 1;/", "rows=99,format=q8_0");
+    expect_caught("planes.c.in", "s/  return 0;/  return 1;/", "rows=99,format=q8_0");
     /* Outliers over faint columns, left in the planes. */
-    expect_caught("panels.c.in", "s/job.columns.g..rounded/UINT32_MAX/; s/&& has_faint/\\&\\& 0/",
+    expect_caught("planes.c.in", "s/job.columns.g..rounded/UINT32_MAX/; s/&& has_faint/\\&\\& 0/",
                   "rows=99,format=q4_0");
     /* Rounding to seven bits. */
     expect_caught("quantise.c.in", "s|1.0f / 127|1.0f / 63|", "rows=99,format=q4_0,act=q8");

@@ -156,11 +156,13 @@ end
 ---@param source string from the op's folder
 ---@param prefix "TUNED_OP"|"TUNED_L"|"TUNED_V"
 ---@param values table<string, any> more names; `isa` is the name of a vocabulary
+---@param layout_hash string? of the layout that a variant follows
 ---@return string text
 ---@return Program[] programs
-function fragments.expand(op, source, prefix, values)
+function fragments.expand(op, source, prefix, values, layout_hash)
     local names, programs = util.merge(call_names(op), values), {}
     local vocabulary = values.isa and vocabularies.get(values.isa)
+    local shared_name
 
     function names.symbol(name)
         return ("%s(%s)"):format(prefix, name)
@@ -184,9 +186,21 @@ function fragments.expand(op, source, prefix, values)
         return program(names.symbol, name, text)
     end
 
+    ---Includes a file whose TUNED_S names are compiled once for all variants that have the same
+    ---text of it and the same layout.
+    function names.include_once(file, more)
+        assert(not shared_name, "a fragment has one include_once")
+        local text = expand(file, vocabulary and vocabulary.backend == "simd"
+            and function(name) return ("TUNED_S(%s)"):format(name) end, more)
+        local hash = host.sha256((layout_hash or "") .. origins.strip(text)):sub(1, 12)
+        shared_name = ("tuned_once_%s_%%1"):format(hash)
+        return ("#ifndef TUNED_ONCE_%s\n#define TUNED_ONCE_%s\n%s\n#endif"):format(hash, hash, text)
+    end
+
     -- An OpenCL vocabulary lends the host's text its facts; its words are for the programs.
     names.isa = vocabulary
     local text = expand(source, vocabulary and vocabulary.backend == "simd" and names.symbol)
+    text = shared_name and text:gsub("TUNED_S%(([%w_]+)%)", shared_name) or text
     return text .. "\n", programs
 end
 

@@ -28,6 +28,7 @@ local variants = {}
 ---@field hash string of the layout's text and its own
 ---@field programs Program[] those in its own text
 ---@field layout_name string? this and the rest are for an op with prepare
+---@field layout_source {file: string, values: Values}? what its text was expanded from
 ---@field layout_text string?
 ---@field located_layout string?
 ---@field layout_hash string?
@@ -87,6 +88,7 @@ local function write_layout(variant, template, values)
     own = own or {}
     local source = (name:find("/") and "" or "layouts/") .. name .. ".c.in"
     variant.layout_name = next(own) and ("%s(%s)"):format(name, util.assignments(own)) or name
+    variant.layout_source = { file = source, values = own }
     local text, located = origins.trace("layout", function()
         local body, programs =
             fragments.expand(op, source, "TUNED_L", util.merge(template.helpers, own))
@@ -120,7 +122,7 @@ local function expand(family, params)
     local source = template.source or ("%s/%s.c.in"):format(template.backend, template.name)
     local title = util.assignments(util.merge(choices, params)):gsub("%*/", "* /")
     variant.text, variant.located = origins.trace("variant", function()
-        local body, programs = fragments.expand(op, source, "TUNED_V", values)
+        local body, programs = fragments.expand(op, source, "TUNED_V", values, variant.layout_hash)
         variant.programs = variant.programs or programs
         if not body:find("TUNED_V(run)", 1, true) then
             util.fail("%s: defines no `static int TUNED_V(run)(tuned_call *call)`",
