@@ -3,7 +3,7 @@
 #   cmake -S . -B build -DGGML_SOURCE_DIR=llama.cpp/ggml && cmake --build build --parallel
 #   GGML_BACKEND_PATH=build/libggml-tuned.so llama-cli -m model.gguf -ot '^$=Tuned'
 cmake_minimum_required(VERSION 3.14)
-project(ggml-tuned LANGUAGES C)
+project(ggml-tuned LANGUAGES C CXX)
 
 set(GGML_SOURCE_DIR "" CACHE PATH "The ggml folder of the llama.cpp that will load the back end")
 set(TUNED_PARTS 8 CACHE STRING "How many files the kernels are compiled in")
@@ -35,8 +35,8 @@ foreach(level MAJOR MINOR PATCH)
 endforeach()
 
 find_package(Threads REQUIRED)
-add_library(ggml-tuned MODULE backend.c buffer.c matrix.c memory.c products.c routes.c team.c
-            weights.c)
+add_library(ggml-tuned MODULE backend.c buffer.c extension.cpp lookups.c matrix.c memory.c nodes.c
+            products.c routes.c slices.c team.c weights.c workspace.c)
 
 # matrix.c is the header's first part.
 math(EXPR last "${TUNED_PARTS} - 1")
@@ -49,8 +49,8 @@ foreach(part RANGE ${last})
   endif()
 endforeach()
 
-set_target_properties(ggml-tuned PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF
-                      C_VISIBILITY_PRESET hidden)
+set_target_properties(ggml-tuned PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 17
+                      C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 target_include_directories(ggml-tuned PRIVATE .)
 target_include_directories(ggml-tuned SYSTEM PRIVATE "${GGML_SOURCE_DIR}/include"
                            "${GGML_SOURCE_DIR}/src")

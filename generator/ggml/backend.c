@@ -1,18 +1,32 @@
-/* What ggml loads: a registry with one accelerator, and the back ends that compute on it. */
+/* What ggml loads: a registry with one accelerator. llama.cpp offers it each weight first, and the
+ * CPU back end then computes with those that it took, through the extension. */
 #include "buffer.h"
+#include "extension.h"
 #include "log.h"
-#include "products.h"
+#include "nodes.h"
 
 #include <ctype.h>
 #include <pthread.h>
 
 #define NAME "Tuned"
+#define SET_THREADS "ggml_backend_set_n_threads"
 
 static struct ggml_backend_reg registry;
 static struct ggml_backend_device device;
-static ggml_backend_buffer_type_t buffer_type;
+static ggml_backend_dev_t cpu;
 
-/* ---- A back end ---- */
+static void join_cpu(void) {
+    cpu = extension_start(buffer_packed_type());
+}
+
+/* This waits until it is needed, since a program may load the CPU back end after ours. */
+static bool has_joined_cpu(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, join_cpu);
+    return cpu != NULL;
+}
+
+/* ---- A back end, for programs that hand it graphs themselves. It passes them to a CPU one ---- */
 
 static const char *backend_name(ggml_backend_t backend) {
     (void)backend;
@@ -20,16 +34,17 @@ static const char *backend_name(ggml_backend_t backend) {
 }
 
 static void backend_free(ggml_backend_t backend) {
-    workspace_free(backend->context);
+    ggml_backend_free(backend->context);
     free(backend);
 }
 
 static enum ggml_status backend_compute(ggml_backend_t backend, struct ggml_cgraph *graph) {
-    return products_compute(backend->context, graph);
+    return ggml_backend_graph_compute(backend->context, graph);
 }
 
 static void backend_set_threads(ggml_backend_t backend, int threads) {
-    workspace_set_threads(backend->context, threads);
+    ((ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(cpu->reg, SET_THREADS))(
+        backend->context, threads);
 }
 
 static ggml_backend_t backend_new(ggml_backend_dev_t owner, const char *parameters) {
@@ -37,8 +52,8 @@ static ggml_backend_t backend_new(ggml_backend_dev_t owner, const char *paramete
     static ggml_guid guid = {0x6b, 0x1d, 0x93, 0xe4, 0x27, 0x58, 0x4c, 0x0f,
                              0xa6, 0x3e, 0x71, 0xc2, 0x09, 0xbd, 0x85, 0xf0};
     ggml_backend_t backend = malloc(sizeof *backend);
-    Workspace *workspace = backend ? workspace_new(GGML_DEFAULT_N_THREADS) : NULL;
-    if (!workspace) {
+    ggml_backend_t inner = backend && has_joined_cpu() ? ggml_backend_dev_init(cpu, NULL) : NULL;
+    if (!inner) {
         free(backend);
         return NULL;
     }
@@ -46,7 +61,7 @@ static ggml_backend_t backend_new(ggml_backend_dev_t owner, const char *paramete
         .guid = &guid,
         .iface = {.get_name = backend_name, .free = backend_free, .graph_compute = backend_compute},
         .device = owner,
-        .context = workspace};
+        .context = inner};
     return backend;
 }
 
@@ -82,17 +97,19 @@ static void device_properties(ggml_backend_dev_t self, struct ggml_backend_dev_p
 
 static ggml_backend_buffer_type_t device_buffer_type(ggml_backend_dev_t self) {
     (void)self;
-    return buffer_type;
+    has_joined_cpu();
+    return buffer_plain_type();
 }
 
 static bool device_supports_op(ggml_backend_dev_t self, const struct ggml_tensor *node) {
     (void)self;
-    return ggml_op_is_empty(node->op) || product_is_ours(node);
+    return ggml_op_is_empty(node->op) || (node_wants_packing(node) && has_joined_cpu());
 }
 
+/* Declining packed weights makes the scheduler leave their nodes in the CPU back end's graph. */
 static bool device_supports_buffer(ggml_backend_dev_t self, ggml_backend_buffer_type_t type) {
     (void)self;
-    return buffer_type_is_ours(type) || ggml_backend_buft_is_host(type);
+    return ggml_backend_buft_is_host(type);
 }
 
 /* ---- The registry ---- */
@@ -114,7 +131,7 @@ static ggml_backend_dev_t registry_device(ggml_backend_reg_t self, size_t index)
 
 static void *registry_function(ggml_backend_reg_t self, const char *name) {
     (void)self;
-    return strcmp(name, "ggml_backend_set_n_threads") == 0 ? (void *)backend_set_threads : NULL;
+    return strcmp(name, SET_THREADS) == 0 ? (void *)backend_set_threads : NULL;
 }
 
 /* ggml's private structures also change between releases that keep the interface's number. */
@@ -133,7 +150,7 @@ static void start(void) {
     if (!is_same_ggml() || !matrix_start())
         return;
     LOG_INFO("it has kernels for %d of ggml's types\n", weights_start());
-    buffer_type = buffer_start(&device);
+    buffer_start(&device);
     device = (struct ggml_backend_device){.iface = {.get_name = device_name,
                                                     .get_description = device_description,
                                                     .get_memory = device_memory,

@@ -1,7 +1,7 @@
-/* ggml puts both the weights and the products' results in a device's one buffer type. Results must
- * count as host memory, or each would be copied for the CPU back end. Packed weights must not, or
- * ggml would read and write them behind our back. So a buffer starts with a type that is host
- * memory, and changes to one that is not when a weight is placed in it. */
+/* ggml may put anything in a device's one buffer type. Plain tensors must count as host memory, or
+ * each would be copied for the CPU back end. Packed weights must not, or ggml would read and write
+ * them behind our back. So a buffer starts with a type that is host memory, and changes to one that
+ * is not when a weight is placed in it. */
 #include "buffer.h"
 
 #include "log.h"
@@ -12,7 +12,7 @@ enum { ALIGNMENT = 64 };
 typedef struct {
     void *base;
     Weight *weights;
-    bool has_loaded; /* any weight */
+    size_t loaded; /* bytes of weights */
 } Storage;
 
 static struct ggml_backend_buffer_type plain_type, packed_type;
@@ -23,7 +23,9 @@ bool buffer_type_is_ours(ggml_backend_buffer_type_t type) {
 
 Weight *buffer_weight(const struct ggml_tensor *tensor) {
     const struct ggml_tensor *root = root_of(tensor);
-    return root->buffer && root->buffer->buft == &packed_type ? root->extra : NULL;
+    return root->op == GGML_OP_NONE && root->buffer && root->buffer->buft == &packed_type
+               ? root->extra
+               : NULL;
 }
 
 static void free_buffer(ggml_backend_buffer_t buffer) {
@@ -58,11 +60,17 @@ static void set_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor,
     }
     /* llama.cpp brings all of a mapped model in and keeps it, which would hold each weight twice.
      * What lies between the weights must stay, or reading it would bring its neighbours back. */
-    if (!__atomic_exchange_n(&((Storage *)buffer->context)->has_loaded, true, __ATOMIC_RELAXED))
+    const size_t loaded = __atomic_fetch_add(&((Storage *)buffer->context)->loaded,
+                                             GGML_PAD(size, ALIGNMENT), __ATOMIC_RELAXED);
+    const size_t left = buffer->size - MIN(buffer->size, loaded + GGML_PAD(size, ALIGNMENT));
+    if (loaded == 0)
         memory_release_file(data, size);
     if (!weight_write(weight, data, tensor->view_offs + offset, size))
         GGML_ABORT("ggml-tuned cannot write part of %s", tensor->name);
-    memory_release_part_of_file(data, size);
+    memory_release_part_of_file(data, size, left == 0);
+    if (buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS && size == ggml_nbytes(tensor) &&
+        left > 0)
+        matrix_expect(left);
 }
 
 static void get_tensor(ggml_backend_buffer_t buffer, const struct ggml_tensor *tensor, void *data,
@@ -110,12 +118,19 @@ static bool is_host(ggml_backend_buffer_type_t type) {
     return type == &plain_type;
 }
 
-ggml_backend_buffer_type_t buffer_start(ggml_backend_dev_t device) {
+ggml_backend_buffer_type_t buffer_plain_type(void) {
+    return &plain_type;
+}
+
+ggml_backend_buffer_type_t buffer_packed_type(void) {
+    return &packed_type;
+}
+
+void buffer_start(ggml_backend_dev_t device) {
     packed_type = plain_type =
         (struct ggml_backend_buffer_type){.iface = {.get_name = get_name,
                                                     .alloc_buffer = alloc_buffer,
                                                     .get_alignment = get_alignment,
                                                     .is_host = is_host},
                                           .device = device};
-    return &plain_type;
 }

@@ -1,20 +1,10 @@
-/* ggml's MUL_MAT and MUL_MAT_ID, as calls of qgemv. */
+/* ggml's MUL_MAT and MUL_MAT_ID, as whole calls of qgemv that the team's first thread makes. */
 #ifndef PRODUCTS_H
 #define PRODUCTS_H
 
-#include "ggml.h"
+#include "routes.h"
 
-/* The threads and memory that one ggml back end computes with. */
-typedef struct Workspace Workspace;
-
-Workspace *workspace_new(int threads);
-void workspace_free(Workspace *workspace);
-void workspace_set_threads(Workspace *workspace, int threads);
-
-/* Whether the node is a product that this back end takes. */
-bool product_is_ours(const struct ggml_tensor *node);
-
-/* Computes a graph of such products and of views. */
-enum ggml_status products_compute(Workspace *workspace, struct ggml_cgraph *graph);
+/* Every thread calls this. On failure it logs why. */
+bool products_compute(const Team *team, const Group *group);
 
 #endif

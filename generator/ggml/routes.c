@@ -4,7 +4,7 @@
 
 enum { COPY_TASK_BYTES = 64 << 10 };
 
-static void *grow(Block *block, size_t bytes) {
+void *block_grow(Block *block, size_t bytes) {
     if (bytes > block->bytes) {
         free(block->data);
         block->bytes = GGML_PAD(bytes, 64);
@@ -19,7 +19,7 @@ static void *grow(Block *block, size_t bytes) {
 /* Experts may all read one row of the activations. */
 char *address_of(Tensor *tensor, const Row *row) {
     return (char *)tensor->data +
-           (tensor->ne[1] == 1 ? 0 : row->i1 % tensor->ne[1]) * tensor->nb[1] +
+           (row->i1 < tensor->ne[1] ? row->i1 : row->i1 % tensor->ne[1]) * tensor->nb[1] +
            row->i2 * tensor->nb[2] + row->i3 * tensor->nb[3];
 }
 
@@ -27,6 +27,8 @@ static int64_t matrix_of(Tensor *node, const Row *row) {
     Tensor *weights = node->src[0], *ids = node->src[2];
     if (node->op == GGML_OP_MUL_MAT_ID)
         return *(const int32_t *)((char *)ids->data + row->i1 * ids->nb[0] + row->i2 * ids->nb[1]);
+    if (matrix_count(node) == 1)
+        return 0;
     return row->i3 / (node->ne[3] / weights->ne[3]) * weights->ne[2] +
            row->i2 / (node->ne[2] / weights->ne[2]);
 }
@@ -42,7 +44,7 @@ static bool next_row(Tensor *node, Row *row) {
 const Route *find_routes(Block *block, Tensor *node) {
     const int64_t count = matrix_count(node);
     const size_t list_bytes = (size_t)(count + 1) * sizeof(Route);
-    char *memory = grow(block, list_bytes + (size_t)ggml_nrows(node) * sizeof(Row));
+    char *memory = block_grow(block, list_bytes + (size_t)ggml_nrows(node) * sizeof(Row));
     if (!memory)
         return NULL;
     Route *routes = (Route *)memset(memory, 0, list_bytes) - SKIPPED;
@@ -66,6 +68,13 @@ const Route *find_routes(Block *block, Tensor *node) {
         sorted[route->rows - sorted + route->count++] = row;
     } while (next_row(node, &row));
     return routes;
+}
+
+void clear_skipped_rows(const Group *group, const Route *routes) {
+    for (int at = 0; at < group->count; at++)
+        for (int64_t i = 0; i < routes[SKIPPED].count; i++)
+            memset(address_of(group->nodes[at], &routes[SKIPPED].rows[i]), 0,
+                   row_bytes(group->nodes[at]));
 }
 
 /* ---- Dense copies ---- */
@@ -99,6 +108,6 @@ void *dense_rows(Tensor *tensor, const Route *route, Block *block) {
     char *first = address_of(tensor, route->rows);
     for (int64_t i = 1; i < route->count; i++)
         if (address_of(tensor, &route->rows[i]) != first + (size_t)i * row_bytes(tensor))
-            return grow(block, (size_t)route->count * row_bytes(tensor));
+            return block_grow(block, (size_t)route->count * row_bytes(tensor));
     return first;
 }

@@ -16,6 +16,17 @@ typedef struct {
     size_t bytes;
 } Block;
 
+/* On failure it logs why, and gives NULL. */
+void *block_grow(Block *block, size_t bytes);
+
+enum { MAX_GROUP = 8 };
+
+/* Neighbours in the graph that read the same activations along the same routes. */
+typedef struct {
+    Tensor *nodes[MAX_GROUP];
+    int count;
+} Group;
+
 /* A row of a product's result, by its indices on axes 1 to 3. */
 typedef struct {
     int64_t i1, i2, i3;
@@ -42,6 +53,8 @@ char *address_of(Tensor *tensor, const Row *row);
 
 /* The route of each matrix, from SKIPPED on. On failure it logs why, and gives NULL. */
 const Route *find_routes(Block *block, Tensor *node);
+
+void clear_skipped_rows(const Group *group, const Route *routes);
 
 /* The rows themselves if they lie end to end, else room for them in `block`, or NULL. */
 void *dense_rows(Tensor *tensor, const Route *route, Block *block);

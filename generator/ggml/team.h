@@ -1,11 +1,23 @@
-/* ggml's own threads. Others would compete with them for the cores, since they spin when idle. */
+/* The threads of ggml's CPU back end, all of which come to each node. */
 #ifndef TEAM_H
 #define TEAM_H
 
-#include "tuned.h"
+#include "ggml.h"
 
-/* A pool that runs on the calling thread's OpenMP team of `*threads`, which must outlive it. It is
- * all zeros if the program has no OpenMP. */
-tuned_thread_pool team_pool(int *threads);
+enum { TEAM_SHARED_BYTES = 64 };
+
+/* As one of its threads sees it. */
+typedef struct {
+    int thread, threads;
+    void *shared;
+    void (*barrier)(struct ggml_threadpool *pool);
+    struct ggml_threadpool *pool;
+} Team;
+
+/* Thread 0 hands out jobs, as the `run` of a tuned_thread_pool, and then dismisses the others.
+ * Until then, those help. */
+void team_run(void *team, int count, void (*work)(void *job, int index), void *job);
+void team_dismiss(const Team *team);
+void team_help(const Team *team);
 
 #endif

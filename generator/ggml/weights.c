@@ -21,8 +21,10 @@ struct Weight {
     pthread_mutex_t mutex;
     MatrixShape shape;
     int64_t count;
-    char *plain;    /* the tensor's address, which has its bytes unless they are packed */
-    bool is_packed; /* in `matrices` */
+    char *plain;     /* the tensor's address, which has its bytes unless they are only packed */
+    bool is_packed;  /* in `matrices`; this and `is_written` are also read without the mutex */
+    bool is_exposed; /* ggml reads `plain` */
+    bool is_written; /* and writes it */
     View *views;
     Weight *next;
     Matrix matrices[];
@@ -103,10 +105,12 @@ void weights_free(Weight *first) {
 }
 
 static bool pack(Weight *weight, const void *bytes) {
-    weight->is_packed = matrix_pack(weight->matrices, weight->count, &weight->shape, bytes);
-    if (weight->is_packed)
+    if (!matrix_pack(weight->matrices, weight->count, &weight->shape, bytes))
+        return false;
+    __atomic_store_n(&weight->is_packed, true, __ATOMIC_RELEASE);
+    if (bytes == weight->plain && !weight->is_exposed)
         memory_discard(weight->plain, all_bytes(weight));
-    return weight->is_packed;
+    return true;
 }
 
 static bool read_packed(const Weight *weight, char *to, size_t offset, size_t size) {
@@ -126,8 +130,16 @@ static bool read_packed(const Weight *weight, char *to, size_t offset, size_t si
     return ok;
 }
 
+static bool is_only_packed(const Weight *weight) {
+    return weight->is_packed && !weight->is_exposed;
+}
+
+static bool make_plain(const Weight *weight) {
+    return !is_only_packed(weight) || read_packed(weight, weight->plain, 0, all_bytes(weight));
+}
+
 static bool read_bytes(const Weight *weight, void *to, size_t offset, size_t size) {
-    if (weight->is_packed)
+    if (is_only_packed(weight))
         return read_packed(weight, to, offset, size);
     memcpy(to, weight->plain + offset, size);
     return true;
@@ -143,29 +155,38 @@ bool weight_read(Weight *weight, void *data, size_t offset, size_t size) {
 bool weight_write(Weight *weight, const void *data, size_t offset, size_t size) {
     const bool is_whole = size == all_bytes(weight);
     pthread_mutex_lock(&weight->mutex);
-    const bool ok =
-        is_whole || !weight->is_packed || read_packed(weight, weight->plain, 0, all_bytes(weight));
+    const bool ok = is_whole || make_plain(weight);
     if (ok) {
         forget(weight);
-        if (!is_whole || !pack(weight, data))
+        if (!is_whole || weight->is_exposed || !pack(weight, data))
             memcpy(weight->plain + offset, data, size);
     }
     pthread_mutex_unlock(&weight->mutex);
     return ok;
 }
 
+bool weight_expose(Weight *weight, bool is_written) {
+    pthread_mutex_lock(&weight->mutex);
+    const bool ok = weight->is_exposed = make_plain(weight);
+    __atomic_store_n(&weight->is_written, weight->is_written || is_written, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&weight->mutex);
+    return ok;
+}
+
+bool weight_is_written(const Weight *weight) {
+    return __atomic_load_n(&weight->is_written, __ATOMIC_RELAXED);
+}
+
 /* ---- Views ---- */
 
-/* Packs the window from `weight`, or else from the bytes at `plain`. */
-static bool pack_window(Matrix *matrix, const Window *window, const Weight *weight,
-                        const char *plain) {
+static bool pack_window(Matrix *matrix, const Window *window, const Weight *weight) {
     const size_t rows = (size_t)window->shape.rows, row_bytes = window->shape.row_bytes;
     const size_t span = (rows - 1) * window->pitch + row_bytes;
-    char *dense = allocate(rows * row_bytes + (weight ? span : 0));
+    char *dense = allocate(rows * row_bytes + span);
     if (!dense)
         return false;
-    const char *from = weight ? dense + rows * row_bytes : plain + window->offset;
-    bool ok = !weight || read_bytes(weight, dense + rows * row_bytes, window->offset, span);
+    char *from = dense + rows * row_bytes;
+    bool ok = read_bytes(weight, from, window->offset, span);
     for (size_t row = 0; ok && row < rows; row++)
         memcpy(dense + row * row_bytes, from + row * window->pitch, row_bytes);
     ok = ok && matrix_pack(matrix, 1, &window->shape, dense);
@@ -179,7 +200,7 @@ static const Matrix *find_view(Weight *weight, const Window *window) {
             is_same_shape(&view->window.shape, &window->shape))
             return &view->matrix;
     View *view = allocate(sizeof *view);
-    if (!view || !pack_window(&view->matrix, window, weight, NULL)) {
+    if (!view || !pack_window(&view->matrix, window, weight)) {
         free(view);
         return NULL;
     }
@@ -189,26 +210,23 @@ static const Matrix *find_view(Weight *weight, const Window *window) {
     return &view->matrix;
 }
 
-static const Matrix *find_matrix(Weight *weight, const Window *window) {
-    const size_t bytes = matrix_bytes(weight);
-    if (!is_same_shape(&window->shape, &weight->shape) ||
-        window->pitch != weight->shape.row_bytes || window->offset % bytes != 0)
-        return find_view(weight, window);
-    return weight->is_packed || pack(weight, weight->plain)
-               ? &weight->matrices[window->offset / bytes]
-               : NULL;
-}
-
-const Matrix *weight_matrix(Weight *weight, const struct ggml_tensor *tensor, int64_t i2,
-                            int64_t i3, Matrix *temporary) {
-    const char *root = root_of(tensor)->data;
-    const size_t offset = (size_t)((const char *)tensor->data - root) + (size_t)i2 * tensor->nb[2] +
-                          (size_t)i3 * tensor->nb[3];
+const Matrix *weight_matrix(Weight *weight, const struct ggml_tensor *tensor, int64_t index) {
+    const size_t offset = (size_t)((const char *)tensor->data - weight->plain) +
+                          (size_t)(index % tensor->ne[2]) * tensor->nb[2] +
+                          (size_t)(index / tensor->ne[2]) * tensor->nb[3];
     const Window window = {shape_of(tensor), offset, tensor->nb[1]};
-    if (!weight)
-        return pack_window(temporary, &window, NULL, root) ? temporary : NULL;
+    const bool is_own = is_same_shape(&window.shape, &weight->shape) &&
+                        window.pitch == weight->shape.row_bytes &&
+                        offset % matrix_bytes(weight) == 0;
+    const Matrix *matrix = is_own ? &weight->matrices[offset / matrix_bytes(weight)] : NULL;
+    /* All threads come here at once for every product. */
+    if (is_own && __atomic_load_n(&weight->is_packed, __ATOMIC_ACQUIRE))
+        return matrix;
     pthread_mutex_lock(&weight->mutex);
-    const Matrix *matrix = find_matrix(weight, &window);
+    if (!is_own)
+        matrix = find_view(weight, &window);
+    else if (!weight->is_packed && !pack(weight, weight->plain))
+        matrix = NULL;
     pthread_mutex_unlock(&weight->mutex);
     return matrix;
 }

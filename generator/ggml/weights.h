@@ -30,10 +30,13 @@ void weights_forget(Weight *first);
 bool weight_write(Weight *weight, const void *data, size_t offset, size_t size);
 bool weight_read(Weight *weight, void *data, size_t offset, size_t size);
 
-/* Matrix (i2, i3) of `tensor`, which is `weight` or any view of it. A view that cuts across the
- * packed matrices gets a packed copy, which is kept. Without a weight, the tensor's plain bytes are
- * packed into `temporary`, for the caller to clear. NULL on failure. */
-const Matrix *weight_matrix(Weight *weight, const struct ggml_tensor *tensor, int64_t i2,
-                            int64_t i3, Matrix *temporary);
+/* From now on the bytes are also at the tensor's address, for an op that ggml computes. Once such
+ * an op has written them, packed copies are of no use. */
+bool weight_expose(Weight *weight, bool is_written);
+bool weight_is_written(const Weight *weight);
+
+/* A matrix of `tensor`, which is `weight` or any view of it. A view that cuts across the packed
+ * matrices gets a packed copy, which is kept. NULL on failure. */
+const Matrix *weight_matrix(Weight *weight, const struct ggml_tensor *tensor, int64_t index);
 
 #endif

@@ -18,6 +18,7 @@
  *   no-scheduling  Arm's scheduling controls are listed, with neither of the bits that matter
  *   slow-map       mapping a buffer takes 20 ms
  *   slow-copy      so does reading or writing one
+ *   copied-map     a buffer that is mapped for reading is copied
  *   old-mesa       the driver is Mesa 25.0
  *   no-dot         the dot products are listed but do not compile */
 #include "tests/driver/driver.h"
@@ -30,6 +31,7 @@ enum { NARROW_GROUP = 32, MAX_QUEUED = 32, DEAD_CONTEXT = -9999, LEAK_BYTES = 25
 static const Model *model;
 static cl_icd_dispatch below;
 static GHashTable *faults; /* of each program and kernel; a reused address is entered again */
+static GHashTable *copies; /* that stand for mappings */
 static gboolean dead, has_32_registers;
 static cl_uint group_batch;
 static int queued;
@@ -195,8 +197,21 @@ static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, c
                         size_t offset, size_t size, cl_uint wait_count, const cl_event *waits,
                         cl_event *event, cl_int *code) {
     delay_if("slow-map");
-    return below.clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, wait_count, waits,
-                                    event, code);
+    if (flags != CL_MAP_READ || !fault_is_on("copied-map"))
+        return below.clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, wait_count,
+                                        waits, event, code);
+    void *copy = g_malloc(size);
+    g_hash_table_add(copies, copy);
+    *code = below.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, copy, wait_count, waits,
+                                      event);
+    return copy;
+}
+
+static cl_int unmap(cl_command_queue queue, cl_mem buffer, void *data, cl_uint wait_count,
+                    const cl_event *waits, cl_event *event) {
+    return g_hash_table_remove(copies, data)
+               ? CL_SUCCESS
+               : below.clEnqueueUnmapMemObject(queue, buffer, data, wait_count, waits, event);
 }
 
 static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
@@ -224,6 +239,7 @@ void faults_install(cl_icd_dispatch *table, const Model *imitated) {
     model = imitated;
     below = *table;
     faults = g_hash_table_new(NULL, NULL);
+    copies = g_hash_table_new_full(NULL, NULL, g_free, NULL);
     table->clCreateCommandQueue = create_queue;
     table->clCreateProgramWithSource = create_program;
     table->clBuildProgram = build_program;
@@ -232,6 +248,7 @@ void faults_install(cl_icd_dispatch *table, const Model *imitated) {
     table->clEnqueueNDRangeKernel = launch;
     table->clSetKernelExecInfo = set_exec_info;
     table->clEnqueueMapBuffer = map_buffer;
+    table->clEnqueueUnmapMemObject = unmap;
     table->clEnqueueReadBuffer = read_buffer;
     table->clEnqueueWriteBuffer = write_buffer;
     table->clFinish = finish;

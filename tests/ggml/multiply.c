@@ -1,10 +1,9 @@
 /* multiply LIBRARY THREADS TYPE...: loads a baked back end, and multiplies through ggml's API in
- * each of those types. It needs only ggml-base, and prints what it has checked. */
+ * each of those types. It prints what it has checked. With $BAD_ID it asks for that expert. */
 #include "ggml-alloc.h"
 #include "ggml-backend.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
@@ -19,7 +18,7 @@ enum { COLS = 512, ROWS = 40, EXPERTS = 4, USED = 2 };
 
 typedef struct ggml_tensor Tensor;
 
-static ggml_backend_t backend;
+static ggml_backend_t backend, cpu;
 static enum ggml_type type;
 static int products;
 
@@ -102,32 +101,41 @@ static void check(const Tensor *y, const char *bytes) {
     products++;
 }
 
-static enum ggml_status compute(Scope *scope, Tensor *first, Tensor *second) {
+static struct ggml_cgraph *graph_of(Scope *scope, Tensor *first, Tensor *second) {
     struct ggml_cgraph *graph = ggml_new_graph(scope->tensors);
     ggml_build_forward_expand(graph, first);
     if (second)
         ggml_build_forward_expand(graph, second);
-    for (int i = 0; i < ggml_graph_n_nodes(graph); i++)
-        REQUIRE(ggml_backend_supports_op(backend, ggml_graph_node(graph, i)));
-    return ggml_backend_graph_compute(backend, graph);
+    return graph;
 }
 
-/* Two tensors of experts, and the bytes that they were given. */
+static void compute(Scope *scope, Tensor *first, Tensor *second) {
+    REQUIRE(ggml_backend_graph_compute(backend, graph_of(scope, first, second)) ==
+            GGML_STATUS_SUCCESS);
+}
+
+/* Two tensors of experts, the bytes that they were given, and copies of their first matrices. */
 typedef struct {
     Scope scope;
-    Tensor *weights[2];
+    Tensor *weights[2], *matrices[2];
     char *bytes[2];
 } Model;
 
 static Model model_new(void) {
     Model model = {.scope = scope_open()};
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         model.weights[i] = ggml_new_tensor_3d(model.scope.tensors, type, COLS, ROWS + i, EXPERTS);
+        model.matrices[i] = ggml_new_tensor_2d(model.scope.tensors, type, COLS, ROWS + i);
+    }
+    ggml_set_name(model.matrices[1], "token_embd.weight");
     scope_allocate(&model.scope);
+    ggml_backend_buffer_set_usage(model.scope.buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
     REQUIRE(!ggml_backend_buffer_is_host(model.scope.buffer));
     for (int i = 0; i < 2; i++) {
         model.bytes[i] = random_weights(model.weights[i]);
         ggml_backend_tensor_set(model.weights[i], model.bytes[i], 0, ggml_nbytes(model.weights[i]));
+        ggml_backend_tensor_set(model.matrices[i], model.bytes[i], 0,
+                                ggml_nbytes(model.matrices[i]));
     }
     return model;
 }
@@ -137,40 +145,88 @@ static Tensor *expert(Scope *scope, Tensor *weights, int index) {
                         (size_t)index * weights->nb[2]);
 }
 
-/* The second pass would show a rounding that outlived its activations. */
+/* As in llama.cpp, the scheduler places the nodes. The second pass would show a rounding that
+ * outlived its activations. */
 static void two_products_of_one_input(Model *model, int batch) {
     Scope scope = scope_open();
-    Tensor *x = ggml_new_tensor_2d(scope.tensors, GGML_TYPE_F32, COLS, batch), *y[2];
-    for (int i = 0; i < 2; i++)
-        y[i] = ggml_mul_mat(scope.tensors, expert(&scope, model->weights[i], i), x);
-    scope_allocate(&scope);
-    REQUIRE(ggml_backend_buffer_is_host(scope.buffer));
+    Tensor *input = ggml_new_tensor_2d(scope.tensors, GGML_TYPE_F32, COLS, batch), *y[2];
+    Tensor *x = ggml_scale(scope.tensors, input, 3);
+    ggml_set_input(input);
+    ggml_set_output(x);
+    for (int i = 0; i < 2; i++) {
+        y[i] = ggml_mul_mat(scope.tensors, model->matrices[i], x);
+        ggml_set_output(y[i]);
+    }
+    struct ggml_cgraph *graph = graph_of(&scope, y[0], y[1]);
+    ggml_backend_sched_t scheduler =
+        ggml_backend_sched_new((ggml_backend_t[]){backend, cpu}, NULL, 2, 2048, false, true);
+    REQUIRE(ggml_backend_sched_alloc_graph(scheduler, graph));
+    REQUIRE(ggml_backend_sched_get_n_splits(scheduler) == 1);
     for (int pass = 0; pass < 2; pass++) {
-        fill_activations(x);
-        REQUIRE(compute(&scope, y[0], y[1]) == GGML_STATUS_SUCCESS);
+        fill_activations(input);
+        REQUIRE(ggml_backend_sched_graph_compute(scheduler, graph) == GGML_STATUS_SUCCESS);
         for (int i = 0; i < 2; i++)
             check(y[i], model->bytes[i]);
+    }
+    ggml_backend_sched_free(scheduler);
+    scope_close(&scope);
+}
+
+/* Every row, in another order. A view of them is not looked up in its packed form, but by ggml. */
+static void look_up_rows(Model *model, bool through_a_view) {
+    Scope scope = scope_open();
+    Tensor *table = through_a_view ? expert(&scope, model->weights[1], 0) : model->matrices[1];
+    Tensor *ids = ggml_new_tensor_1d(scope.tensors, GGML_TYPE_I32, table->ne[1]);
+    Tensor *rows = ggml_get_rows(scope.tensors, table, ids);
+    REQUIRE(ggml_backend_supports_op(backend, rows) != through_a_view);
+    REQUIRE(ggml_backend_supports_op(cpu, rows));
+    scope_allocate(&scope);
+    for (int i = 0; i < ids->ne[0]; i++)
+        ((int32_t *)ids->data)[i] = (int32_t)(ids->ne[0] - 1 - i);
+    compute(&scope, rows, NULL);
+    for (int i = 0; i < ids->ne[0]; i++) {
+        float decoded[COLS];
+        ggml_get_type_traits(type)->to_float(row_of(table, model->bytes[1], ids->ne[0] - 1 - i, 0),
+                                             decoded, COLS);
+        for (int col = 0; col < COLS; col++)
+            REQUIRE(decoded[col] == ((float *)row_of(rows, rows->data, i, 0))[col]);
     }
     scope_close(&scope);
 }
 
+/* The graph itself overwrites one matrix with the other's rows, and then multiplies by it. */
+static void overwrite_in_a_graph(Model *model) {
+    Scope scope = scope_open();
+    Tensor *from = model->matrices[1], *to = model->matrices[0];
+    Tensor *x = ggml_new_tensor_2d(scope.tensors, GGML_TYPE_F32, COLS, 2);
+    Tensor *copy =
+        ggml_cpy(scope.tensors, ggml_view_2d(scope.tensors, from, COLS, ROWS, from->nb[1], 0), to);
+    Tensor *y = ggml_mul_mat(scope.tensors, to, x);
+    scope_allocate(&scope);
+    fill_activations(x);
+    compute(&scope, copy, y);
+    check(y, model->bytes[1]);
+    scope_close(&scope);
+}
+
 /* Half of the columns and some of the rows, broadcast over activations with gaps, into the same. */
-static void views_and_strides(Model *model) {
+static void views_and_strides(Model *model, int tokens) {
     Scope scope = scope_open();
     Tensor *all = model->weights[0];
     Tensor *weights = ggml_view_3d(scope.tensors, all, COLS / 2, ROWS - 7, EXPERTS, all->nb[1],
                                    all->nb[2], 3 * all->nb[1] + ggml_row_size(type, COLS / 2));
-    Tensor *wide = ggml_new_tensor_3d(scope.tensors, GGML_TYPE_F32, COLS, 3, 2 * EXPERTS);
+    Tensor *wide = ggml_new_tensor_3d(scope.tensors, GGML_TYPE_F32, COLS, tokens, 2 * EXPERTS);
     Tensor *y = ggml_mul_mat(scope.tensors, weights,
-                             ggml_view_3d(scope.tensors, wide, COLS / 2, 3, 2 * EXPERTS,
+                             ggml_view_3d(scope.tensors, wide, COLS / 2, tokens, 2 * EXPERTS,
                                           wide->nb[1], wide->nb[2], sizeof(float)));
     y->nb[1] += sizeof(float);
-    y->nb[3] = (y->nb[2] = y->nb[1] * 3) * 2 * EXPERTS;
+    y->nb[3] = (y->nb[2] = y->nb[1] * tokens) * 2 * EXPERTS;
+    REQUIRE(ggml_backend_supports_op(backend, y));
     scope_allocate(&scope);
     fill_activations(wide);
     float *gap = (float *)y->data + y->ne[0];
     *gap = 42;
-    REQUIRE(compute(&scope, y, NULL) == GGML_STATUS_SUCCESS);
+    compute(&scope, y, NULL);
     check(y, model->bytes[0]);
     REQUIRE(*gap == 42);
     scope_close(&scope);
@@ -188,11 +244,10 @@ static void mixture(Model *model, int inputs, int tokens) {
     int32_t *routes = ids->data;
     for (int i = 0; i < USED * tokens; i++)
         routes[i] = i == 3 ? -1 : (i + i / EXPERTS) % EXPERTS;
-    REQUIRE(compute(&scope, y[0], y[1]) == GGML_STATUS_SUCCESS);
+    routes[0] = getenv("BAD_ID") ? (int32_t)strtol(getenv("BAD_ID"), NULL, 10) : routes[0];
+    compute(&scope, y[0], y[1]);
     for (int i = 0; i < 2; i++)
         check(y[i], model->bytes[i]);
-    routes[0] = EXPERTS;
-    REQUIRE(compute(&scope, y[0], NULL) == GGML_STATUS_FAILED);
     scope_close(&scope);
 }
 
@@ -234,15 +289,19 @@ static long resident_bytes(void) {
 /* Loads weights from a mapped file as llama.cpp does, and says how the process has grown. */
 static void load_from_a_mapping(void) {
     Scope scope = scope_open();
-    Tensor *weights = ggml_new_tensor_2d(scope.tensors, type, 4096, 16384);
-    const size_t size = ggml_nbytes(weights);
+    Tensor *weights[8];
+    for (int i = 0; i < 8; i++)
+        weights[i] = ggml_new_tensor_2d(scope.tensors, type, 4096, 2048);
+    const size_t each = ggml_nbytes(weights[0]), size = 8 * each;
     const int file = open("weights.bin", O_RDWR | O_CREAT | O_TRUNC, 0600);
     REQUIRE(file >= 0 && ftruncate(file, (off_t)size) == 0);
     const long before = resident_bytes();
-    void *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0);
+    char *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0);
     REQUIRE(mapping != MAP_FAILED);
     scope_allocate(&scope);
-    ggml_backend_tensor_set(weights, mapping, 0, size);
+    ggml_backend_buffer_set_usage(scope.buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    for (size_t i = 0; i < 8; i++)
+        ggml_backend_tensor_set(weights[i], mapping + i * each, 0, each);
     printf("copies: %.0f\n", (double)(resident_bytes() - before) / (double)size);
     scope_close(&scope);
     REQUIRE(resident_bytes() - before < (long)size / 2);
@@ -259,23 +318,32 @@ static int thread_count(void) {
     return count;
 }
 
-/* Says how many threads a product starts, beyond those that OpenMP has if it is here. */
-static void start_threads(int threads) {
+/* A product that one thread hands out to the others. Says how many threads it has left behind,
+ * beyond those that OpenMP has if it is here. */
+static void share_out_a_product(int threads) {
     Scope scope = scope_open();
-    Tensor *weights = ggml_new_tensor_2d(scope.tensors, type, COLS, 2048);
-    Tensor *x = ggml_new_tensor_2d(scope.tensors, GGML_TYPE_F32, COLS, 1);
+    Tensor *weights = ggml_new_tensor_2d(scope.tensors, type, COLS, 256);
+    Tensor *x = ggml_new_tensor_2d(scope.tensors, GGML_TYPE_F32, COLS, 33);
     Tensor *y = ggml_mul_mat(scope.tensors, weights, x);
     scope_allocate(&scope);
-    char *zeros = calloc(1, ggml_nbytes(weights));
-    ggml_backend_tensor_set(weights, zeros, 0, ggml_nbytes(weights));
+    char *bytes = random_weights(weights);
+    ggml_backend_tensor_set(weights, bytes, 0, ggml_nbytes(weights));
+    fill_activations(x);
     int team = 0;
 #pragma omp parallel num_threads(threads) reduction(+ : team)
     team++;
     const int before = thread_count();
-    REQUIRE(compute(&scope, y, NULL) == GGML_STATUS_SUCCESS);
+    compute(&scope, y, NULL);
     printf("team: %d of %d, new threads: %d\n", team, threads, thread_count() - before);
-    free(zeros);
+    check(y, bytes);
+    free(bytes);
     scope_close(&scope);
+}
+
+static void set_threads(ggml_backend_t own, int threads) {
+    ggml_backend_reg_t registry = ggml_backend_dev_backend_reg(ggml_backend_get_device(own));
+    ((ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(
+        registry, "ggml_backend_set_n_threads"))(own, threads);
 }
 
 static enum ggml_type type_named(const char *name) {
@@ -288,39 +356,42 @@ static enum ggml_type type_named(const char *name) {
 
 int main(int argc, char **argv) {
     REQUIRE(argc > 3);
-    void *library = dlopen(argv[1], RTLD_NOW);
-    if (!library)
-        fail(dlerror(), __LINE__);
-    ggml_backend_reg_t registry =
-        ((ggml_backend_reg_t(*)(void))dlsym(library, "ggml_backend_init"))();
+    ggml_backend_reg_t registry = ggml_backend_load(argv[1]);
     REQUIRE(registry && ggml_backend_reg_dev_count(registry) == 1);
     ggml_backend_dev_t device = ggml_backend_reg_dev_get(registry, 0);
     REQUIRE(ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_ACCEL);
     REQUIRE(backend = ggml_backend_dev_init(device, NULL));
+    REQUIRE(cpu = ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, NULL));
     const int threads = (int)strtol(argv[2], NULL, 10);
-    ((ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(
-        registry, "ggml_backend_set_n_threads"))(backend, threads);
+    set_threads(backend, threads);
+    set_threads(cpu, threads);
 
     type = type_named(argv[3]);
-    start_threads(threads);
+    share_out_a_product(threads);
     for (int index = 3; index < argc; index++) {
         type = type_named(argv[index]);
         Model model = model_new();
         others_are_left_to_ggml();
-        two_products_of_one_input(&model, 1);
-        views_and_strides(&model);
+        const int batches[] = {1, 3, 37, 130};
+        for (size_t i = 0; i < sizeof batches / sizeof *batches; i++)
+            two_products_of_one_input(&model, batches[i]);
+        look_up_rows(&model, false);
+        views_and_strides(&model, 3);
         mixture(&model, 1, 1);
+        mixture(&model, USED, 3);
         rewrite_a_part(&model);
-        two_products_of_one_input(&model, 37);
-        views_and_strides(&model);
-        mixture(&model, 1, 19);
-        mixture(&model, USED, 5);
+        look_up_rows(&model, true);
+        views_and_strides(&model, 1);
+        mixture(&model, 1, 39);
+        mixture(&model, USED, 33);
+        overwrite_in_a_graph(&model);
         scope_close(&model.scope);
         free(model.bytes[0]);
         free(model.bytes[1]);
     }
     load_from_a_mapping();
     ggml_backend_free(backend);
+    ggml_backend_free(cpu);
     printf("products: %d\n", products);
     return 0;
 }

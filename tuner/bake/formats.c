@@ -11,11 +11,7 @@
 static const BakeFormat formats[] = {
     {.name = "c", .default_path = "tuned.h", .takes_prefix = TRUE},
     {.name = "python", .default_path = "tuned-python", .module = "python", .takes_prefix = TRUE},
-    {.name = "ggml",
-     .default_path = "ggml-tuned",
-     .module = "ggml",
-     .op = "qgemv",
-     .only = "act=q8"},
+    {.name = "ggml", .default_path = "ggml-tuned", .module = "ggml", .is_selective = TRUE},
 };
 
 const BakeFormat *bake_format_find(const char *name, GError **error) {
@@ -27,6 +23,31 @@ const BakeFormat *bake_format_find(const char *name, GError **error) {
     }
     cli_usage_error(error, "--format %s: the formats are %s", name, names->str);
     return NULL;
+}
+
+static void append_word(char ***list, const char *word) {
+    const guint count = *list ? g_strv_length(*list) : 0;
+    *list = g_renew(char *, *list, count + 2);
+    (*list)[count] = g_strdup(word);
+    (*list)[count + 1] = NULL;
+}
+
+gboolean bake_format_select(const BakeFormat *format, Generator *generator, char ***ops,
+                            char ***only, GError **error) {
+    if (!format->is_selective)
+        return TRUE;
+    json_auto_t *calls = generator_call(generator, format->module, "calls", json_array(), error);
+    if (!calls)
+        return FALSE;
+    const char *own = json_string_value(json_object_get(calls, "op"));
+    for (char **op = *ops; *op; op++)
+        if (!g_str_equal(*op, own))
+            return cli_usage_error(error, "--format %s takes only %s, not %s", format->name, own,
+                                   *op);
+    if (!**ops)
+        append_word(ops, own);
+    append_word(only, json_string_value(json_object_get(calls, "only")));
+    return TRUE;
 }
 
 static gboolean has_text(const char *path, const char *text) {
@@ -80,8 +101,9 @@ gboolean bake_format_write(const BakeFormat *format, Generator *generator, const
     if (format->module) {
         json_auto_t *files =
             generator_call(generator, format->module, "files",
-                           json_pack("[OOsO]", json_object_get(baked->record, "text"),
-                                     json_object_get(baked->record, "ops"), prefix, selection),
+                           json_pack("[OOsOO]", json_object_get(baked->record, "text"),
+                                     json_object_get(baked->record, "ops"), prefix, selection,
+                                     json_object_get(baked->record, "layouts")),
                            error);
         if (!files)
             return FALSE;

@@ -106,12 +106,13 @@ static json_t *ops_to_bake(Generator *generator, const Stored *stored, const Sel
     return check_complete(won_targets, won_ops, selection, db, error) ? json_names(won_ops) : NULL;
 }
 
-static gboolean bake(const CliOptions *options, const Selection *selection,
-                     const BakeFormat *format, const char *path, const char *prefix,
-                     GError **error) {
+static gboolean bake(CliOptions *options, Selection *selection, const BakeFormat *format,
+                     const char *path, const char *prefix, GError **error) {
     g_autoptr(Generator) generator = generator_new(options->templates, error);
-    if (!generator)
+    if (!generator ||
+        !bake_format_select(format, generator, &options->arguments, &selection->only, error))
         return FALSE;
+    selection->ops = options->arguments;
     for (char **op = options->arguments; *op; op++)
         if (!generator_op(generator, *op, error))
             return FALSE;
@@ -139,27 +140,6 @@ static gboolean bake(const CliOptions *options, const Selection *selection,
         bake_warn(&baked, options);
     bake_warn_of_ops(&baked, options);
     return g_str_equal(path, "-") || report(path, &baked, options->format, error);
-}
-
-static void append_word(char ***list, const char *word) {
-    const guint count = *list ? g_strv_length(*list) : 0;
-    *list = g_renew(char *, *list, count + 2);
-    (*list)[count] = g_strdup(word);
-    (*list)[count + 1] = NULL;
-}
-
-/* Adds the op and the choices that the format stands for. */
-static gboolean select_for(const BakeFormat *format, char ***ops, Selection *selection,
-                           GError **error) {
-    for (char **op = *ops; format->op && *op; op++)
-        if (!g_str_equal(*op, format->op))
-            return cli_usage_error(error, "--format %s takes only %s, not %s", format->name,
-                                   format->op, *op);
-    if (format->op && !**ops)
-        append_word(ops, format->op);
-    if (format->only)
-        append_word(&selection->only, format->only);
-    return TRUE;
 }
 
 static gboolean run(const Command *command, int argc, char **argv, GError **error) {
@@ -190,7 +170,7 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     if (prefix && g_str_has_suffix(prefix, "_"))
         prefix[strlen(prefix) - 1] = '\0';
     const BakeFormat *format = bake_format_find(format_name, error);
-    if (!format || !select_for(format, &options.arguments, &selection, error))
+    if (!format)
         return FALSE;
     const gboolean has_bad_prefix = prefix && !format->takes_prefix;
     if (format->module && (has_bad_prefix || !g_strcmp0(path, "-")))
@@ -199,7 +179,6 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     const char *header = path ? path : format->default_path;
     if (output_is_same_file(header, options.db))
         return cli_usage_error(error, "%s is the database; give -o another file", header);
-    selection.ops = options.arguments;
     return bake(&options, &selection, format, header, prefix ? prefix : "tuned", error);
 }
 

@@ -43,19 +43,19 @@ extern "C" {
 local WITHOUT_OPENCL = "#ifndef TUNED_NO_OPENCL\n#define TUNED_NO_OPENCL\n#endif\n\n"
 
 ---@param contents Plan
----@return string
+---@return {text: string, layouts: table[]}
 local function assemble(contents)
     local declarations, definitions = interface.write(util.map(contents.ops, function(planned)
         return planned.op
     end))
     local has_device = util.find(util.map(contents.targets, plan.is_device), true)
-    local pieces = catalog.write(contents, false)
+    local pieces, layouts = catalog.write(contents, false)
     table.insert(pieces, 1, OPENING:format(manual.write(contents), text.support({ "api.h" }),
         declarations, (has_device and "" or WITHOUT_OPENCL) .. text.support(text.COMMON),
         text.support(text.IMPLEMENTATION)))
     util.append(pieces, "\n#if TUNED_IS_IN_PART(0)\n\n", definitions, "\n#endif\n\n",
         text.support({ "os/epilogue.h" }), "\n#endif /* TUNED_IMPLEMENTATION */\n")
-    return table.concat(pieces)
+    return { text = table.concat(pieces), layouts = layouts }
 end
 
 ---What it takes to tune a winner's shape again. It leaves out the op's own defaults.
@@ -73,6 +73,7 @@ end
 ---@class Baked
 ---@field text string
 ---@field ops string[]
+---@field layouts table[] the `layout_source` of each in its catalog
 ---@field targets string[] by name, in an untuned header with "cpu" for every processor
 ---@field shapes integer
 ---@field variants integer the winners among them
@@ -145,11 +146,13 @@ function header.bake(names, stored, prefix, chosen)
         answers.require_trust(ops.get(name))
     end
     local contents = host.unwatched(plan.make, util.keys(distinct), stored, chosen or {})
-    local source = host.unwatched(assemble, contents)
+    local assembled = host.unwatched(assemble, contents)
+    local source = assembled.text
     if prefix ~= "tuned" then
         source = source:gsub("tuned_", prefix .. "_"):gsub("TUNED_", prefix:upper() .. "_")
     end
-    return outcome(contents, source, chosen and chosen.untuned ~= nil)
+    return util.merge(outcome(contents, source, chosen and chosen.untuned ~= nil),
+        { layouts = assembled.layouts })
 end
 
 ---Source to follow fragment.h, for a library that gives `tune` itself the catalog of one op.

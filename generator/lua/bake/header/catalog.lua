@@ -16,6 +16,7 @@ local IDENTITY = { "name", "platform", "vendor", "version", "driver" }
 ---Each member but one is a list of C text.
 ---@class Tables
 ---@field turns table<string, integer> how many units each architecture has so far
+---@field layout_sources table[]
 ---@field [string] string[]
 
 ---@param items any[]
@@ -97,6 +98,7 @@ local function write_layout(tables, unit, prefix, is_located)
         return -1
     end
     util.append(tables.code, is_located and first.located_layout or first.layout_text)
+    table.insert(tables.layout_sources, first.layout_source)
     local row = { on(unit.arch, share(tables, prefix .. "prepare", "RUN")),
         on(unit.arch, share(tables, prefix .. "release", "RELEASE")) }
     for _, extra in ipairs(variants.EXTRAS) do
@@ -349,8 +351,9 @@ local TABLES = { { "patterns", "identity" }, { "ops", "op" }, { "targets", "targ
 ---@param contents Plan
 ---@param is_located boolean whether a compiler's errors should name the user's files
 ---@return string[] pieces of a text that may be many megabytes, and defines `tuned_baked`
+---@return table[] sources of its layouts, in order
 function catalog.write(contents, is_located)
-    local tables = { code = {}, shared = {}, conditions = {}, turns = {} }
+    local tables = { code = {}, shared = {}, conditions = {}, turns = {}, layout_sources = {} }
     for _, kind in ipairs(TABLES) do
         tables[kind[1]] = {}
     end
@@ -373,7 +376,7 @@ function catalog.write(contents, is_located)
     parts[#parts + 1] = ("static const tuned_catalog tuned_baked = {\n    %s,\n    %d, %d};\n")
         :format(table.concat(members, ", ", 2), #tables.targets, #tables.variants)
     parts[#parts + 1] = "\n#endif\n"
-    return parts
+    return parts, tables.layout_sources
 end
 
 return catalog

@@ -2,6 +2,7 @@
 -- block_rows by block_batch such tiles, and `lanes_per_row` warps share out the columns of each.
 local formats = require("files").load("qgemv/shared/formats.lua")
 local lanes = require("files").load("qgemv/shared/lanes.lua")
+local scheduling = require("files").load("scheduling.lua")
 
 ---@type Template
 return {
@@ -15,7 +16,7 @@ return {
         return setting.shape.batch >= 8 and form.runs * form.run_factors <= 2
     end,
     helpers = { formats = formats, integer = true, in_warps = true, fused = 0, registers = 0,
-        group_batch = 0, panel_rows = lanes.PANEL_ROWS },
+        group_batch = 0, scheduling = scheduling, panel_rows = lanes.PANEL_ROWS },
     params = {
         tile_rows = { 16, 32, 64 },
         tile_batch = { 16, 32, 64 },

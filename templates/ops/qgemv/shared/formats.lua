@@ -147,9 +147,13 @@ end
 
 ---@param format Format
 ---@param panel_rows integer
+---@param piece integer words in a load
 ---@return string expression C for the index, among a panel's words of codes, of word `at` of `row`
-function formats.word_index(format, panel_rows)
-    local step, piece = format.stride * format.bits, format.piece
+function formats.word_index(format, panel_rows, piece)
+    if piece == 1 then
+        return ("at * %d + row"):format(panel_rows)
+    end
+    local step = format.stride * format.bits
     local own = step % piece > 0 and ("at %% %d"):format(step) or "at"
     local size = step % piece == 0 and piece
         or ("(%s < %d ? %d : %d)"):format(own, step - step % piece, piece, step % piece)

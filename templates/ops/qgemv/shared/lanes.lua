@@ -52,7 +52,7 @@ function lanes.template(integer)
         arithmetic = integer and "int8" or nil,
         uses = { "shuffle", "prefetch" },
         specialise = integer and { "format", "act" } or { "format" },
-        helpers = { formats = formats, integer = integer, in_warps = false,
+        helpers = { formats = formats, integer = integer, in_warps = false, scheduling = scheduling,
             panel_rows = lanes.PANEL_ROWS, token_record = token_record },
         params = function(setting)
             return scheduling.params(setting.device, {
