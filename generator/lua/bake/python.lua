@@ -12,7 +12,7 @@ local python = {}
 
 local FOLDER = host.built_in .. "/generator/python/"
 
-local COPIED = { "MANIFEST.in", "pyproject.toml", "setup.py" }
+local COPIED = { "MANIFEST.in", "pyproject.toml", "setup.py", "package/_pickling.py" }
 
 ---Where each file of templates/ goes.
 local GENERATED = { "src/contracts.h", "src/ops.c", "package/__init__.py", "package/__init__.pyi" }

@@ -10,6 +10,8 @@ static PyObject **place_of(Arguments *arguments, const Parameter *parameter) {
         return &arguments->fields[parameter->index];
     case PARAMETER_SCALAR:
         return &arguments->scalars[parameter->index];
+    case PARAMETER_VALUE:
+        return &arguments->values[parameter->index];
     case PARAMETER_OUT:
         return &arguments->out;
     case PARAMETER_HINTS:
@@ -85,16 +87,6 @@ int arguments_from_tuple(Arguments *arguments, const Signature *signature, PyObj
     return finish(arguments, signature);
 }
 
-PyObject *arguments_by_name(Arguments *arguments, const Signature *signature) {
-    PyObject *named = PyDict_New();
-    for (int index = 0; named && index < signature->count; index++) {
-        PyObject *value = *place_of(arguments, &signature->parameters[index]);
-        if (value && PyDict_SetItemString(named, signature->parameters[index].name, value) < 0)
-            Py_CLEAR(named);
-    }
-    return named;
-}
-
 int arguments_spread_out(Arguments *arguments, const OpSpec *op) {
     if (!arguments->out)
         return 0;
@@ -112,8 +104,7 @@ int arguments_spread_out(Arguments *arguments, const OpSpec *op) {
     return 0;
 }
 
-/* One that overflows becomes the nearest, which the op's limits then refuse by name. */
-static int read_integer(const char *name, PyObject *value, int64_t *number) {
+int read_integer(const char *name, PyObject *value, int64_t *number) {
     if (!PyIndex_Check(value))
         return FAIL(PyExc_TypeError, "%s must be an integer, not %s", name,
                     Py_TYPE(value)->tp_name);

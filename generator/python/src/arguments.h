@@ -10,6 +10,7 @@
 /* Borrowed references. One is NULL if it was left out, or is optional and was None. */
 typedef struct {
     PyObject *tensors[MAX_TENSORS], *fields[MAX_FIELDS], *scalars[MAX_SCALARS];
+    PyObject *values[2]; /* of a method other than run */
     PyObject *out, *hints, *keeps_input, *context;
 } Arguments;
 
@@ -21,11 +22,11 @@ int arguments_from_vector(Arguments *arguments, const Signature *signature, PyOb
 int arguments_from_tuple(Arguments *arguments, const Signature *signature, PyObject *values,
                          PyObject *keywords);
 
-/* A dict of those that were given. */
-PyObject *arguments_by_name(Arguments *arguments, const Signature *signature);
-
 /* Moves what `out` holds to the outputs' places among the tensors. */
 int arguments_spread_out(Arguments *arguments, const OpSpec *op);
+
+/* One that overflows becomes the nearest, which the op's limits then refuse by name. */
+int read_integer(const char *name, PyObject *value, int64_t *number);
 
 /* `value` may be NULL for a choice's default. */
 int read_field(const FieldSpec *field, PyObject *value, int64_t *code);

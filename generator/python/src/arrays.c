@@ -54,6 +54,7 @@ static int read_format(Array *array, const char *name) {
                      name, Py_TYPE(array->object)->tp_name, format);
         return -1;
     }
+    array->is_bool = *code == '?';
     array->element.kind = strchr("efdg", *code)     ? KIND_REAL
                           : strchr("bhilqn", *code) ? KIND_SIGNED
                                                     : KIND_UNSIGNED;
@@ -125,10 +126,11 @@ static int check_same_values(PyObject *given, PyObject *copy, tuned_dtype type, 
     return is_same > 0 ? 0 : -1;
 }
 
-/* Anything is rounded to a real type. Only integers that fit become integers. */
+/* Anything is rounded to a real type. Only integers that fit become integers, and an empty list,
+ * which NumPy takes for one of floats. */
 static PyObject *dense_copy(const Array *array, tuned_dtype type, const char *name) {
     const Element wanted = element_of(type);
-    if (wanted.kind != KIND_REAL && array->element.kind == KIND_REAL)
+    if (wanted.kind != KIND_REAL && array->element.kind == KIND_REAL && array->view.len > 0)
         return PyErr_Format(PyExc_TypeError, "%s must hold integers (%s), not floats", name,
                             types[type].name);
     /* Without the memoryview, NumPy would take `bytes` for one string. */
@@ -195,4 +197,9 @@ int array_allocate(Array *array, tuned_tensor *tensor) {
         return -1;
     tensor->data = array->view.buf;
     return 0;
+}
+
+PyObject *array_range(int64_t first, int64_t count) {
+    return PyObject_CallMethod(numpy, "arange", "LLiO", (long long)first,
+                               (long long)(first + count), 1, types[TUNED_I64].dtype);
 }

@@ -20,6 +20,7 @@ typedef struct {
     PyObject *capsule;
     Py_buffer view;
     Element element;
+    int is_bool;
     int is_swapped; /* its bytes are in the other order */
 } Array;
 
@@ -43,6 +44,9 @@ int array_write_as(const Array *array, tuned_dtype type, const char *name, tuned
 int array_allocate(Array *array, tuned_tensor *tensor);
 
 void array_close(Array *array);
+
+/* A NumPy array of int64, from `first` up. */
+PyObject *array_range(int64_t first, int64_t count);
 
 /* As a tuple. */
 PyObject *dims_of(const tuned_tensor *tensor);

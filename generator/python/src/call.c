@@ -8,6 +8,11 @@ static int is_open(const Call *call, int tensor) {
     return call->arrays[tensor].object != NULL;
 }
 
+static int is_to_allocate(const Call *call, int tensor) {
+    return is_in_stage(call, tensor) && !is_open(call, tensor) &&
+           call->op->tensors[tensor].role == ROLE_OUTPUT;
+}
+
 /* Raises a broken contract, with the dims that the caller gave. */
 static int refuse(const Call *call, int status, const char *reason) {
     PyObject *message = PyUnicode_FromString(reason);
@@ -54,20 +59,24 @@ static int open_arrays(Call *call, const Arguments *arguments) {
 }
 
 /* How well a choice suits the arrays that have a field as their type; higher is better. That of an
- * array which is written to comes first, then the narrowest that loses nothing, then the widest. */
+ * array which is written to comes first, then the narrowest that loses nothing, then the widest.
+ * For an optional field an array's own comes first, then the default. */
 static int suitability(const Call *call, int field, const Choice *choice) {
     const Element type = element_of(choice->type);
     const int width = 16 * (type.kind == KIND_REAL) + type.size;
+    const FieldSpec *spec = &call->op->fields[field];
     int holds_all = 1;
     for (int index = 0; index < call->op->tensor_count; index++) {
         const Element given = call->arrays[index].element;
         if (!is_open(call, index) || call->op->tensors[index].type_field != field)
             continue;
-        if (call->op->tensors[index].role != ROLE_INPUT && given.kind == type.kind &&
-            given.size == type.size)
+        if ((spec->is_optional || call->op->tensors[index].role != ROLE_INPUT) &&
+            given.kind == type.kind && given.size == type.size)
             return 200;
         holds_all &= element_holds(type, given);
     }
+    if (spec->is_optional && choice->code == spec->fallback)
+        return 150;
     return holds_all ? 100 - width : width;
 }
 
@@ -99,6 +108,24 @@ static int has_all_outputs(const Call *call) {
     return 1;
 }
 
+static int read_switch(const Call *call, int field, int64_t *code) {
+    const FieldSpec *spec = &call->op->fields[field];
+    const char *name = "";
+    *code = 0;
+    for (int index = 0; index < call->op->tensor_count; index++) {
+        if (call->op->tensors[index].switch_field != field)
+            continue;
+        name = call->op->tensors[index].name;
+        *code |= is_open(call, index);
+    }
+    for (int index = 0; index < spec->choice_count; index++)
+        if (spec->choices[index].code == *code && spec->choices[index].is_baked)
+            return 0;
+    PyErr_Format(PyExc_ValueError, "%s: `tune bake --only` left out calls %s %s", call->op->name,
+                 *code ? "with" : "without", name);
+    return -1;
+}
+
 /* Settles the fields that the caller gave or left to their defaults, and the types. Marks those
  * that remain to be read off the tensors. */
 static int settle_fields(Call *call, const Arguments *arguments, int *is_unknown) {
@@ -108,7 +135,10 @@ static int settle_fields(Call *call, const Arguments *arguments, int *is_unknown
         int64_t *code = &call->operands.shape[index];
         if (field->stage != call->operands.stage)
             continue;
-        if (!given && is_type_of_open_array(call, index)) {
+        if (field->source == FROM_SWITCH) {
+            if (read_switch(call, index, code) < 0)
+                return -1;
+        } else if (!given && is_type_of_open_array(call, index)) {
             *code = choose_type(call, index);
         } else if (field->source == FROM_INPUTS ||
                    (field->source == FROM_OUTPUTS && !given && has_all_outputs(call))) {
@@ -174,7 +204,7 @@ static int complete_outputs(Call *call) {
     if ((status = core_check_tensors(operands, &reason)))
         return refuse(call, status, reason);
     for (int index = 0; index < call->op->tensor_count; index++)
-        if (is_in_stage(call, index) && !is_open(call, index) &&
+        if (is_to_allocate(call, index) &&
             array_allocate(&call->arrays[index], &operands->tensors[index]) < 0)
             return -1;
     return 0;
@@ -193,6 +223,12 @@ int call_open(Call *call, const OpSpec *op, Stage stage, const int64_t *prepared
     for (int index = 0; index < op->field_count; index++)
         if (is_unknown[index])
             call->operands.shape[index] = core_read_field(&call->operands, index);
+    /* Another thread may add rows at any time, so only the call itself can judge a mask's length.
+     */
+    if (op->mask_tensor != NONE && is_open(call, op->mask_tensor)) {
+        const tuned_tensor *mask = &call->operands.tensors[op->mask_tensor];
+        call->operands.shape[op->rows_field] = mask->rank ? mask->dims[mask->rank - 1] : 1;
+    }
     return complete_outputs(call);
 }
 

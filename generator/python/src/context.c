@@ -16,6 +16,8 @@ PyObject *exception_for(int status) {
         return PyExc_TypeError;
     case TUNED_ERROR_MEMORY:
         return PyExc_MemoryError;
+    case TUNED_ERROR_FILE:
+        return PyExc_OSError;
     default:
         return error_type;
     }

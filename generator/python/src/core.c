@@ -48,10 +48,15 @@ int core_check_tensors(const Operands *operands, const char **reason) {
     return status == TUNED_ERROR_OVERLAP ? TUNED_OK : status;
 }
 
-int core_prepare(tuned_ctx *ctx, const Operands *operands, const Hints *hints, Handle **handle) {
-    tuned_call call = call_of(ctx, operands);
+static tuned_hints hints_of(const Hints *hints) {
     tuned_hints expected = {.calls = hints->calls, .keeps_input = hints->keeps_input};
     memcpy(expected.shape, hints->shape, sizeof expected.shape);
+    return expected;
+}
+
+int core_prepare(tuned_ctx *ctx, const Operands *operands, const Hints *hints, Handle **handle) {
+    tuned_call call = call_of(ctx, operands);
+    const tuned_hints expected = hints_of(hints);
     return tuned_handle_new(handle, &call, operands->op, &expected);
 }
 
@@ -60,8 +65,41 @@ int core_run(tuned_ctx *ctx, Handle *handle, const Operands *operands) {
     return handle ? tuned_handle_dispatch(handle, &call) : tuned_dispatch(&call, operands->op);
 }
 
+int core_load(tuned_ctx *ctx, int op, const char *path, const Hints *hints, Handle **handle) {
+    const tuned_hints expected = hints_of(hints);
+    return tuned_handle_load(handle, ctx, op, path, &expected);
+}
+
+int core_save(Handle *handle, const char *path) {
+    return tuned_handle_save(handle, path);
+}
+
+void core_shape(Handle *handle, int64_t *shape) {
+    tuned_handle_shape(handle, shape);
+}
+
 void core_free(Handle *handle) {
     tuned_handle_delete(handle);
+}
+
+int core_add(Handle *handle, const tuned_tensor *rows, int64_t *first_id) {
+    return tuned_index_add(handle, rows, first_id);
+}
+
+int core_remove(Handle *handle, const tuned_tensor *ids) {
+    return tuned_index_remove(handle, ids);
+}
+
+int core_replace(Handle *handle, int64_t id, const tuned_tensor *row) {
+    return tuned_index_replace(handle, id, row);
+}
+
+int core_get(Handle *handle, const tuned_tensor *ids, const tuned_tensor *rows) {
+    return tuned_index_get(handle, ids, rows);
+}
+
+int64_t core_next_id(Handle *handle) {
+    return tuned_index_next_id(handle);
 }
 
 #endif

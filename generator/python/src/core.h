@@ -44,6 +44,19 @@ int core_prepare(tuned_ctx *ctx, const Operands *operands, const Hints *hints, H
 /* `handle` is NULL for an op without prepare. */
 int core_run(tuned_ctx *ctx, Handle *handle, const Operands *operands);
 
+int core_load(tuned_ctx *ctx, int op, const char *path, const Hints *hints, Handle **handle);
+int core_save(Handle *handle, const char *path);
+
+/* The fields that are known at prepare. An index counts the rows that it has now. */
+void core_shape(Handle *handle, int64_t *shape);
+
 void core_free(Handle *handle);
+
+/* These are for an index. */
+int core_add(Handle *handle, const tuned_tensor *rows, int64_t *first_id);
+int core_remove(Handle *handle, const tuned_tensor *ids);
+int core_replace(Handle *handle, int64_t id, const tuned_tensor *row);
+int core_get(Handle *handle, const tuned_tensor *ids, const tuned_tensor *rows);
+int64_t core_next_id(Handle *handle);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include <Python.h>
 
-#define FAST_METHOD(name, function, doc)                                                           \
-    { name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS, doc }
+#define FAST_METHOD(name, function, flags, doc)                                                    \
+    { name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS | (flags), doc }
 
 /* Each ends with zeros. */
 extern PyMethodDef op_functions[];

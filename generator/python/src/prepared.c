@@ -1,15 +1,8 @@
 #include "prepared.h"
 
-/* The constructor's arguments by name, with the arrays that are kept and without the context. */
-static PyObject *make_recipe(const Call *call, const Signature *signature, Arguments arguments) {
-    arguments.context = NULL;
-    for (int index = 0; index < call->op->tensor_count; index++)
-        arguments.tensors[index] = call->arrays[index].object;
-    return arguments_by_name(&arguments, signature);
-}
+#include <unistd.h>
 
-static int prepare(Prepared *prepared, const OpSpec *op, const Signature *signature,
-                   Arguments *arguments) {
+static int prepare(Prepared *prepared, const OpSpec *op, Arguments *arguments) {
     Call *call = &prepared->prepare;
     Hints hints;
     if (call_open(call, op, STAGE_PREPARE, NULL, arguments) < 0 ||
@@ -21,12 +14,9 @@ static int prepare(Prepared *prepared, const OpSpec *op, const Signature *signat
         core_prepare(prepared->context->ctx, &call->operands, &hints, &prepared->handle);
     if (context_leave(prepared->context, thread, status) < 0)
         return -1;
-    if (!hints.keeps_input) {
+    if (!hints.keeps_input)
         call_close(call);
-        return 0;
-    }
-    prepared->recipe = make_recipe(call, signature, *arguments);
-    return prepared->recipe ? 0 : -1;
+    return 0;
 }
 
 PyObject *prepared_new(PyTypeObject *type, const OpSpec *op, const Signature *signature,
@@ -35,7 +25,7 @@ PyObject *prepared_new(PyTypeObject *type, const OpSpec *op, const Signature *si
     if (arguments_from_tuple(&arguments, signature, values, keywords) < 0)
         return NULL;
     PyObject *self = type->tp_alloc(type, 0);
-    if (self && prepare((Prepared *)self, op, signature, &arguments) < 0)
+    if (self && prepare((Prepared *)self, op, &arguments) < 0)
         Py_CLEAR(self);
     return self;
 }
@@ -43,42 +33,98 @@ PyObject *prepared_new(PyTypeObject *type, const OpSpec *op, const Signature *si
 void prepared_dealloc(PyObject *self) {
     Prepared *prepared = (Prepared *)self;
     PyTypeObject *type = Py_TYPE(self);
-    if (prepared->handle) {
-        /* It may have to wait for another thread's call. */
-        PyThreadState *thread = PyEval_SaveThread();
-        core_free(prepared->handle);
-        context_leave(prepared->context, thread, TUNED_OK);
-    }
+    PyThreadState *thread = PyEval_SaveThread();
+    core_free(prepared->handle);
+    PyEval_RestoreThread(thread);
     call_close(&prepared->prepare);
-    Py_XDECREF(prepared->recipe);
     Py_XDECREF(prepared->context);
     type->tp_free(self);
     Py_DECREF(type);
 }
 
-PyObject *prepared_run(PyObject *self, const Signature *signature, PyObject *const *values,
-                       Py_ssize_t count, PyObject *names) {
-    const Prepared *prepared = (Prepared *)self;
+PyObject *prepared_call(Method *method, const OpSpec *op, const Signature *signature,
+                        PyObject *self, PyObject *const *values, Py_ssize_t count,
+                        PyObject *names) {
     Arguments arguments;
     if (arguments_from_vector(&arguments, signature, values, count, names) < 0)
         return NULL;
-    return call_run(prepared->prepare.op, prepared->context, prepared->handle,
-                    prepared->prepare.operands.shape, &arguments);
+    return method(self, op, &arguments);
 }
 
-PyObject *prepared_recipe(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-    PyObject *recipe = ((Prepared *)self)->recipe;
-    if (!recipe)
-        return PyErr_Format(PyExc_TypeError,
-                            "a %s can be pickled only if it was made with keeps_input=True",
-                            Py_TYPE(self)->tp_name);
-    return Py_BuildValue("(()N)", PyDict_Copy(recipe));
+PyObject *method_run(PyObject *self, const OpSpec *op, Arguments *arguments) {
+    const Prepared *prepared = (Prepared *)self;
+    return call_run(op, prepared->context, prepared->handle, prepared->prepare.operands.shape,
+                    arguments);
+}
+
+PyObject *method_save(PyObject *self, const OpSpec *Py_UNUSED(op), Arguments *arguments) {
+    const Prepared *prepared = (Prepared *)self;
+    PyObject *path;
+    if (!PyUnicode_FSConverter(arguments->values[0], &path))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const int status = core_save(prepared->handle, PyBytes_AS_STRING(path));
+    const int result = context_leave(prepared->context, thread, status);
+    Py_DECREF(path);
+    return result < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static int load(Prepared *prepared, const OpSpec *op, const Arguments *arguments,
+                const char *path) {
+    Call *call = &prepared->prepare;
+    Hints hints;
+    *call = (Call){.op = op, .operands.op = op->index};
+    if (read_hints(op, arguments, &hints) < 0 ||
+        !(prepared->context = context_from(arguments->context)))
+        return -1;
+    PyThreadState *thread = PyEval_SaveThread();
+    const int status =
+        core_load(prepared->context->ctx, op->index, path, &hints, &prepared->handle);
+    if (status == TUNED_OK)
+        core_shape(prepared->handle, call->operands.shape);
+    if (context_leave(prepared->context, thread, status) == 0)
+        return 0;
+    /* Programs catch FileNotFoundError and its like. */
+    if (status == TUNED_ERROR_FILE && access(path, R_OK) != 0) {
+        const int cause = errno;
+        PyErr_Clear();
+        errno = cause;
+        PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
+    }
+    return -1;
+}
+
+PyObject *method_load(PyObject *self, const OpSpec *op, Arguments *arguments) {
+    PyTypeObject *type = (PyTypeObject *)self;
+    PyObject *path;
+    if (!PyUnicode_FSConverter(arguments->values[0], &path))
+        return NULL;
+    PyObject *loaded = type->tp_alloc(type, 0);
+    if (loaded && load((Prepared *)loaded, op, arguments, PyBytes_AS_STRING(path)) < 0)
+        Py_CLEAR(loaded);
+    Py_DECREF(path);
+    return loaded;
+}
+
+int64_t prepared_answer(const Prepared *prepared, PyThreadState *thread, int64_t count) {
+    context_leave(prepared->context, thread, count < 0 ? TUNED_ERROR_ARGUMENT : TUNED_OK);
+    return count;
+}
+
+int64_t prepared_field(const Prepared *prepared, int field) {
+    if (field != prepared->prepare.op->rows_field)
+        return prepared->prepare.operands.shape[field];
+    int64_t shape[MAX_FIELDS] = {0};
+    PyThreadState *thread = PyEval_SaveThread(); /* it may wait for a change */
+    core_shape(prepared->handle, shape);
+    return prepared_answer(prepared, thread, shape[field]);
 }
 
 PyObject *prepared_get_field(PyObject *self, void *closure) {
-    const Call *call = &((Prepared *)self)->prepare;
+    const Prepared *prepared = (Prepared *)self;
     const FieldSpec *field = closure;
-    return field_value(field, call->operands.shape[field - call->op->fields]);
+    const int64_t code = prepared_field(prepared, (int)(field - prepared->prepare.op->fields));
+    return PyErr_Occurred() ? NULL : field_value(field, code);
 }
 
 PyObject *prepared_get_context(PyObject *self, void *Py_UNUSED(closure)) {

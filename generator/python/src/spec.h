@@ -14,7 +14,8 @@ typedef struct {
     tuned_dtype type; /* where the field is the type of tensors */
 } Choice;
 
-typedef enum { FROM_CALLER, FROM_INPUTS, FROM_OUTPUTS } FieldSource;
+/* A switch says whether an optional tensor was given. */
+typedef enum { FROM_CALLER, FROM_INPUTS, FROM_OUTPUTS, FROM_SWITCH } FieldSource;
 
 typedef struct {
     const char *name;
@@ -23,6 +24,7 @@ typedef struct {
     const Choice *choices; /* NULL for a size */
     int choice_count;
     int64_t fallback; /* the default's code */
+    int is_optional;  /* a type that keeps its default for all but arrays of another choice */
 } FieldSpec;
 
 /* An updated tensor is a required argument. An output is given as `out`, or else allocated. */
@@ -33,8 +35,9 @@ typedef struct {
     Stage stage;
     Role role;
     tuned_dtype type;
-    int type_field; /* that gives the type instead, or NONE */
-    int read_if;    /* the scalar that makes an output an input too unless it is 0, or NONE */
+    int type_field;   /* that gives the type instead, or NONE */
+    int read_if;      /* the scalar that makes an output an input too unless it is 0, or NONE */
+    int switch_field; /* for an optional tensor, else NONE */
 } TensorSpec;
 
 typedef struct {
@@ -48,6 +51,7 @@ typedef enum {
     PARAMETER_TENSOR,
     PARAMETER_FIELD,
     PARAMETER_SCALAR,
+    PARAMETER_VALUE,
     PARAMETER_OUT,
     PARAMETER_HINTS,
     PARAMETER_KEEPS_INPUT,
@@ -57,7 +61,7 @@ typedef enum {
 typedef struct {
     const char *name;
     ParameterKind kind;
-    int index; /* of the tensor, field or scalar */
+    int index; /* of the tensor, field, scalar or value */
 } Parameter;
 
 /* The required parameters come first, then the others that may be given by position. */
@@ -75,6 +79,8 @@ typedef struct {
     ScalarSpec scalars[MAX_SCALARS];
     int field_count, tensor_count, scalar_count;
     int output_count; /* of ROLE_OUTPUT */
+    /* For an index: the tensor of its rows, the field that counts them, and the mask. Else NONE. */
+    int rows_tensor, rows_field, mask_tensor;
 } OpSpec;
 
 #endif

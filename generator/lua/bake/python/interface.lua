@@ -2,13 +2,14 @@
 local contract = require "contract"
 local fragments = require "fragments"
 local methods = require "python.methods"
+local members = require "python.members"
 local names = require "python.names"
 local util = require "util"
 
 local interface = {}
 
 ---The module's own names, and the built-in ones that its stubs use.
-local BUILT_INS = "bool dict float int memoryview object property str tuple"
+local BUILT_INS = "bool classmethod dict float int memoryview object property str tuple"
 local MODULE = "Context Error RuntimeError default_context " .. BUILT_INS
 
 ---@class PythonChoice
@@ -21,9 +22,9 @@ local MODULE = "Context Error RuntimeError default_context " .. BUILT_INS
 ---@field name string
 ---@field index integer from 0, as are the others here
 ---@field is_prepared boolean
----@field source "caller"|"inputs"|"outputs"
+---@field source "caller"|"inputs"|"outputs"|"switch"
+---@field is_optional boolean?
 ---@field expression string? C that reads it off the tensors
----@field is_switch boolean? whether it says that optional tensors are given
 ---@field choices PythonChoice[]?
 ---@field code integer its default's
 
@@ -35,7 +36,7 @@ local MODULE = "Context Error RuntimeError default_context " .. BUILT_INS
 ---@field type string? unless a field gives it
 ---@field type_field integer?
 ---@field read_if integer? the scalar that makes an output an input too
----@field optional string? the field that says whether it is given
+---@field switch_field integer? says whether an optional tensor is given
 ---@field dims string for people
 
 ---@class PythonOp
@@ -50,7 +51,8 @@ local MODULE = "Context Error RuntimeError default_context " .. BUILT_INS
 ---@field outputs PythonTensor[] those that `out` holds
 ---@field written PythonTensor[] those that a call returns
 ---@field attributes {name: string, index: integer, type: string}[]
----@field methods Method[] the constructor, if any, and then the call
+---@field rows {rows_tensor: integer, rows_field: integer, mask_tensor: integer?}? of an index
+---@field methods Method[] the constructor, if any, then the call, then a class's others
 
 ---@param op Op
 ---@param tensor Tensor
@@ -63,15 +65,19 @@ local function describe_tensor(op, tensor, index)
         role = (scalar or tensor.role == "out") and "output"
             or tensor.role == "inout" and "updated" or "input",
         type = not type_field and tensor.type or nil, type_field = type_field,
-        read_if = scalar and scalar - 1 or nil, optional = tensor.optional,
+        switch_field = tensor.optional and select(2, fragments.field(op, tensor.optional)),
+        read_if = scalar and scalar - 1 or nil,
         dims = tensor.flat and "of any rank" or contract.dims(op, tensor) }
 end
 
 ---A field that an output has a part in cannot be read until the caller gives it or the output.
 ---@param field Field
 ---@param tensors PythonTensor[]
----@return "caller"|"inputs"|"outputs"
+---@return "caller"|"inputs"|"outputs"|"switch"
 local function source_of(field, tensors)
+    if field.is_switch then
+        return "switch"
+    end
     for name in (field.from or ""):gmatch("([%a_][%w_]*)[.[]") do
         local tensor = tensors[util.find(util.names(tensors), name)]
         if tensor and tensor.role == "output" then
@@ -116,6 +122,17 @@ local function with_role(tensors, ...)
     end)
 end
 
+---@param op Op one with `index`
+---@return {rows_tensor: integer, rows_field: integer, mask_tensor: integer?}
+local function describe_rows(op)
+    local position = util.find(util.map(op.tensors, function(tensor)
+        return tensor.role
+    end), "prepare") --[[@as integer]]
+    return { rows_tensor = position - 1,
+        rows_field = select(2, fragments.field(op, op.tensors[position].dims[1] --[[@as string]])),
+        mask_tensor = select(2, fragments.tensor(op, op.index.mask)) }
+end
+
 ---@param list Op[] in the order of the header's catalog
 ---@param baked Shape[][] for each op, a shape of each combination of choices that the header has
 ---@return PythonOp[]
@@ -128,10 +145,11 @@ function interface.describe(list, baked)
         local described = { name = op.name, summary = op.summary, index = position - 1,
             python_name = claim(op.prepared and names.of_class(op.name) or op.name),
             is_prepared = op.prepared, tensors = tensors, outputs = with_role(tensors, "output"),
-            written = with_role(tensors, "updated", "output") }
+            written = with_role(tensors, "updated", "output"),
+            rows = op.index and describe_rows(op) }
         described.fields = util.map(op.fields, function(field, index)
             return { name = field.name, index = index - 1, is_prepared = field.prepare,
-                source = source_of(field, tensors), is_switch = field.is_switch,
+                source = source_of(field, tensors), is_optional = field.optional,
                 expression = field.from and contract.source(op, field),
                 choices = describe_choices(op, field, baked[position]),
                 code = fragments.code(field, field.default) }
@@ -141,12 +159,14 @@ function interface.describe(list, baked)
                 packed = fragments.packed_type(scalar) and "TUNED_" .. scalar.type:upper() or 0,
                 bits = ("%#x"):format(scalar.type and scalar.default or 0) })
         end)
-        local claim_attribute = names.scope("context run " .. BUILT_INS)
+        local claim_attribute = names.scope("context run save load " .. BUILT_INS
+            .. (op.index and " add remove replace get next_id" or ""))
         described.attributes = util.map(described.fields, function(field)
             return field.is_prepared and { name = claim_attribute(field.name), index = field.index,
                 type = methods.type_of(field) } or nil
         end)
         described.methods = methods.of(described)
+        util.append(described.methods, table.unpack(members.of(described)))
         return described
     end)
 end

@@ -6,7 +6,7 @@ local methods = {}
 
 ---@class Parameter
 ---@field name string
----@field kind "tensor"|"field"|"scalar"|"out"|"hints"|"keeps_input"|"context"
+---@field kind "tensor"|"field"|"scalar"|"value"|"out"|"hints"|"keeps_input"|"context"
 ---@field type string
 ---@field index? integer
 ---@field default? string in Python; without one it is required
@@ -20,7 +20,8 @@ local methods = {}
 ---@field needs table<string, boolean> the kinds that lose their default
 
 ---@class Method
----@field stage "prepare"|"run"
+---@field name string "prepare" for a constructor, and "run" for a function
+---@field is_of_class boolean?
 ---@field title string what errors call it
 ---@field parameters Parameter[]
 ---@field required integer
@@ -29,8 +30,8 @@ local methods = {}
 ---@field doc string
 ---@field forms Form[]
 
-local CONTEXT = { name = "context", kind = "context", type = "Context | None", default = "None",
-    doc = "where it runs, if not in default_context()" }
+methods.CONTEXT = { name = "context", kind = "context", type = "Context | None",
+    default = "None", doc = "where it runs, if not in default_context()" }
 local KEEPS_INPUT = { name = "keeps_input", kind = "keeps_input", type = "bool", default = "False",
     doc = "promises that the input will not change, so that it need not be copied" }
 local KINDS = { f = "float", i = "int", u = "uint" }
@@ -60,7 +61,7 @@ end
 ---@param op PythonOp
 ---@param tensor PythonTensor
 ---@return string[] dtypes NumPy's names of the types that it may have
-local function dtypes(op, tensor)
+function methods.dtypes(op, tensor)
     local types = tensor.type and { tensor.type }
         or baked(op.fields[tensor.type_field + 1], function(choice)
             return choice.type --[[@as string]]
@@ -72,9 +73,17 @@ end
 
 ---@param op PythonOp
 ---@param tensor PythonTensor
+---@return string type of a NumPy array that is made for it
+function methods.array_type(op, tensor)
+    local types = methods.dtypes(op, tensor)
+    return ("_npt.NDArray[%s]"):format(#types == 1 and "_numpy." .. types[1] or "_typing.Any")
+end
+
+---@param op PythonOp
+---@param tensor PythonTensor
 ---@return string
 local function outline(op, tensor)
-    return table.concat(dtypes(op, tensor), " or ") .. " " .. tensor.dims
+    return table.concat(methods.dtypes(op, tensor), " or ") .. " " .. tensor.dims
 end
 
 ---@param op PythonOp
@@ -85,6 +94,16 @@ local function tensor_parameter(op, tensor)
     return { name = tensor.name, kind = "tensor", index = tensor.index,
         type = is_updated and "_Array" .. util.find(op.written, tensor) or "_Input",
         doc = outline(op, tensor) .. (is_updated and ", updated in place" or "") }
+end
+
+---@param op PythonOp
+---@param tensor PythonTensor
+---@return Parameter
+local function optional_parameter(op, tensor)
+    local is_mask = op.rows and op.rows.mask_tensor == tensor.index
+    return { name = tensor.name, kind = "tensor", index = tensor.index, type = "_Input | None",
+        default = "None", doc = is_mask and "bool [next_id], True for the ids that may be returned"
+            or outline(op, tensor) .. ", optional" }
 end
 
 ---@param field PythonField
@@ -120,12 +139,13 @@ end
 ---@return Parameter[]
 local function positional_parameters(op, at_prepare)
     local list = util.map(op.tensors, function(tensor)
-        return tensor.is_prepared == at_prepare and tensor.role ~= "output" and not tensor.optional
-            and tensor_parameter(op, tensor) or nil
+        return tensor.is_prepared == at_prepare and tensor.role ~= "output"
+            and not tensor.switch_field and tensor_parameter(op, tensor) or nil
     end)
     for _, group in ipairs({ "caller", "outputs", "choices" }) do
         for _, field in ipairs(op.fields) do
-            if field.is_prepared == at_prepare and field.source ~= "inputs" and not field.is_switch
+            if field.is_prepared == at_prepare and field.source ~= "inputs"
+                and field.source ~= "switch"
                 and (field.choices and "choices" or field.source) == group then
                 list[#list + 1] = field_parameter(field)
             end
@@ -148,9 +168,7 @@ local function run_forms(op)
         return "_Array" .. util.find(op.written, tensor)
     end
     local function made(tensor)
-        local types = dtypes(op, tensor)
-        return tensor.role == "updated" and given(tensor)
-            or ("_npt.NDArray[%s]"):format(#types == 1 and "_numpy." .. types[1] or "_typing.Any")
+        return tensor.role == "updated" and given(tensor) or methods.array_type(op, tensor)
     end
     return { { result = one_or_tuple(util.map(op.written, made)), types = {}, needs = {} },
         #op.outputs > 0 and { result = one_or_tuple(util.map(op.written, given)),
@@ -161,13 +179,16 @@ end
 ---@param op PythonOp
 ---@return Parameter[]
 local function run_keywords(op)
-    local list = util.map(op.scalars, function(scalar, index)
-        return { name = scalar.name, kind = "scalar", index = index - 1,
+    local list = util.map(op.tensors, function(tensor)
+        return tensor.switch_field and optional_parameter(op, tensor)
+    end)
+    for index, scalar in ipairs(op.scalars) do
+        list[#list + 1] = { name = scalar.name, kind = "scalar", index = index - 1,
             type = scalar.type and "int" or "float",
             default = scalar.type == "u64" and scalar.default < 0 and scalar.bits
                 or scalar.type and tostring(scalar.default) or real(scalar.default),
             stub_default = "..." }
-    end)
+    end
     local outputs = table.concat(util.names(op.outputs), ", ")
     local doc = #op.outputs > 1 and "a tuple of arrays to write (" .. outputs .. ") to"
         or "the array to write " .. outputs .. " to"
@@ -177,37 +198,44 @@ local function run_keywords(op)
     end
     list[#list + 1] = #op.outputs > 0
         and { name = "out", kind = "out", type = "None", default = "None", doc = doc } or nil
-    list[#list + 1] = not op.is_prepared and CONTEXT or nil
+    list[#list + 1] = not op.is_prepared and methods.CONTEXT or nil
     return list
 end
 
 ---@param op PythonOp
----@return Parameter[]
-local function prepare_keywords(op)
+---@return Parameter
+function methods.hints(op)
     local keys = util.map(op.fields, function(field)
         return not field.is_prepared and not field.choices and "'" .. field.name .. "'" or nil
     end)
     keys[#keys + 1] = "'calls'"
-    return { { name = "hints", kind = "hints", type = "dict[str, int] | None", default = "None",
-        doc = "what to expect of the calls to come, by " .. table.concat(keys, ", ") },
-        KEEPS_INPUT, CONTEXT }
+    return { name = "hints", kind = "hints", type = "dict[str, int] | None", default = "None",
+        doc = "what to expect of the calls to come, by " .. table.concat(keys, ", ") }
 end
 
+---@class Draft
+---@field name string
+---@field is_of_class? boolean
+---@field summary string
+---@field positional Parameter[]
+---@field keywords Parameter[]
+---@field returns? string[] lines of the docstring
+---@field forms Form[]
+
 ---@param op PythonOp
----@param stage "prepare"|"run"
+---@param draft Draft
 ---@return Method
-local function method_of(op, stage)
-    local at_prepare = stage == "prepare"
-    local is_member = op.is_prepared and not at_prepare
-    local list = positional_parameters(op, at_prepare)
-    local method = { stage = stage, parameters = list, positional = #list, required = 0,
-        title = op.python_name .. (is_member and ".run" or ""),
-        forms = at_prepare and { { result = op.python_name, types = {}, needs = {} } }
-            or run_forms(op) }
-    util.append(list, table.unpack((at_prepare and prepare_keywords or run_keywords)(op)))
+function methods.complete(op, draft)
+    local is_member = op.is_prepared and draft.name ~= "prepare"
+    local list = { table.unpack(draft.positional) }
+    util.append(list, table.unpack(draft.keywords))
+    local method = { name = draft.name, is_of_class = draft.is_of_class, parameters = list,
+        positional = #draft.positional, required = 0, forms = draft.forms,
+        title = op.python_name .. (is_member and "." .. draft.name or "") }
 
     local claim = names.scope("cls context hints keeps_input out self")
-    local written, doc = { is_member and "$self" or nil }, { op.summary, "" }
+    local written = { is_member and (draft.is_of_class and "$type" or "$self") or nil }
+    local doc = { draft.summary, "" }
     for index, parameter in ipairs(list) do
         parameter.name = parameter.index and claim(parameter.name) or parameter.name
         method.required = method.required + (parameter.default and 0 or 1)
@@ -216,22 +244,32 @@ local function method_of(op, stage)
             .. (parameter.default and "=" .. parameter.default or "")
         doc[#doc + 1] = parameter.doc and parameter.name .. ": " .. parameter.doc or nil
     end
-    if not at_prepare then
-        util.append(doc, "", "Returns", table.unpack(util.map(op.written, function(tensor)
-            return ("    %s: %s"):format(tensor.name, outline(op, tensor))
-        end)))
+    if draft.returns then
+        util.append(doc, "", "Returns", "    " .. table.concat(draft.returns, "\n    "))
     end
-    method.text_signature = ("%s(%s)"):format(is_member and "run" or op.python_name,
+    method.text_signature = ("%s(%s)"):format(is_member and draft.name or op.python_name,
         table.concat(written, ", "))
     method.doc = table.concat(doc, "\n")
     return method
 end
 
+---@param result string
+---@return Form[]
+function methods.one_form(result)
+    return { { result = result, types = {}, needs = {} } }
+end
+
 ---@param op PythonOp without its methods
 ---@return Method[]
 function methods.of(op)
-    return op.is_prepared and { method_of(op, "prepare"), method_of(op, "run") }
-        or { method_of(op, "run") }
+    local run = methods.complete(op, { name = "run", summary = op.summary, forms = run_forms(op),
+        positional = positional_parameters(op, false), keywords = run_keywords(op),
+        returns = util.map(op.written, function(tensor)
+            return tensor.name .. ": " .. outline(op, tensor)
+        end) })
+    return op.is_prepared and { methods.complete(op, { name = "prepare", summary = op.summary,
+        forms = methods.one_form(op.python_name), positional = positional_parameters(op, true),
+        keywords = { methods.hints(op), KEEPS_INPUT, methods.CONTEXT } }), run } or { run }
 end
 
 return methods
