@@ -52,6 +52,7 @@ typedef struct {
     const char *located_reference; /* the same for the compiler, with #line for a user's files */
     const char *reference_hash; /* changes with the reference, its tolerance and the op's edges */
     gboolean prepared;          /* whether some tensor is given at prepare */
+    gboolean is_index;          /* whether its rows can be added and removed */
     const char *residence; /* where OpenCL timing keeps tensors by default: "host" or "device" */
     const char *cache;     /* "hot", or "cold" when prepared data must not be timed in cache */
     int other_data; /* where the time depends on the data, the pattern of a second kind; or 0 */

@@ -85,6 +85,7 @@ const Op *generator_op(Generator *generator, const char *name, GError **error) {
         .located_reference = member_text(record, "located_reference"),
         .reference_hash = member_text(record, "reference_hash"),
         .prepared = json_is_true(json_object_get(record, "prepared")),
+        .is_index = json_is_true(json_object_get(record, "is_index")),
         .residence = member_text(record, "residence"),
         .cache = member_text(record, "cache"),
         .other_data = (int)json_number_value(json_object_get(record, "other_data")),

@@ -52,6 +52,38 @@ Test(run, knn_takes_ordinary_files_with_no_database_and_names_what_is_wrong) {
     expect_file("ids.npy", tuned_matrix((int64_t[]){2, 0}, TUNED_I64, 1, 2));
 }
 
+Test(run, an_index_is_saved_changed_and_searched_under_a_mask) {
+    save("db.npy", tuned_matrix((int8_t[]){0, 0, 0, 4, 4, 0}, TUNED_I8, 3, 2));
+    save("more.npy", tuned_matrix((float[]){3, 1, -9, 9}, TUNED_F32, 2, 2));
+    save("gone.npy", tuned_vector((int32_t[]){2}, TUNED_I32, 1));
+    save("query.npy", tuned_vector((float[]){4, 0}, TUNED_F32, 2));
+    save("mask.npy", tuned_vector((uint8_t[]){0, 1, 1, 1, 0}, TUNED_U8, 5));
+#define LOADED "tune run knn --target cpu --load index "
+#define BEST_THREE "-o scores.npy ids.npy --shape k=3"
+    shell_says("tune run knn --target cpu db.npy --shape metric=l2 --save index",
+               "n=3,dim=2,metric=l2,storage=i8 ");
+    shell_says(LOADED "--add more.npy --remove gone.npy --save index --json", "\"first_id\": 3");
+    shell_says(LOADED "query.npy " BEST_THREE, "n=4,");
+    expect_file("ids.npy", tuned_matrix((int64_t[]){3, 0, 1}, TUNED_I64, 1, 3));
+    shell_ok(LOADED "query.npy mask.npy " BEST_THREE
+                    " && cp index before && head -c 500 index >cut");
+    expect_file("ids.npy", tuned_matrix((int64_t[]){3, 1, -1}, TUNED_I64, 1, 3));
+
+    shell_fails(1, "gone.npy: knn: no row has the id 2",
+                LOADED "--add more.npy --remove gone.npy --save index");
+    shell_fails(1, "mask", LOADED "--add more.npy --save index query.npy mask.npy " BEST_THREE);
+    shell_fails(2, "metric=ip, but the saved handle has l2", LOADED "--shape metric=ip");
+    shell_fails(2, "changes would be lost", LOADED "--add more.npy");
+    shell_fails(2, "--load FILE queries.npy [mask.npy]", LOADED "query.npy");
+    shell_fails(2, "for an output and for --load", LOADED "query.npy -o index ids.npy");
+    shell_fails(2, "for db and for --save", "tune run knn db.npy --save db.npy");
+    shell_fails(1, "cut is cut short", "tune run knn --load cut");
+    shell_fails(1, "a handle of knn, not of qgemv", "tune run qgemv --load index");
+    shell_fails(2, "qgemv is no index", "tune run qgemv --load index --add more.npy");
+    shell_fails(2, "prepares nothing", "tune run reduce db.npy -o sum.npy --save index");
+    shell_ok("cmp index before");
+}
+
 Test(run, a_file_of_one_vector_serves_for_one_axis_and_for_two) {
     save("x.bvecs", tuned_vector((float[]){1, 2, 3}, TUNED_F32, 3));
     shell_ok("tune new poly && tune run poly --templates poly --target cpu x.bvecs -o y.npy");

@@ -1,127 +1,12 @@
 #include "tuner/bake/call.h"
 
 #include "runtime/header/api/dispatch.h"
+#include "runtime/header/api/saved.h"
 #include "runtime/machine/statistics.h"
 #include "runtime/machine/system.h"
-#include "tuner/formats/output.h"
 #include "tuner/terminal/cli.h"
 
 #include <time.h>
-
-void call_clear(Call *request) {
-    g_clear_pointer(&request->shape, shape_unref);
-    json_decref(request->given);
-    json_decref(request->scalars);
-    for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
-        g_clear_pointer(&request->inputs[index], array_free);
-        g_free(request->outputs[index]);
-    }
-}
-
-/* ---- Loading ---- */
-
-static gboolean wrong_files(const Op *op, GError **error) {
-    g_autoptr(GString) usage = g_string_new(NULL);
-    for (size_t index = 0; index < op->tensor_count; index++)
-        if (op->tensors[index].is_input)
-            g_string_append_printf(usage,
-                                   op->tensors[index].is_output || op->tensors[index].optional
-                                       ? " [%s.npy]"
-                                       : " %s.npy",
-                                   op->tensors[index].name);
-    for (size_t index = 0; index < op->tensor_count; index++)
-        if (op->tensors[index].is_output)
-            g_string_append_printf(usage, " -o %s.npy", op->tensors[index].name);
-    return cli_usage_error(error, "wrong number of files; the usage is: tune run %s%s", op->name,
-                           usage->str);
-}
-
-/* Outputs can share only an archive, which they must then call by one name. */
-static gboolean assign_output(Call *request, size_t index, const char *path, GError **error) {
-    for (size_t other = 0; other < index; other++) {
-        if (!request->outputs[other] || !output_is_same_file(path, request->outputs[other]))
-            continue;
-        if (!array_names_archive(path) || !array_names_archive(request->outputs[other]))
-            return cli_usage_error(error, "%s is given for two outputs", path);
-        path = request->outputs[other];
-    }
-    request->outputs[index] = g_strdup(path);
-    return TRUE;
-}
-
-/* An archive that is named last takes the rest of the outputs. Files that follow the last output
- * are inputs, as in `-o out.npy in.npy`. An in-out tensor that has no input file starts as zeros.
- */
-static gboolean assign_files(Call *request, char **inputs, char **outputs, const char **paths,
-                             GError **error) {
-    const Op *op = request->op;
-    const char *path = "";
-    for (size_t index = 0; index < op->tensor_count; index++) {
-        if (!op->tensors[index].is_output)
-            continue;
-        if (*outputs)
-            path = *outputs++;
-        else if (!array_names_archive(path))
-            return wrong_files(op, error);
-        if (!assign_output(request, index, path, error))
-            return FALSE;
-    }
-    if (*inputs && *outputs)
-        return wrong_files(op, error);
-    inputs = *inputs ? inputs : outputs;
-    for (size_t index = 0; index < op->tensor_count; index++) {
-        if (op->tensors[index].is_input && *inputs)
-            paths[index] = *inputs++;
-        else if (!op->tensors[index].is_output && !op->tensors[index].optional)
-            return wrong_files(op, error);
-    }
-    return !*inputs || wrong_files(op, error);
-}
-
-/* Reads each file as its tensor's type, or as its own where a field is to say which that is. */
-static gboolean read_inputs(Call *request, const char **paths, json_t *fields, GError **error) {
-    for (size_t index = 0; index < TUNED_MAX_TENSORS; index++) {
-        if (!paths[index])
-            continue;
-        const char *name = request->op->tensors[index].type;
-        const char *chosen = json_string_value(json_object_get(fields, name));
-        const tuned_dtype type = array_type_named(chosen ? chosen : name);
-        if (request->inputs[index] && request->inputs[index]->tensor.type == type)
-            continue;
-        g_autoptr(Array) own = g_steal_pointer(&request->inputs[index]);
-        request->inputs[index] = own ? array_parse(own->contents, paths[index], type, error)
-                                     : array_read(paths[index], type, error);
-        if (!request->inputs[index])
-            return FALSE;
-    }
-    return TRUE;
-}
-
-gboolean call_load(Call *request, Generator *generator, const Op *op, const char *text,
-                   char **inputs, char **outputs, GError **error) {
-    const char *paths[TUNED_MAX_TENSORS] = {NULL};
-    request->op = op;
-    if (!assign_files(request, inputs, outputs, paths, error) ||
-        !read_inputs(request, paths, NULL, error))
-        return FALSE;
-
-    json_t *types = json_object();
-    for (size_t index = 0; index < TUNED_MAX_TENSORS; index++)
-        if (request->inputs[index])
-            json_object_set_new(types, op->tensors[index].name,
-                                json_string(array_type_name(request->inputs[index]->tensor.type)));
-    json_auto_t *parsed = generator_call(generator, "call", "parse",
-                                         json_pack("[ss?o]", op->name, text, types), error);
-    if (!parsed)
-        return FALSE;
-    request->given = json_incref(json_object_get(parsed, "given"));
-    request->scalars = json_incref(json_object_get(parsed, "scalars"));
-    request->shape =
-        generator_shape(generator, op, json_string_value(json_object_get(parsed, "shape")), error);
-    return request->shape && read_inputs(request, paths, request->shape->fields, error);
-}
-
-/* ---- Running ---- */
 
 typedef struct {
     const Call *request;
@@ -181,17 +66,37 @@ static void describe_outputs(Run *run) {
 }
 
 /* Binding takes the sizes from the files before it judges them, which the call does later. */
-static gboolean find_shape(Run *run, GError **error) {
-    const Call *request = run->request;
+static void read_sizes(Run *run, tuned_stage stage) {
     const char *reason;
-    memcpy(run->call.shape, request->shape->values, sizeof run->call.shape);
-    for (tuned_stage stage = request->op->prepared ? TUNED_STAGE_PREPARE : TUNED_STAGE_RUN;
-         stage <= TUNED_STAGE_RUN; stage++) {
-        describe_outputs(run);
-        run->op->bind(&run->call, stage, &reason);
-    }
     describe_outputs(run);
+    run->op->bind(&run->call, stage, &reason);
+    describe_outputs(run);
+}
 
+/* Once there is a handle, it has the sizes of prepare. */
+static void find_shape(Run *run) {
+    const Call *request = run->request;
+    int64_t prepared[TUNED_MAX_FIELDS] = {0};
+    memcpy(run->call.shape, request->shape->values, sizeof run->call.shape);
+    if (run->handle)
+        tuned_handle_shape(run->handle, prepared);
+    else if (request->op->prepared && !request->files->load)
+        read_sizes(run, TUNED_STAGE_PREPARE);
+    for (int field = 0; run->handle && field < TUNED_MAX_FIELDS; field++)
+        if (run->op->prepare_fields >> field & 1)
+            run->call.shape[field] = prepared[field];
+    if (request->runs)
+        read_sizes(run, TUNED_STAGE_RUN);
+    for (size_t index = 0; index < json_array_size(request->scalars); index++) {
+        const json_t *scalar = json_array_get(request->scalars, index);
+        const json_t *bits = json_object_get(scalar, "bits");
+        run->call.scalars[index] = bits ? tuned_pack_scalar((uint64_t)json_integer_value(bits))
+                                        : json_number_value(scalar);
+    }
+}
+
+static gboolean check_given(const Run *run, GError **error) {
+    const Call *request = run->request;
     for (size_t field = 0; field < request->op->field_count; field++) {
         const char *name = request->op->fields[field].name;
         if (json_object_get(request->given, name) &&
@@ -200,12 +105,6 @@ static gboolean find_shape(Run *run, GError **error) {
                                    "--shape gives %s=%" G_GINT64_FORMAT
                                    ", but the files give %" G_GINT64_FORMAT,
                                    name, request->shape->values[field], run->call.shape[field]);
-    }
-    for (size_t index = 0; index < json_array_size(request->scalars); index++) {
-        const json_t *scalar = json_array_get(request->scalars, index);
-        const json_t *bits = json_object_get(scalar, "bits");
-        run->call.scalars[index] = bits ? tuned_pack_scalar((uint64_t)json_integer_value(bits))
-                                        : json_number_value(scalar);
     }
     return TRUE;
 }
@@ -235,14 +134,42 @@ static double milliseconds(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static gboolean prepare(Run *run, double *time_ms, GError **error) {
+static gboolean open_handle(Run *run, double *time_ms, GError **error) {
+    const Call *request = run->request;
+    const char *path = request->files->load;
     tuned_call call = run->call;
     tuned_hints hints = {.keeps_input = 1};
-    memcpy(hints.shape, call.shape, sizeof hints.shape);
+    for (size_t field = 0; field < request->op->field_count; field++)
+        if (request->runs || json_object_get(request->given, request->op->fields[field].name))
+            hints.shape[field] = call.shape[field];
     const double start = milliseconds();
-    const int status = tuned_handle_new(&run->handle, &call, 0, &hints);
+    const int status = path ? tuned_handle_load(&run->handle, call.ctx, 0, path, &hints)
+                            : tuned_handle_new(&run->handle, &call, 0, &hints);
     *time_ms = milliseconds() - start;
+    find_shape(run);
     return check(run, status, error);
+}
+
+static gboolean check_change(const Run *run, int status, const char *path, GError **error) {
+    return !status || cli_failure(error, "%s: %s", path, tuned_reason(run->call.ctx));
+}
+
+static gboolean change_rows(Run *run, gint64 *first_id, GError **error) {
+    const Call *request = run->request;
+    for (guint i = 0; i < request->added->len; i++) {
+        const Array *rows = request->added->pdata[i];
+        if (!check_change(run, tuned_index_add(run->handle, &rows->tensor, i ? NULL : first_id),
+                          request->files->add[i], error))
+            return FALSE;
+    }
+    for (guint i = 0; i < request->removed->len; i++) {
+        const Array *ids = request->removed->pdata[i];
+        if (!check_change(run, tuned_index_remove(run->handle, &ids->tensor),
+                          request->files->remove[i], error))
+            return FALSE;
+    }
+    find_shape(run);
+    return TRUE;
 }
 
 static gboolean call_once(Run *run, double *time_ms, GError **error) {
@@ -276,20 +203,30 @@ static gboolean time_calls(Run *run, int repeat, double *median, GError **error)
     return TRUE;
 }
 
-gboolean call_run(const Call *request, tuned_ctx *ctx, const tuned_op *op, int repeat,
-                  CallReport *report, GError **error) {
-    g_auto(Run) run = {.request = request, .op = op, .call.ctx = ctx};
-    if (!find_shape(&run, error) || !make_outputs(&run, error) ||
-        (request->op->prepared && !prepare(&run, &report->prepare_ms, error)) ||
-        !time_calls(&run, repeat, &report->time_ms, error))
-        return FALSE;
-    g_strlcpy(report->variant, tuned_last_variant(ctx), sizeof report->variant);
-    memcpy(report->shape, run.call.shape, sizeof report->shape);
+static gboolean write_outputs(const Run *run, GError **error) {
     ArrayOutput outputs[TUNED_MAX_TENSORS];
     size_t count = 0;
     for (int index = 0; index < TUNED_MAX_TENSORS; index++)
-        if (request->outputs[index])
-            outputs[count++] = (ArrayOutput){request->outputs[index], op->tensor_names[index],
-                                             &run.tensors[index]};
+        if (run->request->outputs[index])
+            outputs[count++] = (ArrayOutput){run->request->outputs[index],
+                                             run->op->tensor_names[index], &run->tensors[index]};
     return array_write_all(outputs, count, error);
+}
+
+/* The handle is saved last, so that a command that fails can be given again. */
+gboolean call_run(const Call *request, tuned_ctx *ctx, const tuned_op *op, int repeat,
+                  CallReport *report, GError **error) {
+    g_auto(Run) run = {.request = request, .op = op, .call.ctx = ctx};
+    find_shape(&run);
+    if ((request->op->prepared && !open_handle(&run, &report->prepare_ms, error)) ||
+        !check_given(&run, error) || !change_rows(&run, &report->first_id, error))
+        return FALSE;
+    if (request->runs &&
+        !(make_outputs(&run, error) && time_calls(&run, repeat, &report->time_ms, error) &&
+          write_outputs(&run, error)))
+        return FALSE;
+    g_strlcpy(report->variant, tuned_last_variant(ctx), sizeof report->variant);
+    memcpy(report->shape, run.call.shape, sizeof report->shape);
+    const char *path = request->files->save;
+    return !path || check(&run, tuned_handle_save(run.handle, path), error);
 }

@@ -21,7 +21,8 @@ enum { MAX_REPEAT = 1000000, MAX_DEVICES = 64, VERIFYING_SEED = 1 };
 typedef struct {
     CliOptions common;
     char *target, *cc;
-    char **shape, **outputs;
+    char **shape;
+    CallFiles files; /* the inputs are borrowed */
     int repeat, threads;
 } Options;
 
@@ -30,7 +31,11 @@ static void options_clear(Options *options) {
     g_free(options->target);
     g_strfreev(options->shape);
     g_free(options->cc);
-    g_strfreev(options->outputs);
+    g_strfreev(options->files.outputs);
+    g_free(options->files.load);
+    g_free(options->files.save);
+    g_strfreev(options->files.add);
+    g_strfreev(options->files.remove);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
@@ -198,21 +203,28 @@ static gboolean execute_apart(const Call *request, const tuned_catalog *catalog,
 
 static gboolean print_report(Generator *generator, const Call *request, const CallReport *report,
                              const Options *options, GError **error) {
-    static const Column columns[] = {
-        {"op", "op", CELL_PLAIN},           {"shape", "shape", CELL_PLAIN},
-        {"time_ms", "time", CELL_TIME},     {"prepare_ms", "prepare", CELL_TIME},
-        {"variant", "variant", CELL_PLAIN}, {0}};
+    static const Column columns[] = {{"op", "op", CELL_PLAIN},
+                                     {"shape", "shape", CELL_PLAIN},
+                                     {"time_ms", "time", CELL_TIME},
+                                     {"prepare_ms", "prepare", CELL_TIME},
+                                     {"variant", "variant", CELL_PLAIN},
+                                     {"first_id", "first id", CELL_PLAIN},
+                                     {0}};
     json_t *values = json_array();
     for (int field = 0; field < TUNED_MAX_FIELDS; field++)
         json_array_append_new(values, json_integer(report->shape[field]));
-    json_t *shape = generator_call(generator, "call", "spell",
-                                   json_pack("[so]", request->op->name, values), error);
+    json_t *shape =
+        generator_call(generator, "call", "spell",
+                       json_pack("[sob]", request->op->name, values, request->runs), error);
     if (!shape)
         return FALSE;
-    json_auto_t *row = json_pack(
-        "{sssosfsoso}", "op", request->op->name, "shape", shape, "time_ms", report->time_ms,
-        "prepare_ms", request->op->prepared ? json_real(report->prepare_ms) : json_null(),
-        "variant", json_string_nocheck(report->variant));
+    json_auto_t *row =
+        json_pack("{sssosososo}", "op", request->op->name, "shape", shape, "time_ms",
+                  request->runs ? json_real(report->time_ms) : json_null(), "prepare_ms",
+                  request->op->prepared ? json_real(report->prepare_ms) : json_null(), "variant",
+                  request->runs ? json_string_nocheck(report->variant) : json_null());
+    json_object_set_new(row, "first_id",
+                        request->added->len ? json_integer(report->first_id) : json_null());
     if (options->common.format == FORMAT_JSON)
         return table_print_json(row, JSON_INDENT(2) | JSON_REAL_PRECISION(6), error);
     json_auto_t *rows = json_pack("[O]", row);
@@ -258,12 +270,20 @@ static GPtrArray *repeat_output_option(int argc, char **argv) {
 static gboolean run(const Command *command, int argc, char **argv, GError **error) {
     g_auto(Options) options = {.repeat = G_MININT};
     const GOptionEntry entries[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.outputs,
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.files.outputs,
          "Where to write the outputs, in the op's order", "OUT.npy..."},
         {"target", 0, 0, G_OPTION_ARG_STRING, &options.target,
          "Where to run (default: wherever a header would)", "TARGET"},
         {"shape", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.shape,
          "The fields that the files do not give, and any scalars", "F=V,..."},
+        {"load", 0, 0, G_OPTION_ARG_FILENAME, &options.files.load,
+         "Use a saved handle in place of the prepared inputs", "FILE"},
+        {"add", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.files.add,
+         "Add these rows to the index", "ROWS.npy"},
+        {"remove", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.files.remove,
+         "Remove these ids from the index, after any --add", "IDS.npy"},
+        {"save", 0, 0, G_OPTION_ARG_FILENAME, &options.files.save,
+         "Save the handle; without -o, nothing is run", "FILE"},
         {"repeat", 0, 0, G_OPTION_ARG_INT, &options.repeat, "Report the median time of N calls",
          "N"},
         {"threads", 0, 0, G_OPTION_ARG_INT, &options.threads, "Use at most N threads", "N"},
@@ -288,9 +308,8 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     const Op *op = generator ? generator_op(generator, arguments[0], error) : NULL;
     g_autofree char *shape = options.shape ? g_strjoinv(",", options.shape) : NULL;
     g_auto(Call) request = {0};
-    return op &&
-           call_load(&request, generator, op, shape, arguments + 1,
-                     options.outputs ? options.outputs : (char *[]){NULL}, error) &&
+    options.files.inputs = arguments + 1;
+    return op && call_load(&request, generator, op, shape, &options.files, error) &&
            apply(generator, &request, &options, error);
 }
 

@@ -53,8 +53,8 @@ gboolean array_names_file(const char *path) {
 
 static tuned_dtype nearest_type(const Elements *elements) {
     if (elements->kind == 'f')
-        return elements->size == 8 ? TUNED_F64 : TUNED_F32;
-    return elements->kind == 'u' && elements->size == 1 ? TUNED_U8 : TUNED_I64;
+        return elements->size == 8 ? TUNED_F64 : elements->size == 2 ? TUNED_F16 : TUNED_F32;
+    return elements->size > 1 ? TUNED_I64 : elements->kind == 'u' ? TUNED_U8 : TUNED_I8;
 }
 
 /* Returns the bytes that `elements` lie in. */

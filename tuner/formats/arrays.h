@@ -25,8 +25,8 @@ gboolean array_names_file(const char *path);
 
 /* Reads a file as elements of `type`. FILE.npz:NAME is one array of an archive, and the vector
  * formats are known by their names. Floats are rounded to a float type; any other value that `type`
- * cannot hold exactly is refused. With a `type` of 0 it is f32, f64, i64 or u8, whichever is
- * nearest to the file's own. A .npy file that needs no conversion is mapped, not copied. Errors
+ * cannot hold exactly is refused. With a `type` of 0 it is f16, f32, f64, i8, i64 or u8, whichever
+ * is nearest to the file's own. A .npy file that needs no conversion is mapped, not copied. Errors
  * name the file and the cause. */
 Array *array_read(const char *path, tuned_dtype type, GError **error);
 

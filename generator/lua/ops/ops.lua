@@ -189,6 +189,7 @@ end)
 ---@field reference_hash string
 ---@field files OpFile[]
 ---@field prepared boolean
+---@field is_index boolean
 ---@field residence "host"|"device"
 ---@field cache "hot"|"cold"
 ---@field other_data? integer
@@ -209,6 +210,7 @@ function ops.describe(name)
         reference_hash = reference.hash,
         files = reference.files,
         prepared = op.prepared,
+        is_index = op.index ~= nil,
         residence = op.residence or "host",
         cache = op.cache or "hot",
         other_data = op.other_data,

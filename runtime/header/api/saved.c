@@ -257,10 +257,10 @@ static int tuned_prepare_loaded(tuned_handle *loaded, const char *path) {
 }
 
 /* Leaves `loaded` for tuned_empty_handle in any case. */
-static int tuned_open_saved(tuned_handle *loaded, const char *path, int64_t checked_bytes) {
+static int tuned_open_saved(tuned_handle *loaded, const char *path) {
     if (!path)
         return TUNED_FAIL(loaded->ctx, TUNED_ERROR_ARGUMENT, "the path is NULL");
-    const int status = tuned_open_archive(loaded->ctx, path, checked_bytes, &loaded->file);
+    const int status = tuned_open_archive(loaded->ctx, path, INT64_MAX, &loaded->file);
     return status ? status : tuned_read_inputs(loaded, path);
 }
 
@@ -275,24 +275,10 @@ int tuned_handle_load(tuned_handle **handle, tuned_ctx *ctx, int op, const char 
     tuned_handle *loaded;
     if ((status = tuned_make_handle(&loaded, ctx, &ctx->router->catalog->ops[op], NULL, hints)))
         return tuned_end(ctx, status);
-    status = tuned_open_saved(loaded, path, INT64_MAX);
+    status = tuned_open_saved(loaded, path);
     if (!status && loaded->op->indexing.is_index)
         status = tuned_read_ids(loaded, path);
     if (!status)
         status = tuned_prepare_loaded(loaded, path);
     return tuned_end(ctx, tuned_deliver_handle(handle, loaded, status));
-}
-
-int tuned_saved_shape(tuned_ctx *ctx, const tuned_op *op, const char *path,
-                      int64_t shape[TUNED_MAX_FIELDS]) {
-    const tuned_hints none = TUNED_DEFAULTS;
-    tuned_handle loaded;
-    int status = tuned_begin(&ctx, ctx);
-    if (status)
-        return status;
-    tuned_start_handle(&loaded, ctx, op, NULL, &none);
-    status = tuned_open_saved(&loaded, path, TUNED_ARCHIVE_BLOCK);
-    memcpy(shape, loaded.shape, sizeof loaded.shape);
-    tuned_empty_handle(&loaded);
-    return tuned_end(ctx, status);
 }
