@@ -167,7 +167,7 @@ function header.library(name, stored, single)
     end
     return outcome(contents,
         text.support({ "os/parts.h", "dispatch/execute.h", "dispatch/catalog.h" })
-        .. table.concat(catalog.write(contents, true))
+        .. table.concat((catalog.write(contents, true)))
         .. "\nconst tuned_catalog *const tuned_library = &tuned_baked;\n")
 end
 
