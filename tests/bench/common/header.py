@@ -67,10 +67,10 @@ def compiled(text: str) -> CDLL:
 
 
 class Header:
-    """One context of a header, built as users would build it."""
+    """One context of a header. One that is given as text is built as users would build it."""
 
-    def __init__(self, text: str, target: str, threads: int = 0) -> None:
-        self.library = compiled(text)
+    def __init__(self, code: str | CDLL, target: str, threads: int = 0) -> None:
+        self.library = compiled(code) if isinstance(code, str) else code
         self.library.tuned_reason.restype = self.library.tuned_last_variant.restype = c_char_p
         self.ctx = c_void_p()
         options = Options(target.encode(), threads)

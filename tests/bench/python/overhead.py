@@ -5,7 +5,6 @@
 Needs faiss-cpu. The times are the process's processor time, so they mean most on one core.
 """
 
-import importlib
 import sys
 import time
 from collections.abc import Callable
@@ -13,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from common import THREADS, commands, peers, timing
+from common import THREADS, commands, packages, peers, timing
 from common.header import Header
 
 # isort: split
 import numpy as np
 
-FOLDER = commands.BUILD / "bench" / "python"
 L2 = 1
 # n, dim, queries and k.
 SEARCHES = (16, 8, 1, 1), (1000, 64, 1, 10), (20000, 128, 1, 10), (20000, 128, 256, 10)
@@ -27,13 +25,9 @@ SIDES = 4, 64, 512
 
 
 def install(tune: Path) -> tuple[Any, Header]:
-    package, site = FOLDER / "package", FOLDER / "site"
     choices = "knn", "gemm", "--only", "metric=l2,type=f32,ta=0,tb=0"
-    commands.run(tune, "bake", "--untuned", *choices, "--format", "python", "-o", package)
-    commands.run(sys.executable, "-m", "pip", "install", "--no-deps", "-U", "-t", site, package)
-    sys.path.insert(0, str(site))
-    header = Header((package / "src" / "tuned.h").read_text(), "cpu", THREADS)
-    return importlib.import_module("tuned"), header
+    tuned = packages.install(packages.bake(tune, "--untuned", *choices))
+    return tuned, Header(packages.library(tuned), "cpu", THREADS)
 
 
 def report(title: str, in_c: timing.Contestant, rounds: int, **calls: Callable[[], object]) -> None:
