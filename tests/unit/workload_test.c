@@ -134,6 +134,8 @@ Test(workload, files_give_the_sizes_and_the_shape_the_rest) {
 
     cr_expect_str_eq(add_data("db.npy wide.npy", NULL), "wide.npy has dim=5, where 4 is needed");
     cr_expect_str_eq(add_data("db.npy", "n=51"), "db.npy has n=50, where 51 is needed");
+    const tuned_tensor mask = tuned_vector((uint8_t[50]){0}, TUNED_U8, 50);
+    cr_assert(array_write("mask.npy", &mask, NULL));
     cr_expect(strstr(add_data("db.npy q.npy mask.npy q.npy", NULL), "one too many"));
     shell_says("tune --target cpu gemm --data db.npy --data q.npy --shape tb=1 --dry-run",
                "m=50,n=9,k=4,ta=0,tb=1,type=f64");
