@@ -8,6 +8,7 @@ local util = require "util"
 local launch = {}
 
 local AXES = { "X", "Y", "Z" }
+local BLOCK_SIZES = { block_size_x = 256, block_size_y = 1, block_size_z = 1 }
 
 ---@class T1Launch
 ---@field work_items string[]
@@ -35,14 +36,16 @@ local function divided_problem(kernel, axis, group, parameters)
         #divisors > 0 and table.concat(divisors, " * ") or text_of(group)
 end
 
----Lets later expressions name ProblemSize.
+---Lets later expressions name ProblemSize, and the block sizes that Kernel Tuner then assumes.
 ---@param kernel Member
 ---@param parameters Parameters
 function launch.declare_problem_size(kernel, parameters)
     local list = util.map(kernel:get("ProblemSize"):one_or_more(), function(size)
         return sizes.read(size, parameters)
     end)
-    parameters.names.ProblemSize = #list > 0 and list or nil
+    if #list > 0 then
+        parameters.names = util.merge(BLOCK_SIZES, parameters.names, { ProblemSize = list })
+    end
 end
 
 ---@param kernel Member
