@@ -53,7 +53,8 @@ GString *exchange_text(GInputStream *stream, const char *name, GError **error);
 /* The results that are not stale, in the T4 format, which has neither text nor logs. */
 gboolean t4_write(Store *store, const ExportOptions *options, FILE *out, GError **error);
 
-/* Merges a T4 file or a cache of Kernel Tuner as the target "t4". `op` and `device` may be NULL. */
+/* Merges a T4 file, a cache of Kernel Tuner or the results of CLTune as the target "t4". `op` and
+ * `device` may be NULL. */
 gboolean t4_read(Store *store, GInputStream *stream, const char *name, const char *op,
                  const char *device, GError **error);
 

@@ -50,7 +50,7 @@ GString *kernel_tuner_mend(const GString *text) {
 }
 
 gboolean kernel_tuner_is_cache(const json_t *file) {
-    return json_is_object(json_object_get(file, "cache"));
+    return json_is_object(json_object_get(file, "cache")) && !json_object_get(file, "results");
 }
 
 char *kernel_tuner_identity(json_t *file) {

@@ -1,4 +1,5 @@
 /* The autotuning community's result format: github.com/odgaard/TuningSchema. */
+#include "db/cltune.h"
 #include "db/exchange.h"
 #include "db/kernel_tuner.h"
 #include "db/privacy.h"
@@ -240,7 +241,7 @@ static gboolean crown_fastest(Store *store, GError **error) {
 
 static json_t *refuse_kind(Store *store, const char *reason, GError **error) {
     store_fail(store, error, STORE_ERROR_FOREIGN,
-               "not an export, a T4 file or a cache of Kernel Tuner (%s)", reason);
+               "neither an export nor another tuner's results (%s)", reason);
     return NULL;
 }
 
@@ -256,19 +257,18 @@ static json_t *load_file(Reader *reader, GInputStream *stream, GError **error) {
         g_autofree char *reason = g_strdup_printf("line %d: %s", syntax.line, syntax.text);
         return refuse_kind(reader->store, reason, error);
     }
-    if (json_is_array(json_object_get(file, "results"))) {
-        g_checksum_update(reader->checksum, (guchar *)text->str, (gssize)text->len);
-        return json_incref(file);
-    }
-    if (!kernel_tuner_is_cache(file))
+    const gboolean is_cache = kernel_tuner_is_cache(file);
+    if (!is_cache && !json_is_array(json_object_get(file, "results")))
         return refuse_kind(reader->store,
                            json_object_get(file, "ConfigurationSpace")
                                ? "it is a T1 problem, of which `tune new --from` makes an op"
                                : "it has neither \"results\" nor \"cache\"",
                            error);
-    g_autofree char *identity = kernel_tuner_identity(file);
-    g_checksum_update(reader->checksum, (guchar *)identity, -1);
-    json_t *converted = kernel_tuner_as_t4(file, error);
+    g_autofree char *identity = is_cache ? kernel_tuner_identity(file) : NULL;
+    g_checksum_update(reader->checksum, (guchar *)(identity ? identity : text->str), -1);
+    json_t *converted = is_cache                  ? kernel_tuner_as_t4(file, error)
+                        : cltune_is_results(file) ? cltune_as_t4(file, error)
+                                                  : json_incref(file);
     if (!converted)
         g_prefix_error(error, "%s: ", reader->store->path);
     return converted;

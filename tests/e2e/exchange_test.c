@@ -226,7 +226,7 @@ Test(exchange, a_bad_export_is_refused_at_its_line_and_adds_nothing) {
         {"sed 's/\"table\":\"label\"/\"table\":\"t; DROP TABLE run\"/'", "known table"},
         {"sed 's/\"time_ms\":0.1,/&&/'", "duplicate object key"},
         {"cat a.db", "use `tune merge`"},
-        {"true", "not an export, a T4 file or a cache"}};
+        {"true", "neither an export nor another tuner's results"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         shell_ok("%s <clean.jsonl >bad", cases[i][0]);
         shell_fails(1, cases[i][1], "tune import bad --db new.db");

@@ -1,4 +1,5 @@
-/* The files of other tuners: Kernel Tuner's caches, and problems in the T1 format. */
+/* The files of other tuners: Kernel Tuner's caches, CLBlast's results, and problems in the T1
+ * format. */
 #include "tests/support/session.h"
 
 TestSuite(imports, .init = scratch_enter, .fini = scratch_leave);
@@ -32,6 +33,16 @@ Test(imports, a_damaged_cache_adds_nothing) {
                 "sed 's/\"time\": 4.0,//' cache.json | tune import -");
     shell_fails(1, "not UTF-8", "iconv -t UTF-16 cache.json | tune import -");
     shell_ok("test ! -e results/tune.db");
+}
+
+Test(imports, the_results_of_clblasts_tuners_keep_their_sizes) {
+    shell_says(FIXTURES "tune import clblast.json clblast.json --csv",
+               "json,3,3\nclblast.json,0,3");
+    expect_answer(
+        "SELECT device, op, shape, params ->> 'WGS', status, time_ms FROM results ORDER BY 4",
+        "Some GPU,Xaxpy,n=4096,64,ok,0.25\nSome GPU,Xaxpy,n=4096,128,ok,0.125\n"
+        "Some GPU,Xaxpy,n=4096,2048,launch,");
+    shell_fails(1, "result 2 needs", "sed 's/0.125/null/' clblast.json | tune import -");
 }
 
 #define MIRROR "tune check --templates mirror --target opencl mirror --params FAULT="

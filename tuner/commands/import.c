@@ -32,10 +32,9 @@ static gboolean run(const Command *command, int argc, char **argv, GError **erro
     if (!cli_parse(command, argc, argv, entries, CLI_DB | CLI_FORMAT, &options, error))
         return FALSE;
     if (!options.argument_count)
-        return cli_usage_error(
-            error, "name an export, a T4 file or a cache of Kernel Tuner, or - for stdin");
+        return cli_usage_error(error, "name an export or another tuner's results, or - for stdin");
     return merge_files(&options, import_file, &(Names){op, device}, error);
 }
 
 const Command command_import = {"import", "FILE...",
-                                "Add an export, a T4 file or a Kernel Tuner cache", run};
+                                "Add an export, or another tuner's results, to the database", run};

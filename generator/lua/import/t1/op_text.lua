@@ -1,11 +1,19 @@
 -- Writes the op.lua of a T1 problem, laid out for its user to edit.
-local literal = require("expression.writer").literal
 local util = require "util"
+local writer = require "expression.writer"
 
 local op_text = {}
 
 local WIDTH = 100
 local INDENT = "    "
+
+---A constraint may hold strings, which read better between the other quotes.
+---@param value number|string
+---@return string
+local function literal(value)
+    local has_strings = type(value) == "string" and value:find('"') and not value:find("[%c'\\]")
+    return has_strings and "'" .. value .. "'" or writer.literal(value)
+end
 
 ---@param value any a value, a list, or a table of them by name
 ---@param order? string[] of the names
