@@ -86,7 +86,7 @@ function Evaluation:operator(node)
     if name ~= "and" and name ~= "or" then
         return terms.operate(name, left, node[2] and self:of(node[2]))
     elseif terms.is_term(left) then
-        return terms.logical(name, left, self:of(node[2]))
+        return terms.logical(name --[[@as "and"|"or"]], left, self:of(node[2]))
     elseif terms.truth(left) == (name == "or") then
         return left
     end
