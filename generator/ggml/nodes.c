@@ -109,13 +109,7 @@ bool node_plan(struct ggml_tensor *node) {
 
 /* ---- Computing ---- */
 
-/* A group is computed at its first node. */
-static bool compute_product(const Team *team, Tensor *node) {
-    static _Thread_local Tensor *done_ahead;
-    const bool is_done = node == done_ahead;
-    done_ahead = node->extra != node ? node->extra : NULL;
-    if (is_done)
-        return true;
+static bool compute_group(const Team *team, Tensor *node) {
     Group group = {{node}, 1};
     while (node->extra != node)
         group.nodes[group.count++] = node = node->extra;
@@ -123,11 +117,14 @@ static bool compute_product(const Team *team, Tensor *node) {
                                      : products_compute(team, &group);
 }
 
+/* A group is computed at its first node. */
 bool node_compute(const Team *team, Tensor *node) {
-    if (!node->extra || !weight_for(node))
-        return false;
+    static _Thread_local Tensor *next_of_group;
+    const bool is_ours = node->extra && weight_for(node), is_done = node == next_of_group;
+    next_of_group = is_ours && node->extra != node ? node->extra : NULL;
     open_group.x = NULL;
-    if (!(node->op == GGML_OP_GET_ROWS ? lookup_compute(team, node) : compute_product(team, node)))
+    if (is_ours && !is_done &&
+        !(node->op == GGML_OP_GET_ROWS ? lookup_compute(team, node) : compute_group(team, node)))
         GGML_ABORT("ggml-tuned cannot compute %s", node->name);
-    return true;
+    return is_ours;
 }

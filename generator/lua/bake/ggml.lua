@@ -26,9 +26,11 @@ local function layouts_table(sources)
         end
     end
     local layouts = util.map(sources, function(source)
+        -- Fewer rows would leave words where a device cannot load them.
+        local is_aligned = source.file == ON_HOST and source.values.panel_rows % 4 == 0
         return { values = source.values, is_on_device = source.file == ON_DEVICE,
             is_in_panels = source.file == ON_HOST or source.file == ON_DEVICE,
-            twin = source.file == ON_HOST and on_device[source.values.format] or nil }
+            twin = is_aligned and on_device[source.values.format] or nil }
     end)
     return (fragments.expand(ops.get(OP), "layouts/table.c.in", "TUNED_L",
         { layouts = layouts, formats = files.load(OP .. "/shared/formats.lua") }))
