@@ -43,6 +43,7 @@ local function complete(own)
             { m = 4201, n = 9, k = 5 },
             { m = 2307, n = 2, k = 3, pattern = SCALED },
             { m = 75, n = 5, k = 140, pattern = SCALED },
+            { m = 37, n = 33, k = 70, pattern = SCALED },
             { m = 15, n = 2100, k = 40, pattern = SCALED },
         },
     }, own)
