@@ -16,5 +16,10 @@ return real.template({
         chunk_size = { 1 << 15, 1 << 16, 1 << 18, 1 << 20 },
     },
     constraints = { "streams <= unroll" },
-    default = { unroll = 4, block_size = 4, streams = 4, prefetch = 0, chunk_size = 1 << 16 },
+    default = function(setting)
+        -- Wide vectors outrun the processor's own prefetching from its last cache.
+        local is_wide = setting.isa.f32.lanes >= 8
+        return { unroll = 4, block_size = 4, streams = is_wide and 2 or 4,
+            prefetch = is_wide and 2048 or 0, chunk_size = 1 << 16 }
+    end,
 })
