@@ -76,6 +76,28 @@ Test(regions, the_header_runs_what_the_tuner_is_told_and_records_its_calls) {
         shell_ok("RECORD=many.txt ./app $(seq 2100) >said && grep -c ^affine many.txt"), "2000");
 }
 
+Test(regions, calls_far_from_a_winners_shape_keep_the_default) {
+    Ledger ledger = {.facts = ledger_local_device("simd")};
+    ledger_open(&ledger, "cpu");
+    ledger_default(&ledger, "reduce", "n=50000", 1.1);
+    ledger_win(&ledger, "reduce", "n=50000", "{'unroll': 8}", 1);
+    ledger_close(&ledger);
+    write_file("app.c", "#define TUNED_IMPLEMENTATION\n#include \"tuned.h\"\n"
+                        "static float x[5000000], sum;\n"
+                        "int main(void) {\n"
+                        "    tuned_ctx *ctx;\n"
+                        "    if (tuned_open(&ctx, NULL)) return 1;\n"
+                        "    for (int n = 500; n <= 5000000; n *= 10) {\n"
+                        "        tuned_tensor in = tuned_vector(x, TUNED_F32, n);\n"
+                        "        tuned_tensor out = tuned_vector(&sum, TUNED_F32, 1);\n"
+                        "        if (tuned_reduce(ctx, TUNED_KIND_SUM, &in, &out)) return 2;\n"
+                        "        puts(tuned_last_variant(ctx));\n"
+                        "    }\n}\n");
+    shell_ok("tune bake --only type=f32 && cc app.c -o app -lm -pthread");
+    cr_assert_str_eq(shell_ok("./app | sed 's/.*unroll=//; s/ (untuned)/u/' | tr '\\n' ' '"),
+                     "4u 4u 8 4u 4u");
+}
+
 /* The tag 0 gives wrong answers. */
 Test(regions, each_of_a_users_defaults_ships_only_once_it_is_verified) {
     shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/header/affine\" . && "

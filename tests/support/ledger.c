@@ -58,7 +58,7 @@ static void vouch_for(Ledger *ledger, const Variant *variant, const GPtrArray *s
 }
 
 static void record(Ledger *ledger, const char *name, const char *text, const char *params,
-                   double time_ms, gboolean wins) {
+                   double time_ms, gboolean wins, const char *label) {
     GError *error = NULL;
     const Op *op = generator_op(ledger->generator, name, &error);
     g_autoptr(Shape) shape = op ? generator_shape(ledger->generator, op, text, &error) : NULL;
@@ -83,6 +83,7 @@ static void record(Ledger *ledger, const char *name, const char *text, const cha
     const StoreId id = store_add_problem(ledger->store, ledger->run, &problem, &error);
     SUCCEEDS(id && store_record(ledger->store, ledger->run, id, &variant, &result, &error));
     SUCCEEDS(!wins || store_crown(ledger->store, ledger->run, id, made->hash, NULL, &error));
+    SUCCEEDS(!label || store_label(ledger->store, id, label, made->hash, &error));
     if (!wins || ledger->skips_verification)
         return;
     g_autoptr(GPtrArray) reach =
@@ -100,12 +101,16 @@ static void record(Ledger *ledger, const char *name, const char *text, const cha
 
 void ledger_time(Ledger *ledger, const char *op, const char *shape, const char *params,
                  double time_ms) {
-    record(ledger, op, shape, params, time_ms, FALSE);
+    record(ledger, op, shape, params, time_ms, FALSE, NULL);
+}
+
+void ledger_default(Ledger *ledger, const char *op, const char *shape, double time_ms) {
+    record(ledger, op, shape, "{}", time_ms, FALSE, "default");
 }
 
 void ledger_win(Ledger *ledger, const char *op, const char *shape, const char *params,
                 double time_ms) {
-    record(ledger, op, shape, params, time_ms, TRUE);
+    record(ledger, op, shape, params, time_ms, TRUE, NULL);
 }
 
 void ledger_one_winner(const char *target, json_t *facts, const char *op, const char *shape,

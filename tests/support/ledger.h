@@ -35,6 +35,9 @@ void ledger_time(Ledger *ledger, const char *op, const char *shape, const char *
 void ledger_win(Ledger *ledger, const char *op, const char *shape, const char *params,
                 double time_ms);
 
+/* Stores the time of the shape's default, with that label. */
+void ledger_default(Ledger *ledger, const char *op, const char *shape, double time_ms);
+
 /* A run of its own with one winner, which takes `facts` over. */
 void ledger_one_winner(const char *target, json_t *facts, const char *op, const char *shape,
                        const char *params, double time_ms);

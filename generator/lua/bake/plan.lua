@@ -5,6 +5,7 @@ local devices = require "devices"
 local evidence = require "evidence"
 local laxer = require "laxer"
 local ops = require "ops"
+local parts = require "parts"
 local regions = require "regions"
 local selection = require "selection"
 local shapes = require "shapes"
@@ -186,7 +187,7 @@ local function add_quick_starts(planned, default, target)
         for _, point in ipairs(region.points) do
             is_quicker = is_quicker and point.times[variant.hash] ~= nil
         end
-        local option = is_quicker and regions.option(region, variant.hash) or {}
+        local option = is_quicker and parts.option(region, variant.hash) or {}
         for _, other in ipairs(region.options) do
             is_quicker = is_quicker and option.prepare_ms ~= nil
                 and variant.layout_hash ~= other.entry.variant.layout_hash
