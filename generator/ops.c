@@ -11,8 +11,8 @@ void generator_read_files_with(OpFileReader *reader) {
     read_file = reader;
 }
 
-void loaded_op_free(void *pointer) {
-    LoadedOp *loaded = pointer;
+void loaded_op_free(void *op) {
+    LoadedOp *loaded = op;
     for (size_t i = 0; i < loaded->op.tensor_count; i++) {
         g_bytes_unref(loaded->op.tensors[i].input);
         g_bytes_unref(loaded->op.tensors[i].answer);

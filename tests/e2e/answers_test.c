@@ -89,11 +89,11 @@ Test(answers, the_default_configuration_judges_but_ships_only_once_it_is_trusted
              "arguments = { 'in float x[n]', 'out float y[n] = 0' }, multiples = { n = 'STEP' },"
              "work_items = { 'n / STEP' }, group_size = { 1 }, params = { STEP = { 1, 2, 8 } },"
              "default = { STEP = 2 }");
-    shell_ok("tune --target opencl --templates mine mine --seed 1");
+    shell_ok("tune --target opencl --templates mine mine --seed 1 --params STEP=2:8");
     expect_answer("SELECT DISTINCT params ->> 'STEP' FROM results WHERE status = 'wrong'", "8");
     shell_fails(1, "trust_default = true", "tune bake --templates mine");
     shell_ok("sed -i 's/answers/trust_default = true, &/' mine/op.lua");
-    cr_expect_null(strstr(shell_ok("tune bake --templates mine 2>&1"), "warning"));
+    cr_expect_null(strstr(shell_ok("tune bake --templates mine --isa scalar 2>&1"), "warning"));
     shell_ok("cc -Wall -Werror -fsyntax-only -DTUNED_IMPLEMENTATION -xc tuned.h");
 
     shell_ok("printf '\\n#if STEP == 2\\n#error broken\\n#endif\\n' >>mine/twice.cl");

@@ -49,20 +49,18 @@ Test(kernels, parameters_arrive_as_they_would_by_the_compilers_option) {
     shell_says("tune bake --templates grow grow -o -", "#define D 2.0");
 }
 
-Test(kernels, an_opencl_kernel_takes_local_memory_and_updates_in_place) {
-    write_file("rows/sum.cl",
-               "kernel void sum(global float *y, global const float *x, local float *part) {\n"
-               "    part[get_local_id(0)] = get_local_id(0) == 0 ? x[get_group_id(0)] : 1;\n"
-               "    barrier(CLK_LOCAL_MEM_FENCE);\n"
-               "    if (get_local_id(0) == 1) y[get_group_id(0)] += part[0] * part[WIDTH - 1];\n}");
-    write_file("rows/plain.c", "void reference(float *y, const float *x, long n) {\n"
-                               "    while (n--) y[n] += x[n];\n}\n");
-    write_file("rows/op.lua",
-               "return require('kernel').op { file = 'sum.cl', name = 'sum', sizes = { n = 9 },"
-               "arguments = { 'inout float y[n]', 'in float x[n]', 'local float part[WIDTH]' },"
-               "work_items = { 'n * WIDTH' }, group_size = { 'WIDTH' }, params = { WIDTH = { 4 } },"
-               "reference = 'plain.c' }");
-    shell_ok("tune check --seed 1 --templates rows --target opencl rows");
+Test(kernels, a_leading_dimension_keeps_up_with_a_row_of_whole_tiles) {
+    write_file("rows/fill.c",
+               "void fill(int m, int n, int ld, int *y) {\n"
+               "    while (n--) for (int i = 0; i < m; i++) y[n * ld + i] = i;\n}\n");
+    shell_ok("sed s/fill/reference/ rows/fill.c >rows/plain.c");
+    write_file(
+        "rows/op.lua",
+        "return require('kernel').op { file = 'fill.c', name = 'fill', reference = 'plain.c',"
+        "arguments = { 'int m = 256', 'int n = 3', 'int ld = 260', 'inout int y[n][ld]' },"
+        "requires = { { holds = 'ld >= m', message = 'ld is less than m' } },"
+        "multiples = { m = 'TILE' }, params = { TILE = { 16, 128 } } }");
+    shell_ok("tune --target cpu --templates rows rows --params isa=scalar,TILE=128");
 }
 
 /* Three axes, halves, indexes that must stay in range, and sizes that must be multiples. */

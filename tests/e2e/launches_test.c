@@ -15,7 +15,7 @@ Test(launches, the_examples_give_right_answers_through_every_interface) {
     shell_ok(TUNE "dot --shape n=3000");
     shell_ok(TUNE "sharpen --shape height=20,width=30");
     shell_ok(TUNE "wide");
-    shell_ok("tune bake --format python --isa scalar -o package" TEMPLATES);
+    shell_ok("tune bake --format python --isa scalar --prefix plain -o package" TEMPLATES);
 
     g_auto(GStrv) lines = g_strsplit(shell_ok("cc -Wall -Wextra -Werror -Ipackage/src " FIXTURES
                                               "/use.c -lm -pthread && TUNED_TARGET=opencl ./a.out"),

@@ -51,6 +51,35 @@ local function count_elements(op, tensor, shape)
     return count
 end
 
+---Rounds a probe's sizes up. Those that a requirement ties to one that grows, as a leading
+---dimension is tied to a row's length, grow alike unless their defaults are smaller.
+---@param op Op
+---@param sizes Values changed in place
+---@param multiples table<string, integer> beside the op's own
+function ops.round_probe(op, sizes, multiples)
+    local steps, has_grown = {}, {}
+    for _, field in ipairs(op.fields) do
+        local name = field.name
+        if sizes[name] and not field.choices then
+            steps[name] = util.lcm(field.multiple or 1, multiples[name] or 1)
+            has_grown[name] = sizes[name] % steps[name] ~= 0
+            sizes[name] = util.round_up(sizes[name] --[[@as integer]], steps[name])
+        end
+    end
+    for _, requirement in ipairs(op.requires or {}) do
+        local tied, step, largest = {}, 1, 0
+        for name in requirement.holds:gmatch("[%a_][%w_]*") do
+            tied[#tied + 1], step = steps[name] and name, util.lcm(step, steps[name] or 1)
+            largest = math.max(largest, has_grown[name] and sizes[name] --[[@as integer]] or 0)
+        end
+        for _, name in ipairs(largest > 0 and tied or {}) do
+            local size = util.round_up(largest, step)
+            sizes[name] = size <= assert(fragments.field(op, name)).default
+                and math.max(size, sizes[name] --[[@as integer]]) or sizes[name]
+        end
+    end
+end
+
 ---Fills in what a simple op may leave out.
 ---@param op Op
 local function add_defaults(op)
@@ -58,10 +87,10 @@ local function add_defaults(op)
     for _, field in ipairs(next(op.probe) and {} or op.fields) do
         if not field.choices then
             local size = math.min(field.default --[[@as integer]], PROBE_SIZE)
-            op.probe[field.name] = util.round_up(math.max(size, field.min or 0),
-                field.multiple or 1)
+            op.probe[field.name] = math.max(size, field.min or 0)
         end
     end
+    ops.round_probe(op, op.probe, {})
     local function total(weight)
         return function(shape)
             local sum = 0

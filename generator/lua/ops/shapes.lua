@@ -164,10 +164,7 @@ end
 function shapes.probe(name, fields, multiples)
     local op = ops.get(name)
     local sizes = util.merge(fields, op.probe)
-    for size, multiple in pairs(multiples or {}) do
-        sizes[size] = util.round_up(sizes[size],
-            util.lcm(multiple, assert(fragments.field(op, size)).multiple or 1))
-    end
+    ops.round_probe(op, sizes, multiples or {})
     return shapes.complete(op, sizes)
 end
 

@@ -83,10 +83,11 @@ local function add_multiples(op, template)
             or fail("`multiples` has %s, which is no size", name)
         if type(multiple) == "string" then
             by_variant[name] = multiple
-            multiple = multiples.common(multiple, template.params,
+            field.multiple = multiples.common(multiple, template.params,
                 op.answers == "default" and (template.default or {}) or nil)
+        else
+            field.multiple = multiple
         end
-        field.multiple = multiple --[[@as integer]]
     end
     template.multiples = next(by_variant) and by_variant or nil
 end

@@ -44,7 +44,7 @@ local function unwrap(text, place)
                 or util.fail('%s: a raw string has no closing )%s"', place, delimiter)
             util.append(parts, text:sub(copied, at):gsub("[^\n]+", ""),
                 text:sub(first, closing - 1))
-            last, copied = closing + #delimiter + 1, closing
+            last, copied = closing + #delimiter + 1, closing --[[@as integer]]
         end
         at = text:find("[/\"']", last + 1)
     end

@@ -137,7 +137,7 @@ function multiples.probe(name, fields, device)
         for size, expression in pairs(template.multiples or {}) do
             for _, family in ipairs(families.of(template, fields, device)) do
                 for _, value in ipairs(all_values(expression, family.params, family.env)
-                    or { fields[size] }) do
+                    or { fields[size] --[[@as integer]] }) do
                     common[size] = fields[size] % value == 0 and util.lcm(common[size] or 1, value)
                         or common[size]
                 end
