@@ -190,6 +190,7 @@ static void write_shapes(Generator *generator, const Op *op, const Subject *subj
         const guint rest = i / choices->len;
         for (int axis = 0; axis < axes; axis++)
             shape->values[axis] = axis == (int)rest % axes ? sizes[rest / (guint)axes] : 3 + axis;
+        G_STATIC_ASSERT(SHAPE_MAX_FIELDS == 16); /* as judge.c.in reads them */
         g_byte_array_append(all, (guint8 *)shape->values, sizeof shape->values);
     }
     cr_assert(g_file_set_contents("shapes", (char *)all->data, all->len, NULL));
