@@ -1,7 +1,7 @@
 -- A winner may take only multiples of its tiles. Its region then gets other variants of the same
 -- target for the other sizes, so that those calls stay on the device.
 local multiples = require "multiples"
-local regions = require "regions"
+local parts = require "parts"
 local util = require "util"
 
 local laxer = {}
@@ -22,7 +22,7 @@ end
 local function add_to(region, entries)
     local others = util.map(entries, function(entry, index)
         return entry.target == region.target and entry.serves[region.shape.signature]
-            and util.merge(regions.option(region, entry.variant.hash),
+            and util.merge(parts.option(region, entry.variant.hash),
                 { entry = entry, place = index }) or nil
     end)
     table.sort(others, function(a, b)
