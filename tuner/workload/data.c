@@ -172,9 +172,6 @@ static gboolean add_shape(GPtrArray *workload, Generator *generator, const Op *o
             !read_input(op, &g_array_index(inputs, Input, inputs->len - 1), arrays, fields, error))
             return FALSE;
     }
-    if (*paths)
-        return cli_usage_error(error, "--data %s is one too many: %s has %u inputs", *paths,
-                               op->name, inputs->len);
 
     json_auto_t *whole =
         generator_call(generator, "util", "assignments", json_pack("[O]", fields), error);
@@ -192,6 +189,12 @@ gboolean workload_add_data(GPtrArray *workload, Generator *generator, const Op *
         return cli_usage_error(error, "%s takes no --data, as its op.lua names files", op->name);
     g_autoptr(GHashTable) arrays =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)array_free);
+    guint inputs = 0;
+    for (size_t index = 0; index < op->tensor_count; index++)
+        inputs += op->tensors[index].is_input;
+    if (g_strv_length((char **)paths) > inputs)
+        return cli_usage_error(error, "--data %s is one too many: %s has %u inputs", paths[inputs],
+                               op->name, inputs);
     if (!shapes)
         return add_shape(workload, generator, op, paths, arrays, "", error);
     for (; *shapes; shapes++)
