@@ -211,8 +211,8 @@ function variants.renew(name, shape, device, stored)
 end
 
 ---The calls that a variant can be sent: one for each combination of choices that its template is
----neither specialised against nor unsuited to. A handle gets every choice that is made after it,
----and keeps to the optional ones that it was tuned for.
+---neither specialised against nor unsuited to. A handle gets every choice that is made after it.
+---On a device, where each would cost a build, it keeps to the optional ones that it was tuned for.
 ---@param name string of the op
 ---@param shape Values one that it was made for, whose sizes they get
 ---@param device Device
@@ -221,7 +221,7 @@ end
 function variants.reach(name, shape, device, variant)
     local op = ops.get(name)
     local fixed = util.merge(variant.choices, shapes.optional_choices(op, shape, function(field)
-        return field.prepare
+        return field.prepare and device.backend == "opencl"
     end))
     return util.map(shapes.choices(name, shape, fixed), function(other)
         local deciding = util.merge(shape, shapes.deciding_choices(op, other.fields))

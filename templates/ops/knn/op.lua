@@ -54,6 +54,7 @@ return {
         { n = 700, dim = 261, queries = 1, k = 3 },
         { n = 9001, dim = 8, queries = 13, k = 67, pattern = SCALES },
         { n = 900, dim = 6, queries = 290, k = 2, pattern = SMALL_INTEGERS },
+        { n = 2100, dim = 131, queries = 2, k = 3, pattern = DUPLICATES },
         { pattern = DUPLICATES },
         { pattern = DUPLICATES, queries = 1 },
         { pattern = FAR },
