@@ -127,7 +127,8 @@ static gboolean run_with_other_threads(Problem *problem, const VariantEntry *var
 }
 
 static gboolean check_problem(Problem *problem, const VariantEntry *variant, GError **error) {
-    const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, FALSE, runner.place == TUNED_HOST};
+    const gboolean on_host = runner.place == TUNED_HOST;
+    const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, on_host, on_host};
     static const Pass on_device = {"device tensors, any layout recovered and prepared again",
                                    PLACE_AT_START,
                                    PLACE_DEVICE_UNALIGNED,
@@ -136,8 +137,8 @@ static gboolean check_problem(Problem *problem, const VariantEntry *variant, GEr
                                    TRUE};
     cache_make_room(2 * problem->bytes);
     return run_pass(problem, variant, &first, error) &&
-           (runner.place == TUNED_HOST ? run_with_other_threads(problem, variant, error)
-                                       : run_pass(problem, variant, &on_device, error));
+           (on_host ? run_with_other_threads(problem, variant, error)
+                    : run_pass(problem, variant, &on_device, error));
 }
 
 gboolean serve_check(const VariantEntry *variant, GError **error) {

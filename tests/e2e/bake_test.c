@@ -80,10 +80,13 @@ Test(bake, a_devices_words_stay_text) {
     shell_ok(BAKE " && cc -std=c11 -Wall -Werror -fsyntax-only -DTUNED_IMPLEMENTATION -xc tuned.h");
 }
 
-Test(bake, an_op_cannot_take_a_name_that_the_header_uses) {
+Test(bake, an_op_can_take_a_private_name_of_the_header_but_no_public_one) {
     shell_ok("cp -r \"$TUNE_SOURCE/tests/fixtures/header/affine\" copy");
     shell_ok("tune --target cpu copy --templates copy --evals 1");
     shell_fails(1, "give the op copy another name", "tune bake --templates copy");
+    shell_ok("mv copy gate && tune --target cpu gate --templates gate --evals 1");
+    shell_ok(
+        "tune bake gate --templates gate && cc -fsyntax-only -DTUNED_IMPLEMENTATION -xc tuned.h");
 }
 
 Test(bake, a_function_that_another_op_has_takes_a_stem) {

@@ -7,8 +7,6 @@
 TestSuite(header, .init = scratch_enter, .fini = scratch_leave);
 
 #define FIXTURES "\"$TUNE_SOURCE/tests/fixtures/header\""
-/* TSan cannot place its shadow under the address randomisation of newer kernels. */
-#define USE_UNDER_TSAN "if setarch -R true; then setarch -R ./use; else ./use; fi"
 #define KNN_SHAPE "n=3001,dim=37,queries=19,k=5"
 
 #ifdef __x86_64__
@@ -60,7 +58,7 @@ Test(header, is_right_unoptimised_and_under_the_sanitizers) {
     shell_ok("gcc -std=c11 -O0 -fsanitize=address,undefined -fno-sanitize-recover=all " STRICT
              "tuned.c use_knn.c -o use -lm -pthread && ./use");
     shell_ok("gcc -std=c11 -O0 -fsanitize=thread " STRICT
-             "tuned.c use_knn.c -o use -lm -pthread && " USE_UNDER_TSAN);
+             "tuned.c use_knn.c -o use -lm -pthread && " UNDER_TSAN("./use"));
     const char *const unsafe[] = {"gcc -ffast-math", "clang -Ofast", "clang -ffinite-math-only",
                                   "gcc -funsafe-math-optimizations"};
     for (size_t i = 0; i < G_N_ELEMENTS(unsafe); i++) {
@@ -71,7 +69,7 @@ Test(header, is_right_unoptimised_and_under_the_sanitizers) {
 
 Test(header, many_callers_and_changes_do_not_race) {
     shell_ok("gcc -std=c11 -fsanitize=thread -I\"$TUNE_SOURCE\" " FIXTURES "/crowd.c "
-             "\"$TUNE_SOURCE\"/runtime/header/*/*.c -o use -lm -pthread && " USE_UNDER_TSAN);
+             "\"$TUNE_SOURCE\"/runtime/header/*/*.c -o use -lm -pthread && " UNDER_TSAN("./use"));
 }
 
 Test(header, every_op_and_example_is_clean_as_c_and_as_cxx) {

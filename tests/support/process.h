@@ -37,6 +37,9 @@ void shell_says(const char *command, const char *words);
 /* Shell that waits, for a minute or more, until a command succeeds. */
 #define UNTIL(command) "for _ in $(seq 1200); do " command " && break; sleep 0.05; done; "
 
+/* TSan cannot place its shadow under the address randomisation of newer kernels. */
+#define UNDER_TSAN(command) "if setarch -R true; then setarch -R " command "; else " command "; fi"
+
 /* Fails the test unless `command` comes to succeed. */
 void shell_await(const char *command);
 

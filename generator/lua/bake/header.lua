@@ -52,7 +52,7 @@ local function assemble(contents)
     local pieces, layouts = catalog.write(contents, false)
     table.insert(pieces, 1, OPENING:format(manual.write(contents), text.support({ "api.h" }),
         declarations, (has_device and "" or WITHOUT_OPENCL) .. text.support(text.COMMON),
-        text.support(text.IMPLEMENTATION)))
+        text.make_way(text.support(text.IMPLEMENTATION), declarations)))
     util.append(pieces, "\n#if TUNED_IS_IN_PART(0)\n\n", definitions, "\n#endif\n\n",
         text.support({ "os/epilogue.h" }), "\n#endif /* TUNED_IMPLEMENTATION */\n")
     return { text = table.concat(pieces), layouts = layouts }

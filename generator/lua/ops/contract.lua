@@ -289,7 +289,7 @@ function Writer:check_tensor(tensor, index)
     local indent = "        "
     local field = fragments.field(self.op, tensor.type)
     local kind = not field and tensor.type or field.from ~= tensor.name .. ".type"
-        and "the type of the others" or table.concat(field.choices, " or ")
+        and "the type of the others" or table.concat(field.choices or {}, " or ")
     local when = tensor.optional and self:c(tensor.optional) .. " && (%s)" or "%s"
     self:refuse(indent, when:format(("tensors[%d]->type != %s"):format(index, self:dtype(tensor))),
         "TYPE", ("%s must be %s"):format(tensor.name, kind))

@@ -266,11 +266,17 @@ TUNED_INLINE int tuned_enter(tuned_call *call, const tuned_op *op, tuned_handle 
     return status;
 }
 
+/* One copy serves both, since it is long where the op is not a constant. */
+static __attribute__((noinline, unused)) int tuned_enter_any(tuned_call *call, const tuned_op *op,
+                                                             tuned_handle *handle) {
+    return tuned_enter(call, op, handle);
+}
+
 int tuned_dispatch(tuned_call *call, int op) {
-    return call->ctx ? tuned_enter(call, &call->ctx->router->catalog->ops[op], NULL)
+    return call->ctx ? tuned_enter_any(call, &call->ctx->router->catalog->ops[op], NULL)
                      : TUNED_ERROR_ARGUMENT;
 }
 
 int tuned_handle_dispatch(tuned_handle *handle, tuned_call *call) {
-    return handle ? tuned_enter(call, handle->op, handle) : TUNED_ERROR_ARGUMENT;
+    return handle ? tuned_enter_any(call, handle->op, handle) : TUNED_ERROR_ARGUMENT;
 }

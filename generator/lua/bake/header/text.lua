@@ -43,21 +43,47 @@ function text.support(names)
     end), "\n")
 end
 
----@type table<string, boolean>?
-local taken
+---Private names that the generated code and the bindings use too.
+local SHARED = [[ tuned_catalog tuned_dispatch tuned_enter tuned_handle tuned_hints tuned_identity
+    tuned_layout tuned_op tuned_region tuned_target tuned_timing tuned_variant]]
 
----Whether the support code uses this identifier.
+---@type table<string, "fixed"|"movable">?
+local names
+
+---A private name of one word moves aside for an op of that name, such as `gather` or `search`.
+---@param name string
+---@return ("fixed"|"movable")? use none unless the support code has this identifier
+local function use_of(name)
+    if not names then
+        names = {}
+        for word in text.support(text.IMPLEMENTATION):gmatch("tuned_[%w_]+") do
+            names[word] = word:find("^tuned_%w+$") and "movable" or "fixed"
+        end
+        local public = text.support({ "api.h" }) .. text.support(text.COMMON) .. SHARED
+        for word in public:gmatch("tuned_[%w_]+") do
+            names[word] = "fixed"
+        end
+    end
+    return names[name]
+end
+
+---Whether an op's function or type cannot have this identifier.
 ---@param name string
 ---@return boolean
 function text.is_taken(name)
-    if not taken then
-        taken = {}
-        for word in (text.support({ "api.h" }) .. text.support(text.COMMON)
-            .. text.support(text.IMPLEMENTATION)):gmatch("tuned_[%w_]+") do
-            taken[word] = true
+    return use_of(name) == "fixed"
+end
+
+---@param code string private C
+---@param public string the ops' declarations
+---@return string code with other names for what those have taken
+function text.make_way(code, public)
+    for name in public:gmatch("%f[%w_]tuned_%w+%f[^%w_]") do
+        if use_of(name) == "movable" then
+            code = code:gsub("%f[%w_]" .. name .. "%f[^%w_]", "%0_private")
         end
     end
-    return taken[name] == true
+    return code
 end
 
 ---Makes any text safe inside a comment: printable ASCII that cannot end or nest one.
