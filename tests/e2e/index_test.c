@@ -24,9 +24,11 @@ static void build(const char *selection, const char *sanitizers) {
 
 Test(index, stays_exact_and_whole_through_changes_failures_kills_and_damage) {
     build("--target opencl", "address,undefined");
-    shell_says("./use histories " SEED " 30 " VECTORS " scalar | wc -w", "9");
+    shell_says("./use histories " SEED " 30 " VECTORS " scalar >lived && wc -w <lived", "9");
     /* PoCL's own leaks are not the header's. */
-    shell_says("ASAN_OPTIONS=detect_leaks=0 ./use histories " SEED " 10 opencl cpu | wc -w", "9");
+    shell_says("ASAN_OPTIONS=detect_leaks=0 ./use histories " SEED
+               " 10 opencl cpu >lived && wc -w <lived",
+               "9");
     shell_ok("./use failures cpu && ./use kills && ./use damage " SEED
              " ${TUNE_TEST_MUTANTS:-1000}");
 
