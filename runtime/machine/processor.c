@@ -87,10 +87,17 @@ static json_t *describe_model(hwloc_topology_t topology) {
     char identity[TUNED_TEXT_SIZE];
     tuned_cpu_identity(identity);
     json_t *features = json_array();
+    const char *only = g_getenv("TUNE_FEATURES");
+    g_auto(GStrv) wanted = only && *only ? g_strsplit_set(only, ", ", -1) : NULL;
+    g_autoptr(GString) kept = g_string_new(NULL);
     const uint64_t present = tuned_cpu_features();
-    for (int i = 0; tuned_cpu_feature(i); i++)
-        if (present >> i & 1)
+    for (int i = 0; tuned_cpu_feature(i); i++) {
+        if (present >> i & 1 &&
+            (!wanted || g_strv_contains((const char *const *)wanted, tuned_cpu_feature(i)))) {
             json_array_append_new(features, json_string(tuned_cpu_feature(i)));
+            g_string_append_printf(kept, " %s", tuned_cpu_feature(i));
+        }
+    }
 
     /* Arm processors do not name themselves, and under an emulator the name is the host's. */
     g_autofree char *board = read_board();
@@ -100,6 +107,12 @@ static json_t *describe_model(hwloc_topology_t topology) {
     const char *chip = strrchr(board, ' ') ? strrchr(board, ' ') + 1 : board;
     g_autofree char *name = g_strstrip(
         model ? g_strdup(model) : g_strjoin(" ", *chip ? chip : system.machine, identity, NULL));
+    /* Held to some of its features, it stands in for other processors, and is no model at all. */
+    if (wanted) {
+        g_autofree char *whole = name;
+        name = g_strconcat(whole, " held to", kept->len ? kept->str : " plain C", NULL);
+        identity[0] = '\0';
+    }
     return json_pack("{ss so so ss so so so}", "backend", "simd", "name", text_to_json(name),
                      "vendor", text_to_json(vendor ? vendor : ""), "arch", system.machine,
                      "identity", text_to_json(identity), "board", text_to_json(board), "features",

@@ -68,3 +68,11 @@ Test(system, big_and_little_cores_give_core_sets) {
     json_auto_t *uniform = processor_facts();
     cr_assert_null(json_object_get(uniform, "core_sets"));
 }
+
+Test(system, a_processor_held_to_some_features_is_another_device) {
+    g_setenv("TUNE_FEATURES", "avx2,neon", TRUE);
+    json_auto_t *facts = processor_facts();
+    cr_expect_leq(json_array_size(json_object_get(facts, "features")), 1);
+    cr_expect(strstr(json_string_value(json_object_get(facts, "name")), " held to "));
+    cr_expect_str_empty(json_string_value(json_object_get(facts, "identity")));
+}

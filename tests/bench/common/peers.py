@@ -98,7 +98,9 @@ def blas_sums(
 
 def faiss_index(rows: np.ndarray, metric: str) -> Any:
     # Its own OpenBLAS takes newer processors for very old ones, and is then 3 to 7 times slower.
-    if "avx512vl" in Path("/proc/cpuinfo").read_text():
+    if os.environ.get("FAISS_SIMD_LEVEL") == "AVX2":
+        os.environ["OPENBLAS_CORETYPE"] = "Haswell"
+    elif "avx512vl" in Path("/proc/cpuinfo").read_text():
         os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
     import faiss
 

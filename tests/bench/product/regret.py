@@ -12,23 +12,19 @@ is PyTorch.
 import argparse
 import importlib.util
 import itertools
-import math
 import os
-import random
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from common import CPUS, THREADS, commands, peers
-from common.data import FORMATS
+from common.drawn import WORK, Shape, draw, fields_of
 from common.header import Header, bake, compiled
 from common.timing import Contestant, race, repeated
 
@@ -40,44 +36,12 @@ from cases import parse_shape
 from interfaces import header_call
 from rows import print_heading, print_row, spell, spell_ratio
 
-Shape = dict[str, Any]
-
-# Of each op's float32 elements and operations. They only bound what is drawn.
-WORK: dict[str, Callable[..., tuple[float, float]]] = {
-    "knn": lambda n, dim, queries, **_: ((n + queries) * dim, 2 * n * dim * queries),
-    "qgemv": lambda rows, cols, batch, **_: (rows * cols / 4, 2 * rows * cols * batch),
-    "reduce": lambda n, **_: (n, n),
-    "gemm": lambda m, n, k, **_: (m * k + k * n + m * n, 2 * m * n * k),
-    "geam": lambda m, n, **_: (3 * m * n, m * n),
-}
-WORK["gemm_prepared"] = WORK["gemm"]
 ONE_SHAPE, NO_SHAPES = ("--shard", "1/1000"), ("--shard", "1000/1000")
 LEAST_PEER_SECONDS = 1e-4  # for knn, whose peers take longer to be called from Python
 
 
 def spell_shape(shape: Shape) -> str:
     return ",".join(f"{name}={value}" for name, value in shape.items())
-
-
-def draw(options: argparse.Namespace, op: str, fields: list[dict[str, Any]]) -> Iterator[Shape]:
-    """Each size is log-uniform over the op's range, and each choice uniform."""
-    generator = random.Random(f"{op} {options.seed}")
-    while True:
-        shape: Shape = {}
-        for field in fields:
-            if "choices" in field:
-                shape[field["name"]] = generator.choice(field["choices"])
-            else:
-                least, most = map(math.log, (field["range"][0], field["range"][1] + 1))
-                shape[field["name"]] = int(math.exp(generator.uniform(least, most)))
-        fixed = parse_shape(options.only) if options.only else {}
-        shape |= {name: value for name, value in fixed.items() if name in shape}
-        if op == "qgemv":
-            shape["cols"] -= shape["cols"] % FORMATS[shape["format"]][0]
-        elements, flops = WORK[op](**shape)
-        size = elements * (8 if shape.get("type") == "f64" else 4)
-        if size <= options.most_bytes and flops <= options.most_flops:
-            yield shape
 
 
 @dataclass
@@ -92,9 +56,9 @@ class Run:
 
 def plan_runs(options: argparse.Namespace, op: str) -> tuple[list[Shape], list[Run]]:
     """The shapes; and the plain run, the untuned one and those of the compared shapes."""
-    ops = commands.run_json(options.tune, "ops")
-    fields = next(entry["fields"] for entry in ops if entry["op"] == op)
-    shapes = [*itertools.islice(draw(options, op, fields), options.shapes)]
+    fields, fixed = fields_of(options.tune, op), parse_shape(options.only) if options.only else {}
+    drawn = draw(options.tune, op, options.seed, fixed, options.most_bytes, options.most_flops)
+    shapes = [*itertools.islice(drawn, options.shapes)]
     folder, target = options.folder / op, ("--target", options.target)
     folder.mkdir(parents=True, exist_ok=True)
     plain = Run(op, folder / "plain.db", ("--budget", options.budget), target)
