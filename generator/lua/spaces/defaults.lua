@@ -16,9 +16,20 @@ local defaults = {}
 
 local MODEST_CACHES = { l1 = 32 << 10, l2 = 256 << 10, l3 = 2 << 20 }
 
----For each combination of choices. Each costs compile time.
-local MAX_DEFAULTS = { simd = 3, opencl = 4 }
-local MAX_REGIONS = 16
+---How many defaults each combination of choices may have, and in how many regions. Each costs
+---compile time, but an OpenCL variant is mostly text, so an op with few combinations affords more.
+---@param op Op
+---@param device Device
+---@return integer variants
+---@return integer regions
+local function limits(op, device)
+    if device.backend == "simd" then
+        return 3, 16
+    elseif #shapes.choices(op.name) > 8 then
+        return 4, 16
+    end
+    return 10, 64
+end
 
 ---A point that a template gives for some shape.
 ---@class Proposal
@@ -134,7 +145,7 @@ function Chooser:survey(shape, device, refused)
     end
     local kept = rule.select(util.map(grid, function(cell)
         return { weight = cell.weight, losses = losses_in(cell, distinct) }
-    end), MAX_DEFAULTS[device.backend])
+    end), (limits(self.op, device)))
     return grid, util.map(kept, function(key)
         return self.proposals[key]
     end)
@@ -142,8 +153,10 @@ end
 
 ---@param grid Cell[]
 ---@param decisions table<string, Proposal[]> the options of each
+---@param device Device
 ---@return Leaf[]
-function Chooser:fit(grid, decisions)
+function Chooser:fit(grid, decisions, device)
+    local _, most = limits(self.op, device)
     local samples = util.map(grid, function(cell)
         local sample = util.merge(cell, { decisions = {} })
         for decision, proposals in pairs(decisions) do
@@ -151,7 +164,7 @@ function Chooser:fit(grid, decisions)
         end
         return sample
     end)
-    return #samples > 0 and rule.fit(samples, boxes.sizes(self.op), MAX_REGIONS) or {}
+    return #samples > 0 and rule.fit(samples, boxes.sizes(self.op), most) or {}
 end
 
 ---Like `survey`, but what it keeps is written and admitted. The next template's default takes the
@@ -188,7 +201,7 @@ function Chooser:regions(shape, device)
         decisions[layout] = decisions[layout] or {}
         table.insert(decisions[layout], proposal)
     end
-    return util.map(self:fit(grid, decisions), function(leaf)
+    return util.map(self:fit(grid, decisions, device), function(leaf)
         local best = self.proposals[leaf.picks.best]
         local options = { { variant = best.variant, slowdown = 1 } }
         for _, decision in ipairs(util.keys(leaf.picks)) do
@@ -213,7 +226,7 @@ function defaults.classes(op, shape, device)
     local chooser, classes, by_key = new_chooser(op, error), {}, {}
     local typical = shapes.parse(op.name, shape.choices)
     local grid, kept = chooser:survey(typical, device, {})
-    for _, leaf in ipairs(chooser:fit(grid, { best = kept })) do
+    for _, leaf in ipairs(chooser:fit(grid, { best = kept }, device)) do
         if not by_key[leaf.picks.best] then
             by_key[leaf.picks.best] = {}
             classes[#classes + 1] = by_key[leaf.picks.best]

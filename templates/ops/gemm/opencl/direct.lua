@@ -2,6 +2,7 @@
 local files = require "files"
 local real = files.load("linalg/real.lua")
 local scheduling = files.load("scheduling.lua")
+local sizes = files.load("gemm/opencl/shared/sizes.lua")
 
 return real.template({
     source = "../gemm/opencl/direct.c.in",
@@ -20,20 +21,18 @@ return real.template({
         "block_cols * lanes_per_sum <= math.min(device.max_group, 512)",
         "block_cols * lanes_per_sum * tile_rows * 16 <= device.local_memory",
     },
-    leads = function(shape)
-        local m, n, k = shape.m, shape.n, shape.k
-        return m <= 8 or n <= 16 or k <= 8 or 1.0 * m * n * k <= 1 << 21
-    end,
+    leads = sizes.wants_direct,
     default = function(setting)
         local shape = setting.shape
         local short = math.min(shape.m, shape.n)
         if not real.is_discrete(setting.device) then
             return { tile_rows = short == 1 and 1 or 4, block_cols = 32, lanes_per_sum = 1 }
-        elseif shape.k < 32 then
+        elseif shape.k <= 32 then
             return { tile_rows = 8, block_cols = 32, lanes_per_sum = 1 }
+        elseif short == 1 or shape.k > (short <= 8 and 128 or 1024) then
+            return { tile_rows = short == 1 and 1 or 4, block_cols = 4, lanes_per_sum = 64 }
         end
-        return { tile_rows = short == 1 and 1 or short > 4 and short <= 16 and 8 or 4,
-            block_cols = 4, lanes_per_sum = shape.k >= 1024 and shape.m <= 16 and 64 or 16 }
+        return { tile_rows = 4, block_cols = 8, lanes_per_sum = 16 }
     end,
     starts = function(setting)
         return { { tile_rows = 4, block_cols = 16, lanes_per_sum = 16 },

@@ -2,6 +2,7 @@
 local files = require "files"
 local real = files.load("linalg/real.lua")
 local scheduling = files.load("scheduling.lua")
+local sizes = files.load("gemm/opencl/shared/sizes.lua")
 local util = require "util"
 
 return real.template({
@@ -40,23 +41,20 @@ return real.template({
             .. " and math.min(tile_rows * block_rows, tile_cols * block_cols) * unroll"
             .. " >= block_rows * block_cols",
     },
-    -- A tensor core's tile would be at least half empty.
-    leads = function(shape)
-        return shape.m > 8 and shape.m <= 16 and shape.n > 16 and shape.k >= 128
-            and shape.n * shape.k > 1 << 18
-    end,
+    leads = sizes.wants_tiles,
     default = function(setting)
-        local m, n = setting.shape.m, setting.shape.n
+        local m, n, k = setting.shape.m, setting.shape.n, setting.shape.k
         if not real.is_discrete(setting.device) then
             return { tile_rows = m <= 16 and 4 or 8, tile_cols = 4, block_rows = m <= 32 and 4 or 8,
                 block_cols = m <= 32 and 16 or 8, unroll = m <= 16 and 1 or 2, staged = 0,
                 packed = 1, slice_depth = 256, fused = 1 }
-        elseif math.min(m, n) > 512 then
+        elseif math.min(m, n) > 512 and k > 128 then
             return { tile_rows = 8, tile_cols = 8, block_rows = 8, block_cols = 16, unroll = 8,
                 staged = 1, packed = 1, slice_depth = 256, fused = 1 }
         end
-        return { tile_rows = m <= 16 and 4 or 8, tile_cols = 4, block_rows = m <= 32 and 4 or 8,
-            block_cols = m <= 32 and 32 or 16, unroll = 8, staged = 1, packed = 0, slice_depth = 64,
+        local is_flat = m <= 32 or k <= (m <= 256 and 128 or 32)
+        return { tile_rows = is_flat and 4 or 8, tile_cols = 4, block_rows = is_flat and 4 or 8,
+            block_cols = is_flat and 32 or 16, unroll = 8, staged = 1, packed = 0, slice_depth = 64,
             fused = 1 }
     end,
     starts = function(setting)

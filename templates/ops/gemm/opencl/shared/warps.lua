@@ -43,22 +43,22 @@ local function template(type, own)
                 .. " <= math.min(255, 2048 / (block_rows * block_cols))",
         },
         default = function(setting)
-            local m, n = setting.shape.m, setting.shape.n
-            local packs = splits and math.min(m, n) > 512
-            local point = { tile_rows = m * n > 1 << 21 and 64 or 32, tile_cols = 32,
-                block_rows = 2, block_cols = 2, packed = packs and 1 or 0, prefetch = "none",
-                stages = packs and 2 or 3, unroll = 1, occupancy = packs and 512 or 256,
-                slice_depth = packs and 256 or 128 }
+            local m, n, k = setting.shape.m, setting.shape.n, setting.shape.k
+            local point = { tile_rows = 32, tile_cols = 32, block_rows = 2, block_cols = 2,
+                packed = 0, prefetch = "none", stages = 3, unroll = 1, occupancy = 256,
+                slice_depth = 128 }
             -- The warps of a work-group lie along the long side.
-            if m <= 32 and n > 64 then
-                return util.merge(point, { tile_rows = 32, block_rows = 1, block_cols = 4 })
-            elseif n <= 32 and m > 64 then
-                return util.merge(point, { tile_rows = 32, block_rows = 4, block_cols = 1 })
-            elseif splits and math.min(m, n) <= 256 and math.max(m, n) >= 1024 then
-                return util.merge(point, { tile_rows = 64, stages = 2,
-                    block_rows = m <= 64 and 1 or 2, block_cols = m <= 64 and 4 or 2 })
+            if m <= (splits and 256 or 32) and n > 32 then
+                return util.merge(point, { block_rows = 1, block_cols = 4 })
+            elseif n <= (splits and k <= 1024 and 256 or 32) and m > 32 then
+                return util.merge(point, { block_rows = 4, block_cols = 1 })
+            elseif not splits then
+                return util.merge(point, { tile_rows = m * n > 1 << 21 and 64 or 32 })
+            elseif n > 256 and (k <= 1024 or math.max(m, n) > 1024) then
+                return util.merge(point, { tile_rows = math.min(m, n) > 1024 and 64 or 32,
+                    packed = 1, stages = 2, occupancy = 512, slice_depth = 256 })
             end
-            return point
+            return util.merge(point, { tile_rows = 64, stages = 2 })
         end,
         starts = {
             { tile_rows = 64 },
