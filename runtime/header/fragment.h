@@ -333,9 +333,10 @@ typedef void tuned_units_fn(void *job, int64_t first, int64_t count, void *data,
 
 typedef struct tuned_cl_units {
     struct _cl_mem *buffer;
-    int64_t count, bytes; /* how many units it starts with, and the size of one */
+    int64_t count, bytes; /* how many units there are, and the size of one */
     tuned_units_fn *visit;
     void *job;
+    int64_t offset; /* where they start in the buffer, in bytes; may be left out */
 } tuned_cl_units;
 
 /* These visit every unit once, on tuned_threads threads, through little memory of the host's. */

@@ -21,7 +21,7 @@ return {
         return (device.compute_capability or 0) >= 80
     end,
     capabilities = { dot_i8 = true, mma_i8 = true, mma_bf16 = true, shuffle = true,
-        prefetch = true, async_copy = true },
+        prefetch = true, device_fence = true, async_copy = true },
     i8 = {
         mma = mma.word("m16n8k32.row.col.s32.s8.s8.s32", "int", "uint4", "uint2"),
         half_mma = mma.word("m16n8k16.row.col.s32.s8.s8.s32", "int", "uint2", "uint"),

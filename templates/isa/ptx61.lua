@@ -8,7 +8,7 @@ return {
     suits = function(device)
         return (device.compute_capability or 0) >= 61
     end,
-    capabilities = { dot_i8 = true, shuffle = true, prefetch = true },
+    capabilities = { dot_i8 = true, shuffle = true, prefetch = true, device_fence = true },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[
     asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
@@ -31,6 +31,8 @@ return {
     memory = {
         prefetch = { signature = "void @(global const void *line)", body = [[
     asm volatile("prefetch.global.L2 [%0];" : : "l"(line));]] },
+        fence = { signature = "void @(void)",
+            body = '    asm volatile("membar.gl;" : : : "memory");' },
     },
     subgroup = {
         size = 32,

@@ -67,6 +67,22 @@ Test(warps, float64_products) {
     expect_right("gemm", "type=f64,tb=1", "template=tensor," TILE "unroll=2", products);
 }
 
+#define WARP "block_size=32,tile_queries=16,select_size=32,spread=1,"
+
+enum { DUPLICATE_ROWS = 1, WORST_ROUNDING = 9 };
+
+/* The first is shared by two work-groups, of which the last to end merges. */
+Test(warps, nearest_neighbours) {
+    const Case cases[] = {{"n=130,dim=520,queries=1,k=90", 0},
+                          {"n=75,dim=21,queries=9,k=5", 0},
+                          {"n=70,dim=97,queries=2,k=3", WORST_ROUNDING},
+                          {"n=90,dim=8,queries=1,k=70", DUPLICATE_ROWS},
+                          {0}};
+    expect_right("knn", "metric=l2", "template=tensor_screen," WARP "planes=2,unroll=2", cases);
+    expect_right("knn", "metric=cosine,storage=i8,filtered=1",
+                 "template=tensor_screen," WARP "planes=1,group_rows=32", cases + 1);
+}
+
 enum { EXTREMES = 1, NOT_FINITE_TOKENS = 4, ZERO_COLUMNS = 6 };
 
 Test(warps, blocks_of_32_weights) {

@@ -236,7 +236,8 @@ Test(tensors, units_are_each_visited_once_whatever_their_size) {
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
         ctx->cl->limits.shared_memory = (int)(i % 2);
         Numbering numbering = {cases[i / 2][1], 0};
-        tuned_cl_units units = {NULL, cases[i / 2][0], numbering.bytes, number_units, &numbering};
+        tuned_cl_units units = {NULL,         cases[i / 2][0], numbering.bytes,
+                                number_units, &numbering,      0};
         OK(tuned_cl_alloc(ctx, (size_t)(units.count * units.bytes), &units.buffer));
         OK(tuned_cl_write_units(ctx, &units));
         units.visit = match_units;

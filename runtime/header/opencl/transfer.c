@@ -231,7 +231,7 @@ static int tuned_cl_visit_units(tuned_ctx *ctx, const tuned_cl_units *units, int
     int status = TUNED_OK;
     for (; piece.first < units->count && !status; piece.first += step) {
         piece.count = tuned_min(step, units->count - piece.first);
-        const size_t offset = (size_t)(piece.first * units->bytes);
+        const size_t offset = (size_t)(units->offset + piece.first * units->bytes);
         const size_t bytes = (size_t)(piece.count * units->bytes);
         status = pins ? tuned_cl_take_pinned(ctx, bytes, &piece.data)
                       : tuned_cl_map(ctx, units->buffer, offset, bytes, access, &piece.data);

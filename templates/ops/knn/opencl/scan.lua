@@ -3,7 +3,8 @@
 ---@type Template
 return {
     specialise = { "metric" },
-    helpers = { whole_rows = false },
+    serves = { "storage", "filtered" },
+    helpers = { whole_rows = false, code_run = 0 },
     params = {
         block_size = { 8, 32, 128 },
         lanes_per_query = { 1, 8, 32, 128 },
@@ -21,6 +22,6 @@ return {
             block_rows = 1 },
     },
     layout = function(values)
-        return "blocks", { block_rows = values.block_rows, screened = false, whole_rows = false }
+        return "blocks", { block_rows = values.block_rows, code_run = 0, whole_rows = false }
     end,
 }

@@ -5,44 +5,39 @@ local util = require "util"
 local groups = {}
 
 -- From this many dimensions on, scoring the rows that pass a screen takes most of the time.
-groups.LONG = 384
-
----Each of the best k groups costs the scoring of its rows, which the whole device shares, and every
----group the reading of its bound, by one compute unit for each query.
----@param setting Setting
----@return integer
-local function balanced_group_rows(setting)
-    local shape, units = setting.shape, setting.device.compute_units
-    local square = math.max(1, units / shape.queries) * shape.n / (shape.k * shape.dim)
-    return square < 2 and 1 or square < 16 and 2 or 8
-end
+local LONG = 384
 
 ---@param screen "tile"|"mma"|false the kernel that finds bounds from int8
 ---@param own Template its parameters, constraints and defaults beyond the shared ones
 ---@return Template
 function groups.template(screen, own)
     local params = util.merge({
-        group_rows = { 1, 2, 4, 8, 16, 32 },
-        select_size = { 32, 64, 128, 256, 512, 1024 },
+        -- 0 chooses for each call.
+        group_rows = { 0, 1, 2, 4, 8, 16, 32 },
+        select_size = { 32, 64, 128, 256, 512 },
         local_memory = { 0, 1 },
-        chunk_size = { 65536, 262144, 2097152 },
+        chunk_size = { 65536, 262144, 2097152, 4194304 },
         planes = screen and { 1, 2 } or nil,
         spread = screen and { 0, 1 } or nil,
     }, own.params --[[@as table]])
     local fixed = screen == "mma" and { tile_rows = 8 } or not screen and { planes = 1, spread = 0 }
+    local code_run = screen == "mma" and 64 or screen and 16 or 0
     return util.merge(own, {
+        serves = { "storage", "filtered" },
+        uses = { "device_fence" },
         source = "opencl/groups.c.in",
         specialise = { "metric" },
         arithmetic = screen and "int8" or nil,
         traffic = screen and 0.25 or nil,
-        helpers = util.merge({ screen = screen, scheduling = scheduling }, fixed or {}),
+        helpers = util.merge({ screen = screen, scheduling = scheduling, code_run = code_run },
+            fixed or {}),
         params = function(setting)
             return scheduling.params(setting.device, params)
         end,
         constraints = {
             "block_size <= device.max_group and select_size <= device.max_group",
             "lanes_per_query <= block_size",
-            "local_memory == 0 or device.local_memory >= 25000",
+            "local_memory == 0 or device.local_memory >= 32768",
             -- A tile much wider than the batch does little but multiply padding.
             "block_size // lanes_per_query * tile_queries <= math.max(4 * shape.queries, "
                 .. (screen == "mma" and 16 or 1) .. ")",
@@ -50,19 +45,19 @@ function groups.template(screen, own)
         },
         default = function(setting)
             local shape, small = setting.shape, setting.device.shared_memory
-            local spread = screen and shape.dim >= groups.LONG
+            local long = screen and shape.dim >= LONG
             return util.merge({
-                group_rows = spread and balanced_group_rows(setting) or shape.k > 128 and 2 or 8,
-                select_size = small and 64 or 512,
+                group_rows = 0,
+                select_size = small and 64 or shape.queries > 128 and 256 or 512,
                 local_memory = small and 0 or 1,
-                chunk_size = small and 262144 or 2097152,
-                planes = spread and shape.queries <= (screen == "mma" and 16 or 1) and 2 or 1,
-                spread = spread and 1 or 0,
+                chunk_size = small and 262144 or 4194304,
+                planes = long and shape.queries == 1 and 2 or 1,
+                spread = (long or screen and not small) and 1 or 0,
             }, util.resolve(own.default, setting))
         end,
         layout = function(values)
             return "blocks",
-                { block_rows = 8, screened = screen and true, whole_rows = values.spread == 1 }
+                { block_rows = 8, code_run = code_run, whole_rows = values.spread == 1 }
         end,
     })
 end
