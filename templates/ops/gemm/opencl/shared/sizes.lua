@@ -4,7 +4,7 @@ local real = require("files").load("linalg/real.lua")
 local sizes = {}
 
 ---Whether c is too small for tiles to fill the device, or too narrow to fill tiles.
----@param shape Values
+---@param shape table<string, any>
 ---@param device Device
 ---@return boolean
 function sizes.wants_direct(shape, device)
@@ -17,7 +17,7 @@ function sizes.wants_direct(shape, device)
 end
 
 ---Whether tensor cores would not repay their staging, or their tile would be half empty.
----@param shape Values
+---@param shape table<string, any>
 ---@param device Device
 ---@return boolean
 function sizes.wants_tiles(shape, device)
