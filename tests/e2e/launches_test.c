@@ -32,7 +32,7 @@ Test(launches, the_examples_give_right_answers_through_every_interface) {
 
     shell_ok("cd package && CFLAGS=-O0 /usr/bin/python3 setup.py -q build --build-lib ../site");
     shell_ok("TUNED_TARGET=opencl PYTHONPATH=site /usr/bin/python3 -B " FIXTURES
-             "/use.py" TEMPLATES);
+             "/use_plain.py" TEMPLATES);
 }
 
 Test(launches, a_variant_is_verified_on_several_of_its_own_tiles) {

@@ -288,8 +288,8 @@ end
 function Writer:check_tensor(tensor, index)
     local indent = "        "
     local field = fragments.field(self.op, tensor.type)
-    local kind = not field and tensor.type or field.from ~= tensor.name .. ".type"
-        and "the type of the others" or table.concat(field.choices or {}, " or ")
+    local kind = field and (field.from ~= tensor.name .. ".type" and "the type of the others"
+        or table.concat(field.choices, " or ")) or tensor.type
     local when = tensor.optional and self:c(tensor.optional) .. " && (%s)" or "%s"
     self:refuse(indent, when:format(("tensors[%d]->type != %s"):format(index, self:dtype(tensor))),
         "TYPE", ("%s must be %s"):format(tensor.name, kind))

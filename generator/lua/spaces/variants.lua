@@ -35,7 +35,7 @@ local variants = {}
 ---@field layout_programs Program[]?
 ---@field layout_extras string[]? those of EXTRAS that the layout defines
 
----The functions that a layout may have beside `prepare` and `release`, in the order of their tables.
+---What a layout may define beside `prepare` and `release`, in the order of the C tables.
 variants.EXTRAS = { "recover", "update", "snapshot" }
 
 local ACCEPTS = [[

@@ -81,7 +81,8 @@ function handles.functions(op, index, stem)
             parameters = { name .. " *handle", table.unpack(parameters) }, body = body }
     end
     add("free", "void", {}, "NULL is ignored.", { "tuned_handle_delete((tuned_handle *)handle);" })
-    local describe = { "int64_t shape[TUNED_MAX_FIELDS];", name .. "_fields fields = TUNED_DEFAULTS;",
+    local describe = { "int64_t shape[TUNED_MAX_FIELDS];",
+        name .. "_fields fields = TUNED_DEFAULTS;",
         "tuned_handle_shape((tuned_handle *)handle, shape);",
         table.unpack(for_fields(op, "fields.NAME = shape[PLACE];", true)) }
     describe[#describe + 1] = "return fields;"
