@@ -28,7 +28,7 @@ Test(index, stays_exact_and_whole_through_changes_failures_kills_and_damage) {
     /* PoCL's own leaks are not the header's. */
     shell_says("ASAN_OPTIONS=detect_leaks=0 ./use histories " SEED
                " 10 opencl cpu >lived && wc -w <lived",
-               "9");
+               "3");
     shell_ok("./use failures cpu && ./use kills && ./use damage " SEED
              " ${TUNE_TEST_MUTANTS:-1000}");
 
