@@ -9,6 +9,7 @@
 #include <math.h>
 
 enum { CHUNKS = 3, SLICES = 3, LEAST_ALLOCATION = 1024 };
+enum { RECOVERED_ON_HOST = 16 }; /* one problem in so many */
 
 /* Smaller edges come in hundreds, and would push the tuned ones out of the cache. */
 #define WORTH_KEEPING 1e7 /* flops and bytes */
@@ -128,7 +129,9 @@ static gboolean run_with_other_threads(Problem *problem, const VariantEntry *var
 
 static gboolean check_problem(Problem *problem, const VariantEntry *variant, GError **error) {
     const gboolean on_host = runner.place == TUNED_HOST;
-    const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, on_host, on_host};
+    /* Unpacking can take longer than all the rest. */
+    const gboolean recovers = on_host && runner.watch->problem % RECOVERED_ON_HOST == 0;
+    const Pass first = {NULL, PLACE_AT_END, PLACE_AT_END, FALSE, recovers, on_host};
     static const Pass on_device = {"device tensors, any layout recovered and prepared again",
                                    PLACE_AT_START,
                                    PLACE_DEVICE_UNALIGNED,

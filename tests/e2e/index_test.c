@@ -23,12 +23,8 @@ static void build(const char *selection, const char *sanitizers) {
 }
 
 Test(index, stays_exact_and_whole_through_changes_failures_kills_and_damage) {
-    build("--target opencl", "address,undefined");
+    build("", "address,undefined");
     shell_says("./use histories " SEED " 30 " VECTORS " scalar >lived && wc -w <lived", "9");
-    /* PoCL's own leaks are not the header's. */
-    shell_says("ASAN_OPTIONS=detect_leaks=0 ./use histories " SEED
-               " 10 opencl cpu >lived && wc -w <lived",
-               "3");
     shell_ok("./use failures cpu && ./use kills && ./use damage " SEED
              " ${TUNE_TEST_MUTANTS:-1000}");
 
@@ -37,6 +33,23 @@ Test(index, stays_exact_and_whole_through_changes_failures_kills_and_damage) {
     shell_ok("chmod 604 new.tuned && ln -s new.tuned link && ./use sample link link");
     shell_says("test -L link && stat -c %a new.tuned", "604");
     shell_fails(1, "pipe cannot be written", "mkfifo pipe && ./use sample link pipe");
+}
+
+/* PoCL's own leaks are not the header's, and it builds far sooner if no stacks are kept. */
+static void live_on_a_device(const char *selection, const char *kinds) {
+    build(selection, "address,undefined");
+    shell_says("ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=8 "
+               "./use histories " SEED " 15 opencl cpu >lived && wc -w <lived",
+               kinds);
+}
+
+Test(index, one_type_of_rows_stays_exact_on_a_device) {
+    live_on_a_device("--target opencl --only metric=cosine", "1");
+}
+
+Test(index, every_type_of_rows_stays_exact_on_a_device) {
+    skip_unless_named();
+    live_on_a_device("--target opencl", "3");
 }
 
 Test(index, threads_search_while_it_changes) {

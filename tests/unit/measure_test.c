@@ -115,6 +115,7 @@ Test(measure, opencl_has_write_kernel_and_read_times) {
             measure(worker, problem, toy_opencl(TOY_KERNEL, 16), (WorkerEffort){0});
         cr_assert_eq(result.verdict, VERDICT_OK, "%s", result.log);
         cr_assert(result.write_ms > 0 && result.kernel_ms > 0 && result.read_ms > 0);
-        cr_assert_eq(result.time_ms == result.kernel_ms, problem.on_device);
+        cr_assert(problem.on_device ? result.time_ms == result.kernel_ms
+                                    : result.time_ms >= result.kernel_ms);
     }
 }
