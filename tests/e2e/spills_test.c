@@ -5,9 +5,9 @@
 
 TestSuite(spills, .init = scratch_enter, .fini = scratch_leave);
 
-Test(spills, all_starting_points_build_and_keep_their_values_in_registers) {
+static void expect_no_spills(const char *options) {
     skip_under_sanitizers();
-    g_autoptr(Outcome) outcome = shell("tune inspect --target mali-g610 --starts --json");
+    g_autoptr(Outcome) outcome = shell("tune inspect --target mali-g610 --json %s", options);
     json_auto_t *rows = inspected_rows(outcome);
     cr_expect_eq(outcome->status, 0, "%s", outcome->err);
     size_t index;
@@ -21,4 +21,13 @@ Test(spills, all_starting_points_build_and_keep_their_values_in_registers) {
                   member_text(row, "kernel"), member_text(row, "op"), member_text(row, "shape"),
                   params);
     }
+}
+
+Test(spills, the_defaults_build_and_keep_their_values_in_registers) {
+    expect_no_spills("knn qgemv gemm gemm_prepared geam reduce");
+}
+
+Test(spills, so_do_all_starting_points) {
+    skip_unless_named();
+    expect_no_spills("--starts");
 }

@@ -123,7 +123,7 @@ local function add_default_times(points, untuned)
     end
     for _, default in ipairs(parts.defaults_for(untuned, points[1].winner.parsed)) do
         local variant = default.options[1].variant
-        local counts = has_drawn or not (variant.is_own or points[1].winner.is_built_in)
+        local counts = has_drawn or not variant.is_own
         for _, point in ipairs(counts and points or {}) do
             local default_ms = point.winner.default_ms
             if default_ms and boxes.holds(default.box, point.low) then
