@@ -40,6 +40,8 @@ local function complete(own)
             { pattern = WIDEST },
             { pattern = NOT_FINITE },
             { m = 131, n = 290, k = 530, pattern = SCALED },
+            { m = 139, n = 67, k = 700, pattern = SCALED },
+            { m = 133, n = 41, k = 11, pattern = SCALED },
             { m = 4201, n = 9, k = 5 },
             { m = 2307, n = 2, k = 3, pattern = SCALED },
             { m = 75, n = 5, k = 140, pattern = SCALED },
