@@ -94,3 +94,17 @@ Test(knn, cosines_stay_within_one_and_the_reference_sees_to_it) {
     shell_fails(1, "outside [-1, 1]",
                 CHECK_COSINES "cpu --templates knn --params template=scan,isa=scalar");
 }
+
+Test(knn, a_screen_moves_a_byte_for_each_dimension_whatever_the_rows_hold) {
+    skip_under_sanitizers();
+    for (const char *const *type = (const char *[]){"f32", "f16", "i8", NULL}; *type; type++) {
+        shell_ok("tune --target cpu knn --evals 1 --params template=screen --db %s.db "
+                 "--shape n=20000,dim=64,queries=1,k=1,storage=%s",
+                 *type, *type);
+        g_autofree char *query = g_strdup_printf(
+            "tune sql --db %s.db --csv 'SELECT DISTINCT CAST(round(bytes / 20000) AS INT) "
+            "FROM results' | tail -n +2",
+            *type);
+        shell_says(query, "64");
+    }
+}

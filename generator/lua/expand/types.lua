@@ -100,7 +100,7 @@
 ---@field needs? string[] capabilities that the vocabulary must have
 ---@field uses? string[] capabilities that it gains from where they exist
 ---@field arithmetic? "int8" the peak that its rate is held against, if not floating point
----@field traffic? number the share of the op's bytes that it must move, if it reads a smaller copy
+---@field traffic? number|fun(shape: Values): number the share of the op's bytes that it must move
 ---@field specialise? string[]|true the choice fields that its text depends on, or all
 ---@field serves? string[] the optional fields whose other choices it handles
 ---@field suits? fun(setting: Setting): boolean

@@ -113,7 +113,8 @@ local function expand(family, params)
     local values = util.merge({ point = point }, template.helpers, choices, params)
     local variant = { template = template.name, backend = template.backend, params = params,
         choices = choices, arch = isa.arch, features = isa.features,
-        arithmetic = template.arithmetic, traffic = template.traffic,
+        arithmetic = template.arithmetic,
+        traffic = util.resolve(template.traffic, family.setting.shape),
         is_reference = template.is_reference, multiples = multiples.of(family, params) }
     if template.layout then
         write_layout(variant, template, util.merge(values, { isa = isa }))

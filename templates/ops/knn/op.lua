@@ -1,9 +1,9 @@
+local storage = require("files").load("knn/storage.lua")
+
 -- The kinds of data that reference.c.in makes, beside the usual one that is like embeddings.
 local DUPLICATES, FAR, NOT_FINITE, SCALES = 1, 2, 3, 4
 local NEAR_DUPLICATES, SPIKE, WORST_FIRST, SMALL_INTEGERS, WORST_ROUNDING = 5, 6, 7, 8, 9
 local PARALLEL, PERIODIC, UNIT = 10, 11, 12
-
-local WIDTHS = { f32 = 4, f16 = 2, i8 = 1 }
 
 ---@type Op
 return {
@@ -29,7 +29,7 @@ return {
         return 2 * shape.n * shape.dim * shape.queries
     end,
     bytes = function(shape)
-        return (WIDTHS[shape.storage] * shape.n + 4 * shape.queries) * shape.dim
+        return (storage.widths[shape.storage] * shape.n + 4 * shape.queries) * shape.dim
             + shape.filtered * shape.n + 12 * shape.queries * shape.k
     end,
     shapes = {

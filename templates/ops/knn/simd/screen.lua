@@ -1,10 +1,11 @@
 -- Screens the rows with int8 dot products, and scores in float32 only those that could be among the
 -- best. The float32 kernel takes over the queries for which that is most rows.
+local storage = require("files").load("knn/storage.lua")
 
 ---@type Template
 return {
     arithmetic = "int8",
-    traffic = 0.25,
+    traffic = storage.screened_share,
     needs = { "dot_i8" },
     -- Without vectors, a product of bytes costs more than one of floats.
     suits = function(setting)

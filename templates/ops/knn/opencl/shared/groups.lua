@@ -1,5 +1,6 @@
 -- What the templates written from groups.c.in have in common.
 local scheduling = require("files").load("scheduling.lua")
+local storage = require("files").load("knn/storage.lua")
 local util = require "util"
 
 local groups = {}
@@ -28,7 +29,7 @@ function groups.template(screen, own)
         source = "opencl/groups.c.in",
         specialise = { "metric" },
         arithmetic = screen and "int8" or nil,
-        traffic = screen and 0.25 or nil,
+        traffic = screen and storage.screened_share or nil,
         helpers = util.merge({ screen = screen, scheduling = scheduling, code_run = code_run },
             fixed or {}),
         params = function(setting)
