@@ -15,7 +15,12 @@ install(FILES cmake/completion.bash RENAME tune
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES generator/lua/expand/types.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/tune/annotations)
 install(FILES LICENSE RENAME copyright DESTINATION ${doc_folder})
-install(FILES CHANGELOG.md DESTINATION ${doc_folder})
+# Once installed, the changelog lies among the pages that it links to.
+file(READ CHANGELOG.md changelog)
+string(REPLACE "](docs/" "](" changelog "${changelog}")
+file(WRITE ${PROJECT_BINARY_DIR}/CHANGELOG.md "${changelog}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS CHANGELOG.md)
+install(FILES ${PROJECT_BINARY_DIR}/CHANGELOG.md DESTINATION ${doc_folder})
 install(DIRECTORY docs/ DESTINATION ${doc_folder} PATTERN tune.1 EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
