@@ -1,7 +1,7 @@
 """Searches the lines of a text by meaning, and prints the time beside FAISS's.
 
 tune bake --untuned knn --format python -o tuned-python
-pip install ./tuned-python faiss-cpu huggingface_hub onnxruntime tokenizers
+pip install ./tuned-python faiss-cpu huggingface_hub onnxruntime "tokenizers>=1"
 python sentences.py "edit photographs" "play chess" < lines.txt
 """
 
@@ -22,14 +22,13 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 lines, questions = [line for line in sys.stdin.read().splitlines() if line], sys.argv[1:]
 if not lines or not questions:
     sys.exit(__doc__)
-tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-tokenizer.no_padding()
+tokenizer = Tokenizer.from_pretrained(MODEL).compile()
 model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
 
 
 def embed(text: str) -> Any:
     """The mean of the tokens' vectors, at unit length."""
-    ids = np.array([tokenizer.encode(text).ids])
+    ids = np.array([tokenizer.encode(text, padding=None).ids])
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
     vector = model.run(None, inputs)[0][0].mean(axis=0)
     return vector / np.linalg.norm(vector)

@@ -4,6 +4,7 @@
     compare.py tuned   --target cpu                  the same shapes, beside the peer
     compare.py untuned --target cpu                  shapes and data that were not tuned
     compare.py long    --target cpu                  long rows and large k, not tuned
+    compare.py real    --target cpu                  sentence embeddings from embed.py, not tuned
     compare.py hard    --target cpu --against F.db   data that defeats a screen, beside F.db
     compare.py memory  --target cpu                  what a handle and its calls take
 
@@ -172,7 +173,8 @@ def weigh(options: argparse.Namespace, cases: list[Case]) -> None:
 
 def main() -> None:
     sets = {"tune": vectors.TUNED, "tuned": vectors.TUNED, "long": vectors.LONG}
-    sets |= {"untuned": vectors.UNTUNED, "hard": vectors.HARD, "memory": vectors.WEIGHED}
+    sets |= {"untuned": vectors.UNTUNED, "real": vectors.REAL}
+    sets |= {"hard": vectors.HARD, "memory": vectors.WEIGHED}
     parser = commands.parser(__doc__)
     parser.add_argument("step", choices=sets)
     parser.add_argument("rows", nargs="*", type=int, help="only these cases, counted from 0")
@@ -181,7 +183,7 @@ def main() -> None:
     parser.add_argument("--db", type=Path, default="results/knn-bench.db")
     parser.add_argument("--against", type=Path, help="a database whose winners are the peer")
     parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist")
-    parser.add_argument("--sentences", type=Path, default="sentences.npy", help="from embed.py")
+    parser.add_argument("--sentences", type=Path, default="sentences", help="from embed.py")
     options = parser.parse_intermixed_args()
     cases = [sets[options.step][row] for row in options.rows] or sets[options.step]
 

@@ -46,7 +46,12 @@ UNTUNED = [
     Case(1_000, 128, 256, 32),
     Case(1_000, 128, 1, 32),
     Case(10_000_000, 128, 64, 32),
-    Case(20_000, 384, 256, 10, "ip", "sentences"),
+]
+
+REAL = [
+    Case(20_000, dim, queries, k, "ip", "sentences")
+    for dim in (384, 768)
+    for queries, k in ((1, 10), (16, 10), (256, 10), (256, 100))
 ]
 
 LONG = [
@@ -126,7 +131,7 @@ def load(case: Case, fashion_folder: Path, sentences: Path) -> tuple[Matrix, Mat
     if case.data == "fashion":
         return fashion(fashion_folder, "train"), fashion(fashion_folder, "t10k")[: case.queries]
     if case.data == "sentences":
-        vectors = np.load(sentences).astype(np.float32)
+        vectors = np.load(sentences / f"{case.dim}.npy")
     else:
         vectors = CHANGES[case.data](unit_vectors(case.n + case.queries, case.dim))
     return vectors[: case.n], vectors[-case.queries :]
