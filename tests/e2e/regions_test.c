@@ -175,6 +175,8 @@ Test(regions, untuned_needs_no_device_and_names_what_it_cannot_select) {
     shell_fails(2, "the instruction sets are", "tune bake --untuned knn --isa sse");
     shell_fails(2, "unknown target", "tune bake --untuned knn --target mali");
     shell_says("tune bake --untuned affine " WITH_AFFINE " 2>&1", "affine has no verified kernel");
+    shell_says("tune bake --untuned sgemm --templates \"$TUNE_SOURCE/docs/examples/ops\" 2>&1",
+               "tune --target opencl sgemm");
 }
 
 Test(regions, best_shows_the_threads_that_a_call_used) {

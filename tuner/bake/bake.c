@@ -109,12 +109,6 @@ json_t *bake_picks(Store *store, Generator *generator, const char *op, const cha
 
 /* ---- Warnings ---- */
 
-static void append_sources(GString *command, const CliOptions *options) {
-    cli_append_option(command, "--db", options->db_is_given ? options->db : NULL);
-    for (char **folder = options->templates; folder && *folder; folder++)
-        cli_append_option(command, "--templates", *folder);
-}
-
 /* The command that tunes a winner's op as it was tuned before, but for its shapes. */
 static GString *command_for(const StoreWinner *winner, const CliOptions *options) {
     GString *command = g_string_new("tune");
@@ -126,7 +120,9 @@ static GString *command_for(const StoreWinner *winner, const CliOptions *options
     cli_append_option(command, "--residence", winner->residence);
     if (winner->data)
         cli_copy_options(command, winner->command, (const char *[]){"--data", NULL});
-    append_sources(command, options);
+    cli_append_option(command, "--db", options->db_is_given ? options->db : NULL);
+    for (char **folder = options->templates; folder && *folder; folder++)
+        cli_append_option(command, "--templates", *folder);
     return command;
 }
 
@@ -202,13 +198,12 @@ void bake_warn(const Baked *baked, const CliOptions *options) {
 
 void bake_warn_of_ops(const Baked *baked, const CliOptions *options) {
     size_t index;
-    json_t *op;
-    json_array_foreach (json_object_get(baked->record, "unverified_ops"), index, op) {
-        g_autoptr(GString) command = g_string_new("tune --target cpu ");
-        g_string_append(command, json_string_value(op));
-        append_sources(command, options);
+    json_t *row;
+    json_array_foreach (json_object_get(baked->record, "unverified_ops"), index, row) {
+        const StoreWinner wanted = store_read_winner(row);
+        g_autoptr(GString) command = command_for(&wanted, options);
         g_printerr("warning: %s has no verified kernel, so at most its reference serves. This "
                    "verifies one:\n  %s\n",
-                   json_string_value(op), command->str);
+                   wanted.op, command->str);
     }
 }

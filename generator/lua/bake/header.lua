@@ -1,6 +1,7 @@
 -- Joins the support code, the variants and dispatch tables into one header.
 local answers = require "answers"
 local catalog = require "header.catalog"
+local families = require "families"
 local host = require "host" --[[@as Host]]
 local interface = require "header.interface"
 local manual = require "header.manual"
@@ -79,7 +80,7 @@ end
 ---@field variants integer the winners among them
 ---@field untimed integer shapes whose winner has other text than was timed
 ---@field missed integer shapes that get no variant near their winner
----@field unverified_ops string[] those that have neither a winner nor a default that may ship
+---@field unverified_ops {op: string, target: string}[] with no winner or default that may ship
 ---@field stale Retuning[] the winners that were timed with another compiler or driver
 ---@field lapses table<string, Retuning[]> those that do not ship, by cause
 
@@ -117,8 +118,12 @@ local function outcome(contents, source, is_untuned)
             baked.variants = baked.variants + (entry.is_default and 0 or 1)
             has_kernel = has_kernel or not entry.variant.is_reference
         end
-        baked.unverified_ops[#baked.unverified_ops + 1] = not has_kernel and #planned.lapses == 0
-            and #planned.points == 0 and planned.op.name or nil
+        if not has_kernel and #planned.lapses == 0 and #planned.points == 0 then
+            local first = families.templates(planned.op, "simd")[1]
+            local has_simd = first and not first.is_reference
+            table.insert(baked.unverified_ops,
+                { op = planned.op.name, target = has_simd and "cpu" or "opencl" })
+        end
         for _, point in ipairs(planned.points) do
             local is_timed = not point.region or point.region.options[1].entry.is_timed
             baked.missed = baked.missed + (regions.is_missed(point) and 1 or 0)
