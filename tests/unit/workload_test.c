@@ -46,8 +46,8 @@ Test(workload, text_reads_the_same_however_it_was_typed) {
     const char *const texts[] = {
         "knn n=5000,dim=32 weight=3\nknn\n",
         "\xef\xbb\xbf# calls\r\n\r\n  knn\tn = 5000, dim=32,  weight=3 # hot\r\nknn",
-        "KNN\xc2\xa0n=5000,\xe2\x80\xaf"
-        "dim=32 WEIGHT=3\nKnn",
+        "KNN\xc2\xa0N=5000,\xe2\x80\xaf"
+        "Dim=32 METRIC=IP WEIGHT=3\nKnn",
         "knn weight=2 dim=32 n=5e3\rknn\rknn n=5000,dim=32\r"};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         cr_expect_str_eq(parse(texts[i]), "n=5000,dim=32,queries=256,k=32,metric=ip*3 "

@@ -156,6 +156,20 @@ gboolean workload_add_shape_or_range(GPtrArray *workload, Generator *generator,
 
 /* ---- Plain text: lines of OP [FIELD=VALUE,...] [weight=CALLS] [# comment] ---- */
 
+/* Gives the name in FIELD=VALUE the op's own capitals. An exact match wins over any other. */
+static void respell_field(char *word, const Op *op) {
+    const size_t length = strcspn(word, "=");
+    const char *match = NULL;
+    for (size_t i = 0; i < op->field_count; i++) {
+        const char *name = op->fields[i].name;
+        if (strlen(name) == length && g_ascii_strncasecmp(name, word, length) == 0 &&
+            (!match || strncmp(name, word, length) == 0))
+            match = name;
+    }
+    for (size_t i = 0; match && i < length; i++)
+        word[i] = match[i];
+}
+
 static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrArray *ops,
                          const char *line, gboolean *added, GError **error) {
     g_autoptr(GRegex) any_space = g_regex_new("\\p{Zs}", 0, 0, NULL);
@@ -185,6 +199,7 @@ static gboolean add_line(GPtrArray *workload, Generator *generator, const GPtrAr
                 return cli_usage_error(error, "'%s': give one weight, above 0 and up to 1e15",
                                        *word);
         } else if (**word) {
+            respell_field(*word, op);
             g_string_append_printf(fields, "%s%s", fields->len ? "," : "", *word);
         }
     }
