@@ -15,12 +15,14 @@ return {
         left = "($1 << ($2))",
         right = "($1 >> ($2))",
         to_f32 = "(float)as_int($1)",
+        -- A level's place in the table is counted in bits, of which a shift takes the low five.
         lookup_nibbles = {
             signature = "uint @(uint word, uint shift, uint a, uint b, uint c, uint d)", body = [[
-    const uint4 codes = convert_uint4(as_uchar4(word >> shift & 0x0f0f0f0fu));
-    const uint4 low = select((uint4)b, (uint4)a, codes < 4),
-                high = select((uint4)d, (uint4)c, codes < 12);
-    return as_uint(convert_uchar4(select(high, low, codes < 8) >> 8 * codes));]] },
+    const uint4 places = convert_uint4(as_uchar4((shift ? word >> 1 : word << 3) & 0x78787878u));
+    uint4 four = select((uint4)b, (uint4)a, places < 32);
+    four = select((uint4)c, four, places < 64);
+    four = select((uint4)d, four, places < 96);
+    return as_uint(convert_uchar4(four >> places));]] },
     },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[

@@ -26,7 +26,7 @@ local function token_record(format, seats)
 end
 
 ---For a GPU that shares the host's memory, such as a Mali. These tiles are the largest that fit its
----64 registers, where the scales of a K format take the room of a second row.
+---64 registers, where the scales of a K format or a table of levels take the room of a second row.
 ---@param shape Values
 ---@param integer boolean
 ---@return Values
@@ -37,10 +37,11 @@ local function shared_memory_default(shape, integer)
         return { block_size = 64, block_batch = 1, lanes_per_row = is_short and 4 or 1,
             local_memory = is_short and 1 or 0, tile_rows = 1, tile_batch = 1, unroll = 1 }
     end
-    local is_long = formats.get(shape.format --[[@as string]]).groups > 1
+    local format = formats.get(shape.format --[[@as string]])
+    local is_heavy = format.groups > 1 or format.code.levels ~= nil
     local is_plain = integer and shape.act == "q8"
     return { block_size = 128, block_batch = 4, lanes_per_row = 1, local_memory = 0, unroll = 1,
-        tile_rows = is_long and 1 or 2, tile_batch = is_long and is_plain and 8 or 4 }
+        tile_rows = is_heavy and 1 or 2, tile_batch = is_heavy and is_plain and 8 or 4 }
 end
 
 ---@param integer boolean whether activations become planes of int8
