@@ -4,6 +4,7 @@ import ctypes
 import functools
 import itertools
 import os
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -90,8 +91,9 @@ def race(
             calls[name] = min(int(1.2 * least / taken * calls[name]) + 1, 10 * calls[name])
     times: dict[str, list[float]] = {name: [] for name in contestants}
     with pinned_threads() if pin else nullcontext():
-        for _ in range(rounds):
-            for name, contestant in contestants.items():
+        for turn in range(rounds):
+            # Whoever follows a contestant with other memory meets a cold cache for many calls.
+            for name, contestant in random.Random(turn).sample([*contestants.items()], len(times)):
                 time.sleep(0.006)  # until the threads of the one before have stopped spinning
                 contestant(calls[name] // 4)
                 start = clock()

@@ -44,7 +44,7 @@ __attribute__((noinline)) static int call_op(const tuned_call *arguments, int in
                                              tuned_handle *handle) {
     const tuned_tensor *const *tensors = arguments->tensors;
     if (index == knn)
-        return tuned_knn_run((tuned_knn *)handle, tensors[1], tensors[2], tensors[3]);
+        return tuned_knn_run((tuned_knn *)handle, tensors[1], tensors[3], tensors[4]);
     tuned_call call;
     tuned_begin_call(&call);
     call.ctx = arguments->ctx;
@@ -55,8 +55,7 @@ __attribute__((noinline)) static int call_op(const tuned_call *arguments, int in
     return handle ? tuned_handle_dispatch(handle, &call) : tuned_dispatch(&call, index);
 }
 
-/* At the op's first tuned shape. No kernel touches the tensors, so their addresses are made up.
- * With `forget`, each call meets its shape for the first time. */
+/* At the op's first tuned shape. With `forget`, each call meets its shape for the first time. */
 static double call_cost(tuned_ctx *ctx, int index, int forget) {
     const tuned_op *op = &tuned_baked.ops[index];
     tuned_tensor tensors[TUNED_MAX_TENSORS] = {0};
@@ -67,7 +66,7 @@ static double call_cost(tuned_ctx *ctx, int index, int forget) {
         arguments.shape[field] = tuned_baked.regions[op->first_region].measured[field].least;
     for (int tensor = 0; tensor < TUNED_MAX_TENSORS && op->roles[tensor]; tensor++) {
         op->describe(arguments.shape, tensor, &tensors[tensor]);
-        tensors[tensor].data = (void *)((uintptr_t)(tensor + 1) << 40);
+        tensors[tensor].data = calloc(tuned_size(&tensors[tensor]) + 1, 1);
         arguments.tensors[tensor] = &tensors[tensor];
         prepared |= op->roles[tensor] == TUNED_ROLE_PREPARE;
     }
@@ -91,6 +90,8 @@ static double call_cost(tuned_ctx *ctx, int index, int forget) {
         times[round] = (double)(tuned_nanoseconds() - start) / calls;
     }
     tuned_handle_delete(handle);
+    for (int tensor = 0; tensor < TUNED_MAX_TENSORS; tensor++)
+        free(tensors[tensor].data);
     if (status) {
         fprintf(stderr, "%s\n", tuned_reason(ctx));
         exit(1);
