@@ -26,7 +26,8 @@ local function token_record(format, seats)
 end
 
 ---For a GPU that shares the host's memory, such as a Mali. These tiles are the largest that fit its
----64 registers, where the scales of a K format or a table of levels take the room of a second row.
+---64 registers, where a K format's scales, a table of levels or float weights take the room of
+---a second row.
 ---@param shape Values
 ---@param integer boolean
 ---@return Values
@@ -38,7 +39,7 @@ local function shared_memory_default(shape, integer)
             local_memory = is_short and 1 or 0, tile_rows = 1, tile_batch = 1, unroll = 1 }
     end
     local format = formats.get(shape.format --[[@as string]])
-    local is_heavy = format.groups > 1 or format.code.levels ~= nil
+    local is_heavy = format.groups > 1 or format.code.levels ~= nil or not integer
     local is_plain = integer and shape.act == "q8"
     return { block_size = 128, block_batch = 4, lanes_per_row = 1, local_memory = 0, unroll = 1,
         tile_rows = is_heavy and 1 or 2, tile_batch = is_heavy and is_plain and 8 or 4 }
