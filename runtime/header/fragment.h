@@ -292,6 +292,10 @@ TUNED_PRIVATE struct _cl_mem *tuned_cl_image(tuned_ctx *ctx, struct _cl_mem *buf
 /* The context's one working buffer, like tuned_scratch. */
 TUNED_PRIVATE int tuned_cl_scratch(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer);
 
+/* A uint that is zero, by which work-groups can learn which of them ends last. That one must set it
+ * to zero again. */
+TUNED_PRIVATE int tuned_cl_counter(tuned_ctx *ctx, struct _cl_mem **buffer);
+
 /* An image's shape, in the numbers of CL/cl.h. */
 typedef struct tuned_cl_pixels {
     uint64_t type; /* a cl_mem_object_type, or 0 for a buffer */

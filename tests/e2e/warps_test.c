@@ -67,6 +67,18 @@ Test(warps, float64_products) {
     expect_right("gemm", "type=f64,tb=1", "template=tensor," TILE "unroll=2", products);
 }
 
+enum { LARGEST = 2, NAN_ANYWHERE = 6 };
+
+/* The last work-group to end merges, and must leave the count at zero for the next call. */
+Test(warps, reductions_in_one_launch) {
+    const Case cases[] = {{"n=9001", 0}, {"n=70", 0}, {"n=8200", LARGEST}, {"n=8300", NAN_ANYWHERE},
+                          {0}};
+    expect_right("reduce", "kind=stats",
+                 "isa=simulated,block_size=32,elements_per_item=16,combine=local", cases);
+    expect_right("reduce", "kind=sum,type=f64", "isa=simulated,block_size=32,combine=shuffle",
+                 cases);
+}
+
 #define WARP "block_size=32,tile_queries=16,select_size=32,spread=1,"
 
 enum { DUPLICATE_ROWS = 1, WORST_ROUNDING = 9 };

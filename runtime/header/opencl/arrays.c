@@ -57,12 +57,6 @@ int tuned_cl_sampler(tuned_ctx *ctx, int is_normalized, uint32_t addressing, uin
     return tuned_cl_status(ctx, "clCreateSampler", code);
 }
 
-static int tuned_cl_set_bytes(tuned_ctx *ctx, tuned_cl_mem buffer, size_t bytes, uint32_t word) {
-    const int code = ctx->cl->api.EnqueueFillBuffer(ctx->cl->queue, buffer, &word,
-                                                    bytes % 4 ? 1 : 4, 0, bytes, 0, NULL, NULL);
-    return tuned_cl_status(ctx, "clEnqueueFillBuffer", code);
-}
-
 /* Copies between an array's own buffer or image, and the bytes at `offset` in another buffer. */
 static int tuned_cl_move_array(tuned_ctx *ctx, const tuned_cl_array *array, tuned_cl_mem own,
                                tuned_cl_mem other, size_t offset, int is_inward) {

@@ -59,6 +59,7 @@ int tuned_cl_devices(const tuned_cl_api *api, tuned_cl_device_id *devices, int c
 int tuned_cl_status(tuned_ctx *ctx, const char *function, int code) {
     if (!code)
         return TUNED_OK;
+    ctx->cl->counter_is_zero = 0;
     tuned_explain(ctx, "%s failed with OpenCL error %d", function, code);
     return code == TUNED_CL_MEM_OBJECT_ALLOCATION_FAILURE || code == TUNED_CL_OUT_OF_HOST_MEMORY
                ? TUNED_ERROR_MEMORY
@@ -232,16 +233,34 @@ int tuned_cl_grow(tuned_ctx *ctx, tuned_cl_block *block, size_t bytes) {
     return tuned_cl_alloc(ctx, bytes, &block->buffer);
 }
 
+int tuned_cl_set_bytes(tuned_ctx *ctx, tuned_cl_mem buffer, size_t bytes, uint32_t word) {
+    const int code = ctx->cl->api.EnqueueFillBuffer(ctx->cl->queue, buffer, &word,
+                                                    bytes % 4 ? 1 : 4, 0, bytes, 0, NULL, NULL);
+    return tuned_cl_status(ctx, "clEnqueueFillBuffer", code);
+}
+
 int tuned_cl_scratch(tuned_ctx *ctx, size_t bytes, struct _cl_mem **buffer) {
     const int status = tuned_cl_grow(ctx, &ctx->cl->scratch, bytes);
     *buffer = ctx->cl->scratch.buffer;
     return status;
 }
 
+int tuned_cl_counter(tuned_ctx *ctx, struct _cl_mem **buffer) {
+    tuned_cl *cl = ctx->cl;
+    int status = tuned_cl_grow(ctx, &cl->counter, sizeof(uint32_t));
+    if (!status && !cl->counter_is_zero)
+        status = tuned_cl_set_bytes(ctx, cl->counter.buffer, sizeof(uint32_t), 0);
+    cl->counter_is_zero = !status;
+    *buffer = cl->counter.buffer;
+    return status;
+}
+
 void tuned_cl_drop_buffers(tuned_ctx *ctx) {
     tuned_cl *cl = ctx->cl;
     tuned_cl_dealloc(ctx, cl->scratch.buffer);
-    cl->scratch.buffer = NULL;
+    tuned_cl_dealloc(ctx, cl->counter.buffer);
+    cl->scratch.buffer = cl->counter.buffer = NULL;
+    cl->counter_is_zero = 0;
     tuned_cl_drop_spares(ctx);
     for (int index = 0; index < TUNED_MAX_TENSORS; index++) {
         tuned_cl_dealloc(ctx, cl->staging[index].buffer);

@@ -53,7 +53,8 @@ typedef struct tuned_cl {
     double unflushed_work;
     tuned_cl_kernel *kernels;
     tuned_cl_way write_way, read_way; /* where the two share memory */
-    tuned_cl_block scratch, staging[TUNED_MAX_TENSORS];
+    tuned_cl_block scratch, counter, staging[TUNED_MAX_TENSORS];
+    int counter_is_zero; /* not after an error, which may have cut a launch short */
     struct tuned_cl_spare *spares;
     tuned_cl_mem pinned;
     void *pinned_data;
@@ -80,6 +81,8 @@ TUNED_PRIVATE int tuned_cl_holds(tuned_ctx *ctx, tuned_cl_mem buffer, size_t off
 TUNED_PRIVATE int tuned_cl_create_buffer(tuned_ctx *ctx, size_t bytes, int in_host_memory,
                                          tuned_cl_mem *buffer);
 TUNED_PRIVATE int tuned_cl_grow(tuned_ctx *ctx, tuned_cl_block *block, size_t bytes);
+TUNED_PRIVATE int tuned_cl_set_bytes(tuned_ctx *ctx, tuned_cl_mem buffer, size_t bytes,
+                                     uint32_t word);
 TUNED_PRIVATE void tuned_cl_drop_buffers(tuned_ctx *ctx);
 TUNED_PRIVATE void tuned_cl_drop_spares(tuned_ctx *ctx);
 

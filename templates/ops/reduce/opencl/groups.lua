@@ -1,12 +1,13 @@
 -- Each work-item reduces its elements, and further launches reduce the partial results until one
--- is left. No atomics, so the bits are always the same.
+-- is left. With a device's fence, the last work-group to end does that. The order is fixed either
+-- way, so the bits are always the same.
 local files = require "files"
 local real = files.load("linalg/real.lua")
 local scheduling = files.load("scheduling.lua")
 
 return real.template({
     specialise = { "kind", "type" },
-    uses = { "shuffle" },
+    uses = { "shuffle", "device_fence" },
     helpers = files.load("reduce/operators.lua"),
     params = function(setting)
         local shuffles = setting.isa.capabilities.shuffle
