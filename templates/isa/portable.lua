@@ -16,13 +16,20 @@ return {
         right = "($1 >> ($2))",
         to_f32 = "(float)as_int($1)",
         -- A level's place in the table is counted in bits, of which a shift takes the low five.
+        -- Packing a vector of them at the end would make a Mali spill.
         lookup_nibbles = {
             signature = "uint @(uint word, uint shift, uint a, uint b, uint c, uint d)", body = [[
-    const uint4 places = convert_uint4(as_uchar4((shift ? word >> 1 : word << 3) & 0x78787878u));
-    uint4 four = select((uint4)b, (uint4)a, places < 32);
-    four = select((uint4)c, four, places < 64);
-    four = select((uint4)d, four, places < 96);
-    return as_uint(convert_uchar4(four >> places));]] },
+    const uchar4 bytes = as_uchar4((shift ? word >> 1 : word << 3) & 0x78787878u);
+    const uint places[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
+    uint found = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        uint four = places[i] < 32 ? a : b;
+        four = places[i] < 64 ? four : c;
+        four = places[i] < 96 ? four : d;
+        found += (four >> places[i] & 255) << 8 * i;
+    }
+    return found;]] },
     },
     i8 = {
         dot = { signature = "int @(int sum, uint a, uint b)", body = [[
