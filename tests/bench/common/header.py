@@ -40,7 +40,7 @@ class Tensor(Structure):
 
 
 class Options(Structure):
-    _fields_ = (("target", c_char_p), ("threads", c_int), ("others", c_void_p * 8))
+    _fields_ = (("target", c_char_p), ("threads", c_int), ("others", c_void_p * 9))
 
 
 def convert(argument: Any) -> Any:
