@@ -98,7 +98,7 @@ json_t *store_baselines(Store *store, GError **error) {
                  "   p.shape ORDER BY p.stale OR m.outdated, p.data IS NULL, m.stamp DESC, p.id)"
                  "  AS place FROM label l CROSS JOIN measurement m USING (problem, variant)"
                  "  JOIN problem p ON p.id = l.problem JOIN setup s ON s.id = p.setup"
-                 "  WHERE l.name = 'default' AND m.status = 'ok' AND s.backend = 'simd'"
+                 "  WHERE l.name = 'default' AND m.status IN ('ok', 'slow') AND s.backend = 'simd'"
                  "  AND s.id IN (SELECT setup FROM run) AND (p.op, p.shape) IN (SELECT op, shape"
                  "   FROM problem WHERE setup IN (SELECT id FROM setup WHERE backend <> 'simd')))"
                  " WHERE place = 1 ORDER BY target, model, op, shape",

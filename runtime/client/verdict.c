@@ -59,10 +59,12 @@ static char *probe_key(const WorkerProblem *probe) {
 
 static gboolean add_effort(Worker *worker, json_t *body, const WorkerEffort *effort,
                            GError **error) {
-    json_object_update_new(
-        body, json_pack("{so sf so si sb}", "slow_ms", reading_to_json(effort->slow_ms), "slow_mhz",
-                        effort->slow_mhz, "budget_ms", reading_to_json(effort->budget_ms),
-                        "min_samples", effort->min_samples, "retime", effort->retime));
+    json_object_update_new(body,
+                           json_pack("{so sf sf so si sb}", "slow_ms",
+                                     reading_to_json(effort->slow_ms), "slow_mhz", effort->slow_mhz,
+                                     "longest_ms", effort->longest_ms, "budget_ms",
+                                     reading_to_json(effort->budget_ms), "min_samples",
+                                     effort->min_samples, "retime", effort->retime));
     if (!effort->probe || effort->retime)
         return TRUE;
     g_autofree char *key = probe_key(effort->probe);
@@ -240,6 +242,10 @@ gboolean worker_measure(Worker *worker, const WorkerProblem *problem, const Work
                         const WorkerEffort *effort, WorkerResult *result, GError **error) {
     g_autoptr(RunnerReply) answer =
         judge(worker, &(Task){"measure", problem, 1, variant, effort}, error);
+    if (answer && answer->verdict == VERDICT_TIMEOUT && effort->longest_ms > 0) {
+        answer->verdict = VERDICT_SLOW;
+        answer->samples = (Samples){.values = {effort->longest_ms}, .count = 1};
+    }
     read_result(answer, result);
     if (answer && answer->verdict == VERDICT_OK && !isnan(answer->probe_ms))
         note_probe(worker, effort->probe, answer->probe_ms);

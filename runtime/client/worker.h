@@ -160,6 +160,9 @@ typedef struct {
     const WorkerProblem *probe; /* a small first try, to drop a hopeless variant safely */
     double slow_ms;             /* a variant that is clearly slower than this is dropped at once */
     double slow_mhz;            /* but only if its clock_mhz is this */
+    /* A call that takes longer is abandoned, which costs the worker its caches. The variant is then
+     * slow, with this for its time. It stands in for the run timeout. */
+    double longest_ms;
     double budget_ms; /* how long to sample, or until samples agree unless `retime`; default 20 */
     int min_samples;  /* by default 3 */
     /* For interleaved rounds of variants that have passed: no verification, and no write, kernel

@@ -237,10 +237,13 @@ gboolean serve_measure(const VariantEntry *variant, RunnerReply *reply, GError *
         !set_up(&subject, spec, spec->cold, error))
         return FALSE;
     reply->prepare_ms = subject.layout->milliseconds;
+    const double seconds = request->longest_ms > 0
+                               ? request->longest_ms / 1000
+                               : problem_seconds(subject.problem, request->slow_ms);
     const Sampling sampling = {request->budget_ms > 0 ? request->budget_ms : DEFAULT_BUDGET_MS,
                                request->min_samples > 0 ? request->min_samples : DEFAULT_SAMPLES,
                                request->slow_ms,
-                               problem_seconds(subject.problem, request->slow_ms),
+                               seconds,
                                is_on_device(spec),
                                !retime,
                                request->slow_mhz};

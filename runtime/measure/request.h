@@ -52,7 +52,7 @@ typedef struct {
     gboolean alone;
     double compile_ms;
     ProblemSpec probe; /* without tensors if there is none */
-    double hopeless_ms, slow_ms, slow_mhz, budget_ms;
+    double hopeless_ms, slow_ms, slow_mhz, longest_ms, budget_ms;
     int min_samples;
     gboolean retime;
     /* To prebuild: */

@@ -163,6 +163,7 @@ RunnerRequest *request_from_json(const json_t *json) {
                              .hopeless_ms = member_number(json, "hopeless_ms"),
                              .slow_ms = member_number(json, "slow_ms"),
                              .slow_mhz = member_number(json, "slow_mhz"),
+                             .longest_ms = member_number(json, "longest_ms"),
                              .budget_ms = member_number(json, "budget_ms"),
                              .min_samples = (int)member_integer(json, "min_samples"),
                              .retime = member_flag(json, "retime"),

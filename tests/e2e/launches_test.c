@@ -47,3 +47,19 @@ Test(launches, a_variant_is_verified_on_several_of_its_own_tiles) {
     shell_fails(1, "(fill n=30000",
                 "tune check --seed 1 --templates fill --target cpu fill --params isa=scalar");
 }
+
+/* A kernel's reference is also the processor's default, which a device's run times. */
+Test(launches, a_slow_reference_is_abandoned_and_loses_to_the_device) {
+    skip_under_sanitizers();
+    write_file("fill/fill.cl", "kernel void fill(int n, global int *y) {\n"
+                               "    if (get_global_id(0) < n) y[get_global_id(0)] = 7;\n}\n");
+    write_file("fill/plain.c", "unsigned sleep(unsigned);\nvoid reference(int n, int *y) {\n"
+                               "    sleep(n == 7777 ? 2 : 0);\n    while (n--) y[n] = 7;\n}\n");
+    write_file("fill/op.lua",
+               "return require('kernel').op { file = 'fill.cl', name = 'fill',"
+               "reference = 'plain.c', arguments = { 'int n = 7777', 'out int y[n]' },"
+               "work_items = { 'n' }, group_size = { 'GROUP' }, params = { GROUP = { 16 } } }");
+    shell_ok("tune --target opencl fill --templates fill --evals 1");
+    expect_answer("SELECT status FROM results WHERE target = 'cpu'", "slow");
+    shell_says("tune run fill --templates fill --shape n=7777 -o y.npy", "opencl fill GROUP=16");
+}

@@ -85,12 +85,13 @@ Outlook explorer_outlook(const Explorer *explorer) {
  */
 
 static gboolean time_labelled(Explorer *explorer, const char *label, Variant *variant,
-                              GError **error) {
+                              double longest_ms, GError **error) {
     Record *record = explorer->record;
     if (is_known(explorer, variant))
         return record_label(record, label, variant, error);
     g_auto(WorkerResult) result = {0};
-    if (!record_attempt(record, variant, (WorkerEffort){.min_samples = 1}, &result, error))
+    const WorkerEffort effort = {.min_samples = 1, .longest_ms = longest_ms};
+    if (!record_attempt(record, variant, effort, &result, error))
         return FALSE;
     const gboolean counts = task_allows(explorer->task, variant);
     explorer->evaluations += counts;
@@ -135,23 +136,36 @@ static gboolean restore_winner(Explorer *explorer, GError **error) {
     return FALSE;
 }
 
+static Variant *build_default(const Explorer *explorer, const GPtrArray *upcoming, GError **error) {
+    g_autoptr(Variant) fallback = task_generate(explorer->task, NULL, NULL, error);
+    const gboolean ok = fallback && (is_known(explorer, fallback) ||
+                                     compile_ahead(explorer, fallback, upcoming, error));
+    return ok ? g_steal_pointer(&fallback) : NULL;
+}
+
+/* The default may be a user's plain reference, a few calls of which would take the whole budget.
+ * Past this limit it has lost, whatever the device's transfers cost. */
+gboolean explorer_time_baseline(Explorer *explorer, double device_ms, const GPtrArray *upcoming,
+                                GError **error) {
+    const double longest_ms = 1000 + 10 * device_ms + explorer->task->shape->bytes / 1e6;
+    g_autoptr(Variant) fallback = build_default(explorer, upcoming, error);
+    return fallback && time_labelled(explorer, "default", fallback,
+                                     isfinite(longest_ms) ? longest_ms : 0, error);
+}
+
 gboolean explorer_begin(Explorer *explorer, const GPtrArray *upcoming, GError **error) {
     const Task *task = explorer->task;
     const double start = now(explorer);
-    g_autoptr(Variant) fallback = task_generate(task, NULL, NULL, error);
-    if (!fallback ||
-        (!is_known(explorer, fallback) && !compile_ahead(explorer, fallback, upcoming, error)))
+    g_autoptr(Variant) fallback = build_default(explorer, upcoming, error);
+    if (!fallback)
         return FALSE;
-    if (task->kind == TASK_BASELINE)
-        return time_labelled(explorer, "default", fallback, error);
-
     const gboolean is_allowed = task_allows(task, fallback);
     if (!restore_winner(explorer, error) ||
         (is_allowed && !appoint(explorer, fallback, FALSE, error)))
         return FALSE;
     const gboolean is_due =
         evaluations_left(explorer) > 0 || !is_allowed || is_known(explorer, fallback);
-    if (is_due && !time_labelled(explorer, "default", fallback, error))
+    if (is_due && !time_labelled(explorer, "default", fallback, 0, error))
         return FALSE;
     explorer->evaluation_seconds = (now(explorer) - start) / 4;
     return record_winner(explorer->record) || races_catch_up(explorer->races, error);
@@ -194,7 +208,7 @@ static gboolean time_landmarks(Explorer *explorer, double limit, GError **error)
                 evaluations_left(explorer) > 0 && has_tried_each_template(explorer) &&
                 limit - now(explorer) > LANDMARK_COST * explorer->evaluation_seconds;
             if ((is_due || is_known(explorer, variant)) &&
-                !time_labelled(explorer, label, variant, error))
+                !time_labelled(explorer, label, variant, 0, error))
                 return FALSE;
         }
     }

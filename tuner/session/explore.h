@@ -14,6 +14,10 @@ void explorer_free(Explorer *explorer);
  * it, on the other cores. */
 gboolean explorer_begin(Explorer *explorer, const GPtrArray *upcoming, GError **error);
 
+/* All that a TASK_BASELINE needs. `device_ms` is the slowest device's time, or infinite. */
+gboolean explorer_time_baseline(Explorer *explorer, double device_ms, const GPtrArray *upcoming,
+                                GError **error);
+
 /* One turn of the search. Times are those of the budget. */
 typedef struct {
     Store *seeds;             /* the built-in results, for a warm start */

@@ -131,3 +131,16 @@ gboolean roster_end(Roster *roster, GError **error) {
     g_propagate_error(error, g_steal_pointer(&roster->trouble));
     return FALSE;
 }
+
+double roster_device_ms(const Roster *roster, const Job *job) {
+    const Shape *shape = job->task->shape;
+    double slowest = 0;
+    for (guint i = 0; i < roster->jobs->len; i++) {
+        const Job *other = roster->jobs->pdata[i];
+        const Task *task = other->task;
+        if (task->site->target->device.is_opencl && task->shape->op == shape->op &&
+            g_str_equal(task->shape->text, shape->text))
+            slowest = MAX(slowest, job_tally(other).best_ms);
+    }
+    return slowest;
+}

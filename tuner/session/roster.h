@@ -36,4 +36,7 @@ gboolean roster_end(Roster *roster, GError **error);
 /* The built-in results, for a warm start. They are opened when first asked for. */
 Store *roster_seeds(Roster *roster, GError **error);
 
+/* The time of the slowest device on a job's shape, which is infinite if one has none. */
+double roster_device_ms(const Roster *roster, const Job *job);
+
 #endif

@@ -117,7 +117,10 @@ static gboolean begin_job(void *stage, Job *job, GError **error) {
         if (next->task->site == job->task->site && !next->record && !next->given_up)
             g_ptr_array_add(upcoming, (Task *)next->task);
     }
-    return explorer_begin(job->explorer, upcoming, error);
+    return job->task->kind == TASK_BASELINE
+               ? explorer_time_baseline(job->explorer, roster_device_ms(schedule->roster, job),
+                                        upcoming, error)
+               : explorer_begin(job->explorer, upcoming, error);
 }
 
 static gboolean search_job(void *stage, Job *job, GError **error) {

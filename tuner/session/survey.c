@@ -229,9 +229,12 @@ static gboolean search(void *data, Job *job, GError **error) {
     return ok;
 }
 
-static gboolean time_baseline(void *survey G_GNUC_UNUSED, Job *job, GError **error) {
+static gboolean time_baseline(void *stage, Job *job, GError **error) {
+    const Survey *survey = stage;
     g_autoptr(GPtrArray) none = g_ptr_array_new();
-    return job_open(job, 0, error) && explorer_begin(job->explorer, none, error);
+    return job_open(job, 0, error) &&
+           explorer_time_baseline(job->explorer, roster_device_ms(survey->roster, job), none,
+                                  error);
 }
 
 /* ---- Drawing ---- */
