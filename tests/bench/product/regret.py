@@ -16,6 +16,7 @@ import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -123,12 +124,24 @@ def find_peers(
     return found
 
 
+def make_problems(op: str, shapes: list[Shape]) -> Iterator[problems.Problem]:
+    """As many at once as there are CPUs, but none while another is timed."""
+    extra = {"embedded": True} if op == "knn" else {}
+    with ThreadPoolExecutor(THREADS) as pool:
+        for first in range(0, len(shapes), THREADS):
+            batch = shapes[first : first + THREADS]
+            yield from [*pool.map(lambda shape: problems.OPS[op](**shape, **extra), batch)]
+
+
 def measure(
-    options: argparse.Namespace, op: str, shape: Shape, headers: dict[str, Header]
+    options: argparse.Namespace,
+    op: str,
+    shape: Shape,
+    problem: problems.Problem,
+    headers: dict[str, Header],
 ) -> dict[str, float]:
     """Prints a row, and returns the seconds of each header and of the fastest peer."""
     on_gpu = options.target != "cpu"
-    problem = problems.OPS[op](**shape, **({"embedded": True} if op == "knn" else {}))
     theirs = find_peers(options, op, shape, problem)
     with ExitStack() as stack:
         calls = {
@@ -181,11 +194,11 @@ def compare(options: argparse.Namespace, op: str) -> bool:
         print(runs[0].db.with_suffix(".txt").read_text().split("\n\n")[-1])
     print_heading("shape", "header", "regret", "untuned", "peer", "ratio")
     rows = []
-    for index, shape in enumerate(shapes):
+    for index, (shape, problem) in enumerate(zip(shapes, make_problems(op, shapes), strict=True)):
         headers = {"plain": plain, "untuned": defaults}
         headers |= {"exact": exact[index]} if index < len(exact) else {}
         try:
-            rows.append(measure(options, op, shape, headers))
+            rows.append(measure(options, op, shape, problem, headers))
         except RuntimeError as failure:
             print(f"error: {spell_shape(shape)}: {failure}", file=sys.stderr)
     if rows:

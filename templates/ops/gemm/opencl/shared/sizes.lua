@@ -1,4 +1,4 @@
--- Which template leads where. The bounds for a discrete GPU come from drawn shapes on an H100.
+-- Which template leads where. The bounds for a discrete GPU come from drawn shapes on Hopper.
 local real = require("files").load("linalg/real.lua")
 
 local sizes = {}
@@ -12,8 +12,10 @@ function sizes.wants_direct(shape, device)
     if not real.is_discrete(device) then
         return m <= 8 or n <= 16 or k <= 8 or 1.0 * m * n * k <= 1 << 21
     end
-    local is_small = math.max(m, n) <= 1024 and (m <= 256 or n <= 32)
-    return k > 32 and (math.min(m, n) <= 8 or is_small and k <= 1024 or m <= 32 and n <= 256)
+    local short, long = math.min(m, n), math.max(m, n)
+    local is_narrow = short <= 4 or short <= 8 and math.min(long, k) <= 2048
+    local is_small = k <= 1024 and (long <= 128 or short <= 32 and long <= 1024)
+    return k > 32 and (is_narrow or is_small or m <= 32 and n <= 256)
 end
 
 ---Whether tensor cores would not repay their staging, or their tile would be half empty.
@@ -21,9 +23,10 @@ end
 ---@param device Device
 ---@return boolean
 function sizes.wants_tiles(shape, device)
-    local splits = shape.type == "f32"
-    return not sizes.wants_direct(shape, device)
-        and (shape.k <= (splits and 128 or 32) or shape.m <= (splits and 32 or 16))
+    local m, n, k = shape.m, shape.n, shape.k
+    local most_steps = shape.type == "f64" and 32 or m <= 32 and 1024 or m <= 256 and 512
+        or math.min(m, n) <= 1024 and 128 or 64
+    return not sizes.wants_direct(shape, device) and (m <= 16 or k <= most_steps)
 end
 
 return sizes

@@ -45,20 +45,21 @@ local function template(type, own)
         default = function(setting)
             local m, n, k = setting.shape.m, setting.shape.n, setting.shape.k
             local point = { tile_rows = 32, tile_cols = 32, block_rows = 2, block_cols = 2,
-                packed = 0, prefetch = "none", stages = 3, unroll = 1, occupancy = 256,
-                slice_depth = 128 }
+                packed = 0, prefetch = "none", stages = 3, unroll = 1,
+                occupancy = splits and 512 or 256, slice_depth = 128 }
+            local short, long = math.min(m, n), math.max(m, n)
             -- The warps of a work-group lie along the long side.
-            if m <= (splits and 256 or 32) and n > 32 then
+            if m <= (splits and 64 or 32) and n > 32 then
                 return util.merge(point, { block_rows = 1, block_cols = 4 })
-            elseif n <= (splits and k <= 1024 and 256 or 32) and m > 32 then
+            elseif n <= 32 and m > 32 then
                 return util.merge(point, { block_rows = 4, block_cols = 1 })
             elseif not splits then
                 return util.merge(point, { tile_rows = m * n > 1 << 21 and 64 or 32 })
-            elseif n > 256 and (k <= 1024 or math.max(m, n) > 1024) then
-                return util.merge(point, { tile_rows = math.min(m, n) > 1024 and 64 or 32,
-                    packed = 1, stages = 2, occupancy = 512, slice_depth = 256 })
+            elseif long <= 512 or short <= 256 and k <= 1024 then
+                return point
             end
-            return util.merge(point, { tile_rows = 64, stages = 2 })
+            return util.merge(point, { tile_rows = 64, stages = 2, occupancy = 256 },
+                short > 256 and { packed = 1, slice_depth = 256 } or {})
         end,
         starts = {
             { tile_rows = 64 },
