@@ -243,7 +243,17 @@ function cases.cells_end_where_the_function_changes()
     local chaos = cells.divide(ops.get("knn"), shapes.parse("knn", "").fields, function(shape)
         return (shape.n + shape.dim + shape.queries + shape.k) % 7
     end)
-    assert(#chaos <= 256)
+    assert(#chaos <= 512)
+end
+
+function cases.cells_find_a_change_that_only_follows_another()
+    local grid = cells.divide(ops.get("gemm"), shapes.parse("gemm", "").fields, function(shape)
+        return shape.m <= 8 and "few" or shape.m > 64 and "many"
+            or shape.k > 300 and "deep" or "flat"
+    end)
+    expect(table.concat(util.map(grid, function(cell)
+        return cell.low.m == 9 and cell.low.k .. ":" .. cell.value or nil
+    end), " "), "1:flat 301:deep")
 end
 
 function cases.boxes_cover_only_together()

@@ -5,7 +5,7 @@ local util = require "util"
 
 local cells = {}
 
-local MAX_CELLS, MAX_CUTS = 256, 6
+local MAX_CELLS, MAX_CUTS = 512, 8
 local STRIDE = 8
 
 ---@class Cell : Box
@@ -65,7 +65,8 @@ local function find_cuts(value_at, low, high, add)
     return find_cuts(value_at, low, middle, add) and find_cuts(value_at, middle, high, add)
 end
 
----Follows each size through the default shape and through two corners of the ranges.
+---Follows each size through the default shape, two corners of the ranges, and the first shape at
+---which each other value turns up.
 ---@param sizes Field[]
 ---@param fields Values
 ---@param value_of fun(fields: Values): any
@@ -77,8 +78,9 @@ local function all_cuts(sizes, fields, value_of, is_read)
         bases[2][field.name], bases[3][field.name] = table.unpack(field.range)
         cuts[field.name] = {}
     end
+    local is_seen = {}
     for _, base in ipairs(bases) do
-        value_of(base)
+        is_seen[value_of(base)] = true
         for _, field in ipairs(sizes) do
             local list = cuts[field.name]
             local function add(first)
@@ -86,6 +88,9 @@ local function all_cuts(sizes, fields, value_of, is_read)
                 if #list < MAX_CUTS and more <= MAX_CELLS and not util.find(list, first) then
                     list[#list + 1], count = first, more
                 end
+                local beyond = util.merge(base, { [field.name] = first })
+                bases[#bases + 1] = not is_seen[value_of(beyond)] and beyond or nil
+                is_seen[value_of(beyond)] = true
                 return util.find(list, first) ~= nil
             end
             if is_read[field.name] and field.range[1] < field.range[2] then

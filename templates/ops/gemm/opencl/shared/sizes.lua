@@ -13,8 +13,8 @@ function sizes.wants_direct(shape, device)
         return m <= 8 or n <= 16 or k <= 8 or 1.0 * m * n * k <= 1 << 21
     end
     local short, long = math.min(m, n), math.max(m, n)
-    local is_narrow = short <= 4 or short <= 8 and math.min(long, k) <= 2048
-    local is_small = k <= 1024 and (long <= 128 or short <= 32 and long <= 1024)
+    local is_narrow = short <= 4 or short <= 8 and math.min(long, k) <= 1024
+    local is_small = k <= 1024 and (long <= 64 or short <= 32 and long <= 1024)
     return k > 32 and (is_narrow or is_small or m <= 32 and n <= 256)
 end
 

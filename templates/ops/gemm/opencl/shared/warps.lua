@@ -55,7 +55,7 @@ local function template(type, own)
                 return util.merge(point, { block_rows = 4, block_cols = 1 })
             elseif not splits then
                 return util.merge(point, { tile_rows = m * n > 1 << 21 and 64 or 32 })
-            elseif long <= 512 or short <= 256 and k <= 1024 then
+            elseif long <= 256 or short <= 256 and k <= 1024 then
                 return point
             end
             return util.merge(point, { tile_rows = 64, stages = 2, occupancy = 256 },
