@@ -18,6 +18,7 @@ enum {
     MAX_PRINTED = 4096,
     /* Drivers leak in ways that do not show from outside, so no runner serves for long. */
     REQUESTS_PER_RUNNER = 500,
+    LONGEST_REPRIEVE = 10,
     START_SECONDS = 120,
     REAP_SECONDS = 2
 };
@@ -33,6 +34,7 @@ struct Supervisor {
     GString *printed; /* the start of that, during this request */
     json_t *selection;
     int served, served_since_cleaning;
+    gint64 started, asked, longest_request; /* of this runner, in microseconds */
     gboolean timed_out;
     int status;
 };
@@ -210,18 +212,30 @@ gboolean supervisor_begin(Supervisor *supervisor, const Message *request, GError
     watch->problem = watch->where[0] = watch->fault[0] = 0;
     g_string_truncate(supervisor->printed, 0);
     supervisor->timed_out = FALSE;
-    supervisor->served++;
+    supervisor->asked = g_get_monotonic_time();
+    if (supervisor->served++ == 0)
+        supervisor->started = supervisor->asked, supervisor->longest_request = 0;
     supervisor->served_since_cleaning++;
     if (!channel_send(&supervisor->channel, request))
         supervisor_stop(supervisor);
     return TRUE;
 }
 
+/* A new runner works out the reference's answers again, which can take as long as the longest
+ * request did. That should stay a small part of a run. */
+static gboolean has_served_enough(const Supervisor *supervisor, gint64 now) {
+    return supervisor->served >= LONGEST_REPRIEVE * REQUESTS_PER_RUNNER ||
+           (supervisor->served >= REQUESTS_PER_RUNNER &&
+            now - supervisor->started >= LONGEST_REPRIEVE * supervisor->longest_request);
+}
+
 Message *supervisor_end(Supervisor *supervisor) {
     Message *reply = supervisor->pid ? channel_receive(&supervisor->channel) : NULL;
     if (reply)
         read_output(supervisor);
-    if (!reply || member_flag(reply->body, "worn") || supervisor->served == REQUESTS_PER_RUNNER)
+    const gint64 now = g_get_monotonic_time();
+    supervisor->longest_request = MAX(supervisor->longest_request, now - supervisor->asked);
+    if (!reply || member_flag(reply->body, "worn") || has_served_enough(supervisor, now))
         supervisor_stop(supervisor);
     g_auto(GStrv) lines = g_strsplit(supervisor->printed->str, "\n", -1);
     for (char **line = lines; *line; line++)

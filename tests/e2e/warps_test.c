@@ -57,7 +57,7 @@ static const Case products[] = {{"m=36,n=20,k=20", SCALED},
 
 Test(warps, float32_products) {
     expect_right("gemm", "type=f32", "template=split," TILE "packed=0,unroll=2,stages=3", products);
-    expect_right("gemm", "ta=1,tb=1", "template=split," TILE "packed=0", products);
+    expect_right("gemm", "ta=1,tb=1", "template=split," TILE "packed=0,warps_per_sum=2", products);
     expect_right("gemm", "tb=1", "template=split," TILE "packed=1,prefetch=b", products);
 }
 

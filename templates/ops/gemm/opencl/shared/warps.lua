@@ -20,6 +20,8 @@ local function template(type, own)
             tile_cols = { 16, 32, 48, 64 },
             block_rows = { 1, 2, 4 },
             block_cols = { 1, 2, 4 },
+            -- Warps that take turns along k, which fill a device as slices do, but in one launch.
+            warps_per_sum = splits and { 1, 2, 4 } or { 1 },
             -- Whether a first launch splits the operands, and which are then loaded a step ahead.
             packed = splits and { 0, 1 } or { 0 },
             prefetch = splits and { "none", "b", "both" } or { "none" },
@@ -31,21 +33,24 @@ local function template(type, own)
             slice_depth = { 128, 256 },
         },
         constraints = {
-            "block_rows * block_cols >= 2",
+            "block_rows * block_cols * warps_per_sum >= 2",
+            -- They meet in the stages of a.
+            "warps_per_sum == 1 or packed == 0 and unroll == 1"
+                .. " and (1 - 1 / warps_per_sum) * tile_cols * block_cols <= 16 * stages",
             "packed == 0 or stages == 2 and unroll == 1 and slice_depth == 256",
             -- The driver keeps 16 bytes for itself.
-            "packed == 1 or prefetch == 'none' and 64 * stages * unroll"
+            "packed == 1 or prefetch == 'none' and 64 * stages * unroll * warps_per_sum"
                 .. " * (tile_rows * block_rows + tile_cols * block_cols) < device.local_memory",
             -- Sums, pieces and a margin, against the registers of a thread and of a multiprocessor.
             "tile_rows * tile_cols * bytes_of[shape.type] / 128"
                 .. " + (tile_rows * (prefetch == 'both' and 2 or 1)"
                 .. " + tile_cols * (prefetch == 'none' and 1 or 2)) * piece_words / 16 + 30"
-                .. " <= math.min(255, 2048 / (block_rows * block_cols))",
+                .. " <= math.min(255, 2048 / (block_rows * block_cols * warps_per_sum))",
         },
         default = function(setting)
             local m, n, k = setting.shape.m, setting.shape.n, setting.shape.k
             local point = { tile_rows = 32, tile_cols = 32, block_rows = 2, block_cols = 2,
-                packed = 0, prefetch = "none", stages = 3, unroll = 1,
+                warps_per_sum = 1, packed = 0, prefetch = "none", stages = 3, unroll = 1,
                 occupancy = splits and 512 or 256, slice_depth = 128 }
             local short, long = math.min(m, n), math.max(m, n)
             -- The warps of a work-group lie along the long side.
