@@ -1,11 +1,11 @@
-/* What a baked header adds to a call: every op in tuned.h, which must have knn, with its kernels
- * replaced by ones that do nothing, and then the thread pool with empty tasks. */
+/* What a baked header adds to a call: every built-in op, with its kernels replaced by ones that do
+ * nothing, and then the thread pool with empty tasks. */
 #define TUNED_IMPLEMENTATION
 #include "tuned.h"
 
 enum { ROUNDS = 15, CALLS = 100000 };
 
-static int knn; /* its index */
+enum { GEAM, GEMM, GEMM_PREPARED, KNN, QGEMV, REDUCE }; /* as the header orders them */
 
 static int idle_kernel(tuned_call *call) {
     (void)call;
@@ -39,23 +39,26 @@ static tuned_catalog idle_catalog(void) {
     return catalog;
 }
 
-/* Does for any op the work of its public function. */
-__attribute__((noinline)) static int call_op(const tuned_call *arguments, int index,
-                                             tuned_handle *handle) {
+static inline int call_op(const tuned_call *arguments, int index, tuned_handle *handle) {
+    tuned_ctx *ctx = arguments->ctx;
     const tuned_tensor *const *tensors = arguments->tensors;
-    if (index == knn)
+    switch (index) {
+    case GEAM:
+        return tuned_geam(ctx, 0, 0, 1, 1, tensors[0], tensors[1], tensors[2]);
+    case GEMM:
+        return tuned_gemm(ctx, 0, 0, 1, 0, tensors[0], tensors[1], tensors[2]);
+    case GEMM_PREPARED:
+        return tuned_gemm_run((tuned_gemm_prepared *)handle, 1, 0, tensors[0], tensors[2]);
+    case KNN:
         return tuned_knn_run((tuned_knn *)handle, tensors[1], tensors[3], tensors[4]);
-    tuned_call call;
-    tuned_begin_call(&call);
-    call.ctx = arguments->ctx;
-    for (int field = 0; field < TUNED_MAX_FIELDS; field++)
-        call.shape[field] = arguments->shape[field];
-    for (int tensor = 0; tensor < TUNED_MAX_TENSORS; tensor++)
-        call.tensors[tensor] = tensors[tensor];
-    return handle ? tuned_handle_dispatch(handle, &call) : tuned_dispatch(&call, index);
+    case QGEMV:
+        return tuned_qgemv_run((tuned_qgemv *)handle, tensors[1], tensors[2]);
+    default:
+        return tuned_reduce(ctx, (tuned_kind)arguments->shape[1], tensors[0], tensors[1]);
+    }
 }
 
-/* At the op's first tuned shape. With `forget`, each call meets its shape for the first time. */
+/* With sizes of 256 and the first choices. With `forget`, each call meets its shape for the first time. */
 static double call_cost(tuned_ctx *ctx, int index, int forget) {
     const tuned_op *op = &tuned_baked.ops[index];
     tuned_tensor tensors[TUNED_MAX_TENSORS] = {0};
@@ -63,7 +66,7 @@ static double call_cost(tuned_ctx *ctx, int index, int forget) {
     tuned_handle *handle = NULL;
     int status = TUNED_OK, prepared = 0;
     for (int field = 0; field < TUNED_MAX_FIELDS; field++)
-        arguments.shape[field] = tuned_baked.regions[op->first_region].measured[field].least;
+        arguments.shape[field] = op->size_fields >> field & 1 ? 256 : 0;
     for (int tensor = 0; tensor < TUNED_MAX_TENSORS && op->roles[tensor]; tensor++) {
         op->describe(arguments.shape, tensor, &tensors[tensor]);
         tensors[tensor].data = calloc(tuned_size(&tensors[tensor]) + 1, 1);
@@ -132,15 +135,13 @@ int main(void) {
     printf(", %.0f ns to tasks of 5 us", job_cost(ctx, 5000, 0, 1000));
     printf(", and %.0f ns to tasks of 500 us after a sleep\n", job_cost(ctx, 500000, 5000000, 1));
 
-    while (strcmp(catalog.ops[knn].name, "knn") != 0)
-        knn++;
     double worst = 0;
     for (size_t op = 0; op < sizeof tuned_baked_ops / sizeof *tuned_baked_ops; op++) {
         const double cost = call_cost(ctx, (int)op, 0);
-        printf("%-8s %5.1f ns a call, %5.0f ns at a new shape\n", catalog.ops[op].name, cost,
+        printf("%-14s %5.1f ns a call, %5.0f ns at a new shape\n", catalog.ops[op].name, cost,
                call_cost(ctx, (int)op, 1));
         worst = fmax(worst, cost);
     }
     tuned_close(ctx);
-    return worst >= 50;
+    return worst >= 20;
 }

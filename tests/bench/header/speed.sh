@@ -8,10 +8,10 @@
 #   build          bake and compile both
 #   tuned          the grid's header against the tuner's timing of the same variants (within 5%)
 #   between        the grid's header against tuning directly (within 15%)
-#   overhead       the cost of dispatch (under 50 ns) and of the thread pool
+#   overhead       the cost of dispatch (under 20 ns) and of the thread pool
 #   compile        the declarations (under 0.2 s) and the implementation (under 15 s)
 #   untuned        the processor time of compiling untuned headers, whole and in parts
-# `overhead` and `compile` use every op in FOLDER/grid.db, so tune more into it to include them.
+# `compile` uses every op in FOLDER/grid.db, so tune more into it to include them.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -60,13 +60,17 @@ for step; do
         library grid
         library direct
         tune bake --db grid.db
-        cc -O2 -std=c11 -I. "$here/overhead.c" -o overhead -lm -pthread
         ;;
     tuned) "$build/tests/bench/header/header_side_by_side" "$target" ./grid.so tuner "${grid[@]}" ;;
     between)
         "$build/tests/bench/header/header_side_by_side" "$target" ./grid.so ./direct.so "${between[@]}"
         ;;
-    overhead) ./overhead ;;
+    overhead)
+        mkdir -p idle
+        tune bake --untuned --isa scalar --only format=q8_0 -o idle/tuned.h >/dev/null
+        cc -O2 -std=c11 -Iidle "$here/overhead.c" -o overhead -lm -pthread
+        ./overhead
+        ;;
     compile)
         for compiler in gcc clang; do
             timed "$compiler" -O2 -c -xc tuned.h -o tuned.o
