@@ -59,12 +59,11 @@ static char *probe_key(const WorkerProblem *probe) {
 
 static gboolean add_effort(Worker *worker, json_t *body, const WorkerEffort *effort,
                            GError **error) {
-    json_object_update_new(body,
-                           json_pack("{so sf sf so si sb}", "slow_ms",
-                                     reading_to_json(effort->slow_ms), "slow_mhz", effort->slow_mhz,
-                                     "longest_ms", effort->longest_ms, "budget_ms",
-                                     reading_to_json(effort->budget_ms), "min_samples",
-                                     effort->min_samples, "retime", effort->retime));
+    json_object_update_new(
+        body, json_pack("{so sf sf so si sb}", "slow_ms", reading_to_json(effort->slow_ms),
+                        "slow_mhz", effort->slow_mhz, "longest_ms", effort->longest_ms, "budget_ms",
+                        reading_to_json(effort->budget_ms), "min_samples", effort->min_samples,
+                        "retime", effort->retime));
     if (!effort->probe || effort->retime)
         return TRUE;
     g_autofree char *key = probe_key(effort->probe);

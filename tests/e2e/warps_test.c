@@ -71,8 +71,8 @@ enum { LARGEST = 2, NAN_ANYWHERE = 6 };
 
 /* The last work-group to end merges, and must leave the count at zero for the next call. */
 Test(warps, reductions_in_one_launch) {
-    const Case cases[] = {{"n=9001", 0}, {"n=70", 0}, {"n=8200", LARGEST}, {"n=8300", NAN_ANYWHERE},
-                          {0}};
+    const Case cases[] = {
+        {"n=9001", 0}, {"n=70", 0}, {"n=8200", LARGEST}, {"n=8300", NAN_ANYWHERE}, {0}};
     expect_right("reduce", "kind=stats",
                  "isa=simulated,block_size=32,elements_per_item=16,combine=local", cases);
     expect_right("reduce", "kind=sum,type=f64", "isa=simulated,block_size=32,combine=shuffle",

@@ -28,7 +28,7 @@ local function limits(op, device)
     elseif #shapes.choices(op.name) > 8 then
         return 4, 16
     end
-    return 10, 64
+    return 12, 64
 end
 
 ---A point that a template gives for some shape.

@@ -58,7 +58,8 @@ static inline int call_op(const tuned_call *arguments, int index, tuned_handle *
     }
 }
 
-/* With sizes of 256 and the first choices. With `forget`, each call meets its shape for the first time. */
+/* With sizes of 256 and the first choices. With `forget`, each call meets its shape for the first
+ * time. */
 static double call_cost(tuned_ctx *ctx, int index, int forget) {
     const tuned_op *op = &tuned_baked.ops[index];
     tuned_tensor tensors[TUNED_MAX_TENSORS] = {0};

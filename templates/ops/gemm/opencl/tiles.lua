@@ -48,11 +48,11 @@ return real.template({
             return { tile_rows = m <= 16 and 4 or 8, tile_cols = 4, block_rows = m <= 32 and 4 or 8,
                 block_cols = m <= 32 and 16 or 8, unroll = m <= 16 and 1 or 2, staged = 0,
                 packed = 1, slice_depth = 256, fused = 1 }
-        elseif math.min(m, n) > 512 and k > 128 then
+        elseif math.min(m, n) > 512 and k > (math.max(m, n) > 1024 and 128 or 512) then
             return { tile_rows = 8, tile_cols = 8, block_rows = 8, block_cols = 16, unroll = 8,
                 staged = 1, packed = 1, slice_depth = 256, fused = 1 }
         end
-        local is_flat = m <= 32 or k <= (m <= 256 and 512 or 32)
+        local is_flat = m <= 32 or k <= 32
         return { tile_rows = is_flat and 4 or 8, tile_cols = 4, block_rows = is_flat and 4 or 8,
             block_cols = is_flat and 32 or 16, unroll = 8, staged = 1, packed = 0, slice_depth = 64,
             fused = 1 }

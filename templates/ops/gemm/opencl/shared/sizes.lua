@@ -24,8 +24,9 @@ end
 ---@return boolean
 function sizes.wants_tiles(shape, device)
     local m, n, k = shape.m, shape.n, shape.k
-    local most_steps = shape.type == "f64" and 32 or m <= 32 and 1024 or m <= 256 and 512
-        or math.min(m, n) <= 1024 and 128 or 64
+    local short, is_small = math.min(m, n), math.max(m, n) <= 1024
+    local most_steps = shape.type == "f64" and 32 or (m <= 32 or is_small and short <= 256) and 1024
+        or (m <= 256 or is_small) and 512 or short <= 1024 and 128 or 64
     return not sizes.wants_direct(shape, device) and (m <= 16 or k <= most_steps)
 end
 

@@ -56,6 +56,9 @@ local function template(type, own)
             -- The warps of a work-group lie along the long side.
             if m <= (splits and 64 or 32) and n > 32 then
                 return util.merge(point, { block_rows = 1, block_cols = 4 })
+            elseif splits and n <= 16 and k > 1024 then
+                return util.merge(point, { tile_cols = 16, block_rows = 1, block_cols = 1,
+                    warps_per_sum = 4 })
             elseif n <= 32 and m > 32 then
                 return util.merge(point, { block_rows = 4, block_cols = 1 })
             elseif not splits then
@@ -70,6 +73,8 @@ local function template(type, own)
             { tile_rows = 64 },
             { tile_rows = 64, block_rows = 1, block_cols = 4 },
             { tile_rows = 32, stages = 2, unroll = 2 },
+            { tile_rows = 64, block_rows = 1, block_cols = 2, warps_per_sum = 2, packed = 0,
+                stages = 2 },
             { tile_rows = 32, packed = 1, stages = 2, occupancy = 512, slice_depth = 256 },
         },
     }))
