@@ -79,7 +79,7 @@ Test(linalg, transposes_keep_every_bit_and_the_reference_sees_to_it) {
     shell_ok(CHECK_TRANSPOSES "f32 --target opencl");
     shell_ok(CHECK_TRANSPOSES "f64 --target opencl");
     shell_ok(CHECK_TRANSPOSES "f32 --target cpu --cc clang --params isa=scalar");
-    shell_ok("mkdir -p geam/opencl && sed 's/kept = -moves/kept = 0 * moves/' "
+    shell_ok("mkdir -p geam/opencl && sed 's/, -moves,/, 0 * moves,/' "
              "$TUNE_SOURCE/templates/ops/geam/opencl/launch.c.in > geam/opencl/launch.c.in");
     shell_fails(1, "bit for bit",
                 CHECK_TRANSPOSES "f32 --target opencl --templates geam --params template=squares");

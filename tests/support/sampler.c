@@ -7,7 +7,7 @@
 
 #include <criterion/criterion.h>
 
-enum { POINTS_DRAWN = 8 };
+enum { POINTS_DRAWN = 24 };
 
 typedef struct {
     Generator *generator;
